@@ -1,0 +1,23 @@
+#pragma once
+
+#include <mirrorflow/lib/tile.hpp>
+
+namespace mirrorflow {
+
+/// What is known of an objective's Hessian everywhere.
+struct CurvatureBound {
+  double largest = 0;   ///< no eigenvalue is above this
+  double smallest = 0;  ///< nor below this
+  Matrix matrix{};      ///< at least the Hessian; empty where it is unknown or too large to form
+  bool certain = true;  ///< false if it rests on sampled points
+
+  /// Of a constant Hessian with these eigenvalues. One that is zero to rounding counts as zero.
+  static CurvatureBound of(Matrix hessian, const Vector& eigenvalues) {
+    const double top = eigenvalues.maxCoeff();
+    const double bottom = eigenvalues.minCoeff();
+    const double rounding = 16 * epsilon * top * std::sqrt(static_cast<double>(eigenvalues.size()));
+    return {top, std::abs(bottom) <= rounding ? 0 : bottom, std::move(hessian)};
+  }
+};
+
+}  // namespace mirrorflow

@@ -1,0 +1,125 @@
+#include <mirrorflow/lib/data_matrix.hpp>
+#include <mirrorflow/lib/lanewise.hpp>
+#include <mirrorflow/lib/linear_algebra.hpp>
+#include <mirrorflow/lib/product.hpp>
+#include <mirrorflow/lib/random.hpp>
+
+namespace mirrorflow {
+
+namespace {
+
+class DenseData final : public DataMatrix {
+ public:
+  explicit DenseData(Matrix transposed) : transposed_(std::move(transposed)) {}
+
+  Index rows() const override { return transposed_.cols(); }
+  Index cols() const override { return transposed_.rows(); }
+  Index stored_entries() const override { return transposed_.size(); }
+
+  void margins(TileIn x, Index first, TileOut out) const override {
+    multiply(x, view(transposed_).columns(first, out.cols()), out);
+  }
+
+  void add_rows(TileIn weights, Index first, TileOut out) const override {
+    add_product(weights, view(transposed_).columns(first, weights.cols()).transposed(), out);
+  }
+
+  double margin(Index row, const double* x) const override {
+    return transposed_.col(row).dot(Vector::Map(x, cols()));
+  }
+  void add_row(Index row, double weight, double* out) const override {
+    Vector::Map(out, cols()) += weight * transposed_.col(row);
+  }
+
+ private:
+  Matrix transposed_;
+};
+
+class SparseData final : public DataMatrix {
+ public:
+  explicit SparseData(SparseRows rows) : rows_(std::move(rows)) {}
+
+  Index rows() const override { return static_cast<Index>(rows_.starts.size()) - 1; }
+  Index cols() const override { return rows_.cols; }
+  Index stored_entries() const override { return rows_.starts.back(); }
+
+  void margins(TileIn x, Index first, TileOut out) const override {
+    out.setZero();
+    for (Index k = 0; k < out.cols(); ++k) {
+      for_entries(first + k,
+                  [&](Index j, double entry) { add_column(entry, x.columns(j, 1), out.columns(k, 1)); });
+    }
+  }
+
+  void add_rows(TileIn weights, Index first, TileOut out) const override {
+    for (Index k = 0; k < weights.cols(); ++k) {
+      for_entries(first + k, [&](Index j, double entry) {
+        add_column(entry, weights.columns(k, 1), out.columns(j, 1));
+      });
+    }
+  }
+
+  double margin(Index row, const double* x) const override {
+    double sum = 0;
+    for_entries(row, [&](Index j, double entry) { sum += entry * x[j]; });
+    return sum;
+  }
+
+  void add_row(Index row, double weight, double* out) const override {
+    for_entries(row, [&](Index j, double entry) { out[j] += weight * entry; });
+  }
+
+ private:
+  static void add_column(double factor, TileIn column, TileOut out) {
+    map_tile(out, [factor](auto sum, auto v) { return sum + factor * v; }, out, column);
+  }
+
+  template <class Visit>
+  void for_entries(Index row, Visit visit) const {
+    for (Index k = rows_.starts[row]; k < rows_.starts[row + 1]; ++k)
+      visit(rows_.columns[k], rows_.values[k]);
+  }
+
+  SparseRows rows_;
+};
+
+}  // namespace
+
+Matrix DataMatrix::rows_as_columns(Index first, Index count) const {
+  Matrix block = Matrix::Zero(cols(), count);
+  for (Index k = 0; k < count; ++k) add_row(first + k, 1, block.col(k).data());
+  return block;
+}
+
+Matrix DataMatrix::gram(const Vector& weights) const {
+  constexpr Index block_rows = 1024;
+  Matrix sum = Matrix::Zero(cols(), cols());
+  for (Index first = 0; first < rows(); first += block_rows) {
+    const Index count = std::min(block_rows, rows() - first);
+    sum +=
+        outer_square(rows_as_columns(first, count) * weights.segment(first, count).cwiseSqrt().asDiagonal());
+  }
+  return sum;
+}
+
+std::shared_ptr<const DataMatrix> dense_data(Matrix transposed) {
+  return std::make_shared<DenseData>(std::move(transposed));
+}
+
+std::shared_ptr<const DataMatrix> sparse_data(SparseRows rows) {
+  return std::make_shared<SparseData>(std::move(rows));
+}
+
+SyntheticData synthetic_data(Index rows, Index cols, std::uint64_t seed) {
+  SyntheticData data{Matrix(cols, rows), Vector(cols), Vector(rows)};
+  RandomStreams stream(seed, 0, 1, Purpose::synthetic_data);
+  stream.normals(into(data.truth));
+  for (Index i = 0; i < rows; ++i) {
+    stream.normals({data.transposed.col(i).data(), 1, cols});
+    stream.normals({&data.target[i], 1, 1});
+    data.target[i] += data.transposed.col(i).dot(data.truth);
+  }
+  return data;
+}
+
+}  // namespace mirrorflow

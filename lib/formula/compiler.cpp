@@ -1,0 +1,214 @@
+#include <mirrorflow/lib/formula/program.hpp>
+
+#include <algorithm>
+#include <bit>
+#include <map>
+#include <optional>
+#include <tuple>
+#include <unordered_map>
+
+namespace mirrorflow {
+
+class ProgramCompiler {
+  using Place = Program::Place;
+
+ public:
+  explicit ProgramCompiler(Program& program) : program_(program) {}
+
+  void add_output(const Expression& formula, Place target) {
+    const std::size_t id = number(formula);
+    ++values_[id].readers;
+    outputs_.push_back({id, target});
+  }
+
+  void compile() {
+    const std::size_t one = number(one_);
+    for (Value& value : values_) fuse_combination(value, one);
+    for (Value& value : values_) {
+      if (value.node->uniform) emit_number(value);
+      if (!value.node->uniform && value.node->op == Op::variable)
+        value.place = {value.node->variable.tile, value.node->variable.index, columns(value)};
+    }
+    // A target that is copied from another target must be read before that one is written.
+    for (Output& output : outputs_) {
+      if (Value& value = values_[output.value];
+          value.node->op == Op::variable && !value.node->uniform && output.target.bank != Program::output) {
+        output.source = take_register(columns(value));
+        copy(value.place, *output.source);
+        --value.readers;
+      }
+    }
+    for (std::size_t id = 0; id < values_.size(); ++id) {
+      if (const Value& value = values_[id];
+          !value.node->uniform && value.node->op != Op::variable && !value.fused)
+        emit_tile(id);
+    }
+    for (const Output& output : outputs_) {
+      if (!output.written) copy(output.source.value_or(values_[output.value].place), output.target);
+    }
+  }
+
+ private:
+  struct Value {
+    const Node* node;
+    std::vector<std::size_t> arguments;
+    Place place{};
+    int readers = 0;
+    bool fused = false;  // into the combination that reads it
+  };
+
+  struct Output {
+    std::size_t value;
+    Place target;
+    std::optional<Place> source{};
+    bool written = false;
+  };
+
+  using Key = std::tuple<Op, std::uint64_t, int, Index, Index, const TileFunction*, std::vector<std::size_t>>;
+
+  static Index columns(const Value& value) { return std::max<Index>(value.node->components, 1); }
+
+  /// Gives equal parts one number, and a part a higher number than its arguments.
+  std::size_t number(const Expression& formula) {
+    const Node& node = *formula;
+    if (const auto found = by_node_.find(&node); found != by_node_.end()) return found->second;
+    std::vector<std::size_t> arguments;
+    arguments.reserve(node.arguments.size());
+    for (const Expression& argument : node.arguments) arguments.push_back(number(argument));
+    if (node.op == Op::add || node.op == Op::multiply) std::ranges::sort(arguments);
+    const Key key{node.op,
+                  std::bit_cast<std::uint64_t>(node.value),
+                  node.variable.tile,
+                  node.variable.index,
+                  node.components,
+                  node.function.get(),
+                  arguments};
+    const auto [entry, fresh] = by_key_.emplace(key, values_.size());
+    if (fresh) {
+      for (const std::size_t argument : arguments) ++values_[argument].readers;
+      if (node.op == Op::variable && !node.uniform)
+        inputs_[{node.variable.tile, node.variable.index}] = values_.size();
+      values_.push_back({&node, arguments});
+    }
+    return by_node_[&node] = entry->second;
+  }
+
+  /// Turns (alpha a) + (beta b) into one step, where nothing else reads the products.
+  void fuse_combination(Value& sum, std::size_t one) {
+    const auto is_uniform = [&](std::size_t id) { return values_[id].node->uniform; };
+    if ((sum.node->op != Op::add && sum.node->op != Op::subtract) ||
+        std::ranges::any_of(sum.arguments, is_uniform))
+      return;
+    std::vector<std::size_t> parts{sum.arguments[0], sum.arguments[1], one, one};
+    for (std::size_t side = 0; side < 2; ++side) {
+      Value& product = values_[parts[side]];
+      if (product.node->op != Op::multiply || product.readers != 1 ||
+          std::ranges::none_of(product.arguments, is_uniform))
+        continue;
+      const std::size_t factor = is_uniform(product.arguments[0]) ? 0 : 1;
+      parts[side] = product.arguments[1 - factor];
+      parts[side + 2] = product.arguments[factor];
+      product.fused = true;
+      sum.arguments = parts;
+    }
+  }
+
+  void emit_number(Value& value) {
+    const Node& node = *value.node;
+    const auto slot = static_cast<Index>(program_.constants_.size());
+    value.place = {Program::numbers, slot, 1};
+    program_.constants_.push_back(node.value);
+    if (node.op == Op::variable) {
+      program_.number_steps_.push_back({node.op, node.variable.index, 0, slot});
+    } else if (node.op != Op::constant) {
+      program_.number_steps_.push_back({node.op, values_[value.arguments.front()].place.column,
+                                        values_[value.arguments.back()].place.column, slot});
+    }
+  }
+
+  void emit_tile(std::size_t id) {
+    Value& value = values_[id];
+    const Node& node = *value.node;
+    Program::TileStep step{node.op, nullptr, node.function, {}, {}};
+    for (const std::size_t argument : value.arguments) step.operands.push_back(values_[argument].place);
+    // An element-wise step may overwrite its own operand, which keeps the cache warm.
+    const bool element_wise = node.op != Op::call && node.op != Op::sum && node.op != Op::spread;
+    if (element_wise) release_arguments(value);
+    if (element_wise && step.operands.size() <= 2) {
+      step.kernel = element_kernel(node.op, step.operands.front().bank == Program::numbers,
+                                   step.operands.back().bank == Program::numbers);
+    }
+    step.target = value.place = place_for(id);
+    if (!element_wise) release_arguments(value);
+    program_.tile_steps_.push_back(std::move(step));
+  }
+
+  /// Straight into an output if nothing still needs what is there; else a register.
+  Place place_for(std::size_t id) {
+    for (Output& output : outputs_) {
+      if (output.value != id) continue;
+      const auto old = inputs_.find({output.target.bank, output.target.column});
+      if (old != inputs_.end() && values_[old->second].readers > 0) continue;
+      output.written = true;
+      return output.target;
+    }
+    return take_register(columns(values_[id]));
+  }
+
+  void release_arguments(const Value& value) {
+    for (const std::size_t id : value.arguments) {
+      Value& argument = values_[id];
+      if (--argument.readers == 0 && argument.place.bank == Program::registers)
+        free_[argument.place.count].push_back(argument.place);
+    }
+  }
+
+  Place take_register(Index count) {
+    std::vector<Place>& free = free_[count];
+    if (free.empty()) {
+      free.push_back({Program::registers, program_.register_columns_, count});
+      program_.register_columns_ += count;
+    }
+    const Place place = free.back();
+    free.pop_back();
+    return place;
+  }
+
+  void copy(Place source, Place target) {
+    program_.tile_steps_.push_back({Op::spread, nullptr, nullptr, {source}, target});
+  }
+
+  Program& program_;
+  const Expression one_ = 1;
+  std::vector<Value> values_;
+  std::vector<Output> outputs_;
+  std::unordered_map<const Node*, std::size_t> by_node_;
+  std::map<Key, std::size_t> by_key_;
+  std::map<std::pair<int, Index>, std::size_t> inputs_;
+  std::map<Index, std::vector<Place>> free_;
+};
+
+Program::Program(const std::vector<Expression>& outputs) {
+  ProgramCompiler compiler(*this);
+  for (const Expression& formula : outputs) {
+    const Index count = std::max<Index>(formula->components, 1);
+    compiler.add_output(formula, {output, output_columns_, count});
+    output_columns_ += count;
+  }
+  compiler.compile();
+}
+
+Program::Program(const std::vector<Expression>& targets, const std::vector<Expression>& values) {
+  ProgramCompiler compiler(*this);
+  std::vector<Expression> shaped;
+  for (std::size_t k = 0; k < targets.size(); ++k) {
+    const Node& target = *targets[k];
+    if (&*values[k] == &target) continue;
+    shaped.push_back(values[k].spread_to(target.components));
+    compiler.add_output(shaped.back(),
+                        {target.variable.tile, target.variable.index, std::max<Index>(target.components, 1)});
+  }
+  compiler.compile();
+}
+
+}  // namespace mirrorflow

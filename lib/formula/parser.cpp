@@ -1,0 +1,199 @@
+#include <mirrorflow/lib/error.hpp>
+#include <mirrorflow/lib/formula/parser.hpp>
+
+#include <algorithm>
+#include <charconv>
+#include <cmath>
+#include <numbers>
+
+namespace mirrorflow {
+
+namespace {
+
+const std::map<std::string, Op, std::less<>> usual_functions{
+    {"exp", Op::exp},   {"log", Op::log},   {"sqrt", Op::sqrt},   {"sin", Op::sin},     {"cos", Op::cos},
+    {"tan", Op::tan},   {"sinh", Op::sinh}, {"cosh", Op::cosh},   {"tanh", Op::tanh},   {"asin", Op::asin},
+    {"acos", Op::acos}, {"atan", Op::atan}, {"asinh", Op::asinh}, {"acosh", Op::acosh}, {"atanh", Op::atanh},
+    {"abs", Op::abs},   {"min", Op::min},   {"max", Op::max}};
+
+bool is_digit(char c) { return c >= '0' && c <= '9'; }
+bool is_letter(char c) { return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || c == '_'; }
+bool is_name_part(char c) { return is_letter(c) || is_digit(c); }
+
+template <class Map>
+void append_names(const Map& map, std::vector<std::string>& names) {
+  for (const auto& entry : map) names.push_back(entry.first);
+}
+
+class Parser {
+ public:
+  Parser(std::string_view text, const Scope& scope) : text_(text), scope_(scope) {}
+
+  Expression whole() {
+    Expression result = sum();
+    if (peek() == ')') fail(position_, "this ) closes nothing");
+    if (position_ < text_.size()) {
+      const bool factor = is_name_part(peek()) || peek() == '(';
+      fail(position_, factor ? "expected an operator; a product needs *" : "expected one of + - * / ^");
+    }
+    return result;
+  }
+
+ private:
+  Expression sum() {
+    Expression result = product();
+    while (peek() == '+' || peek() == '-') {
+      const std::size_t at = position_++;
+      result = checked(at, Expression::apply(text_[at] == '+' ? Op::add : Op::subtract, result, product()));
+    }
+    return result;
+  }
+
+  Expression product() {
+    Expression result = signed_factor();
+    while (peek() == '*' || peek() == '/') {
+      const std::size_t at = position_++;
+      const Expression factor = signed_factor();
+      if (text_[at] == '/' && factor.is(0)) fail(at, "this divides by zero");
+      result = checked(at, Expression::apply(text_[at] == '*' ? Op::multiply : Op::divide, result, factor));
+    }
+    return result;
+  }
+
+  Expression signed_factor() {
+    if (++depth_ > max_formula_nesting)
+      fail(position_, fmt::format("nesting is limited to {} levels", max_formula_nesting));
+    Expression result;
+    if (accept("-")) {
+      result = -signed_factor();
+    } else {
+      result = accept("+") ? signed_factor() : power();
+    }
+    --depth_;
+    return result;
+  }
+
+  Expression power() {
+    Expression base = atom();
+    if (!accept("^") && !accept("**")) return base;
+    const std::size_t at = position_ - 1;
+    return checked(at, Expression::apply(Op::power, base, signed_factor()));
+  }
+
+  Expression atom() {
+    if (is_digit(peek()) || peek() == '.') return number();
+    if (is_letter(peek())) return name();
+    if (!accept("(")) fail(position_, "expected a number, a name or (");
+    Expression inner = sum();
+    if (!accept(")")) fail(position_, "expected )");
+    return inner;
+  }
+
+  Expression number() {
+    double value = 0;
+    const auto [end, error] = std::from_chars(text_.data() + position_, text_.data() + text_.size(), value);
+    if (error != std::errc{}) fail(position_, "this is not a number that double precision can hold");
+    position_ = end - text_.data();
+    return value;
+  }
+
+  Expression name() {
+    const std::size_t at = position_;
+    while (position_ < text_.size() && is_name_part(text_[position_])) ++position_;
+    const std::string_view word = text_.substr(at, position_ - at);
+    if (accept("(")) return checked(at, call(at, word));
+    if (const auto found = scope_.values.find(word); found != scope_.values.end()) return found->second;
+    if (word == "pi") return std::numbers::pi;
+    if (usual_functions.contains(word) || scope_.functions.contains(word))
+      fail(at, fmt::format("{0} is a function: write {0}(...)", word));
+    std::vector<std::string> known{"pi"};
+    append_names(scope_.values, known);
+    fail(at, fmt::format("unknown name \"{}\"; {}", word, suggestion(word, known)));
+  }
+
+  Expression call(std::size_t at, std::string_view word) {
+    const auto usual = usual_functions.find(word);
+    const auto own = scope_.functions.find(word);
+    if (usual == usual_functions.end() && own == scope_.functions.end()) {
+      if (scope_.values.contains(word))
+        fail(at, fmt::format("{} is not a function; a product needs *", word));
+      if (word == "ln") fail(at, "the natural logarithm is written log");
+      std::vector<std::string> known;
+      append_names(usual_functions, known);
+      append_names(scope_.functions, known);
+      fail(at, fmt::format("unknown function \"{}\"; {}", word, suggestion(word, known)));
+    }
+    std::vector<Expression> arguments{sum()};
+    while (accept(",")) arguments.push_back(sum());
+    if (!accept(")")) fail(position_, "expected )");
+    std::size_t arity = word == "min" || word == "max" ? 2 : 1;
+    if (own != scope_.functions.end()) arity = own->second.arity;
+    if (arguments.size() != arity)
+      fail(at, fmt::format("{} takes {} argument{}, not {}", word, arity, arity == 1 ? "" : "s",
+                           arguments.size()));
+    if (own == scope_.functions.end()) {
+      return arity == 1 ? Expression::apply(usual->second, arguments[0])
+                        : Expression::apply(usual->second, arguments[0], arguments[1]);
+    }
+    try {
+      return own->second.build(arguments);
+    } catch (const InputError& error) {
+      fail(at, error.what());
+    }
+  }
+
+  Expression checked(std::size_t at, Expression part) const {
+    if (part->op == Op::constant && !std::isfinite(part->value)) fail(at, "this part has no finite value");
+    return part;
+  }
+
+  char peek() {
+    position_ = std::min(text_.find_first_not_of(" \t\r\n", position_), text_.size());
+    return position_ < text_.size() ? text_[position_] : '\0';
+  }
+
+  bool accept(std::string_view token) {
+    peek();
+    if (!text_.substr(position_).starts_with(token)) return false;
+    position_ += token.size();
+    return true;
+  }
+
+  [[noreturn]] void fail(std::size_t at, std::string_view reason) const {
+    const std::size_t from = at < 60 ? 0 : at - 60;
+    std::string excerpt(text_.substr(from, 100));
+    std::ranges::replace_if(excerpt, [](char c) { return c >= 0 && c < ' '; }, ' ');
+    refuse("column {}: {}\n    {}\n    {}^", at + 1, reason, excerpt, std::string(at - from, ' '));
+  }
+
+  std::string_view text_;
+  const Scope& scope_;
+  std::size_t position_ = 0;
+  int depth_ = 0;
+};
+
+}  // namespace
+
+void Scope::define(const std::string& name, const Expression& value) {
+  if (name.empty() || !is_letter(name[0]) || !std::ranges::all_of(name, is_name_part)) {
+    refuse("\"{}\" is not a name: use letters, digits and _, and start with a letter", name);
+  }
+  if (name == "pi" || usual_functions.contains(name) || functions.contains(name) ||
+      !values.emplace(name, value).second) {
+    refuse("the name \"{}\" is taken; choose another", name);
+  }
+}
+
+Expression parse_formula(std::string_view text, const Scope& scope) {
+  if (text.size() > max_formula_length)
+    refuse("the formula has {} characters; the limit is {}", text.size(), max_formula_length);
+  return Parser(text, scope).whole();
+}
+
+Expression parse_time_formula(std::string_view text) {
+  Scope scope;
+  scope.define("t", time_input());
+  return parse_formula(text, scope);
+}
+
+}  // namespace mirrorflow

@@ -1,0 +1,89 @@
+#pragma once
+
+#include <mirrorflow/lib/formula/expression.hpp>
+#include <mirrorflow/lib/formula/kernels.hpp>
+
+#include <initializer_list>
+
+namespace mirrorflow {
+
+/// Formulas compiled to a flat list of tile operations. Repeated parts run once, and uniform parts run on
+/// plain numbers.
+class Program {
+ public:
+  static constexpr int max_tiles = 6;
+
+  Program() = default;
+  /// For run().
+  explicit Program(const std::vector<Expression>& outputs);
+  /// For update(): each of `targets`, made by Expression::input, takes its value. All values read the old
+  /// tiles.
+  Program(const std::vector<Expression>& targets, const std::vector<Expression>& values);
+
+  /// Writes the outputs side by side into `out`, which must not overlap the input tiles.
+  void run(std::span<const double> uniforms, std::initializer_list<TileIn> tiles, TileOut out) const;
+  void run(std::initializer_list<double> uniforms, std::initializer_list<TileIn> tiles, TileOut out) const {
+    run(std::span(uniforms.begin(), uniforms.size()), tiles, out);
+  }
+
+  /// Changes `tiles` in place. `extra` is one more input tile, numbered after them, that is only read.
+  void update(std::span<const double> uniforms, std::initializer_list<TileOut> tiles, TileIn extra) const;
+
+  /// The value of a program with one uniform output.
+  double operator()(std::initializer_list<double> uniforms) const;
+
+  Index output_columns() const { return output_columns_; }
+
+ private:
+  friend class ProgramCompiler;
+
+  /// The first banks are the input tiles.
+  enum Bank : std::uint8_t { output = max_tiles, numbers, registers, banks };
+
+  struct Place {
+    int bank = numbers;
+    Index column = 0;
+    Index count = 1;
+  };
+
+  struct NumberStep {
+    Op op;
+    Index a;
+    Index b;
+    Index target;
+  };
+
+  /// An element-wise kernel, a call, a sum, a copy (Op::spread) or a combination (Op::add or Op::subtract
+  /// without a kernel, whose last two operands are its factors).
+  struct TileStep {
+    Op op;
+    Kernel kernel;
+    std::shared_ptr<const TileFunction> function;
+    std::vector<Place> operands;
+    Place target;
+  };
+
+  struct Memory {
+    std::array<const double*, banks> readable{};
+    std::array<double*, banks> writable{};
+    Index width = 0;
+
+    const double* source(const Place& place) const {
+      return readable[place.bank] + place.column * (place.bank == numbers ? 1 : width);
+    }
+    TileIn tile(const Place& place) const {
+      return {source(place), place.bank == numbers ? 1 : width, place.count};
+    }
+  };
+
+  void execute(std::span<const double> uniforms, Memory& memory) const;
+  static void execute_rare(const TileStep& step, const Memory& memory, TileOut target);
+
+  std::vector<double> constants_;  // a slot for every uniform value; constants are filled in
+  std::vector<NumberStep> number_steps_;
+  std::vector<TileStep> tile_steps_;
+  Index register_columns_ = 0;
+  Index output_columns_ = 0;
+};
+
+}  // namespace mirrorflow

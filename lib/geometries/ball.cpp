@@ -1,0 +1,80 @@
+#include <mirrorflow/lib/error.hpp>
+#include <mirrorflow/lib/geometries/projection.hpp>
+#include <mirrorflow/lib/linear_algebra.hpp>
+
+namespace mirrorflow {
+
+namespace {
+
+class Ball final : public ProjectionGeometry {
+ public:
+  explicit Ball(double radius) : radius_(radius) {}
+
+  std::string name() const override { return "ball"; }
+  bool is_rotation_invariant() const override { return true; }
+
+  void to_primal(TileIn y, TileOut w) const override {
+    map_tile(w, [](auto v, auto factor) { return v * factor; }, y, shrink_factor(squared_norm(y)));
+  }
+
+  void primal_slope(Mirrored y, TileIn direction, TileOut out) const override {
+    const Lanes length_squared = squared_norm(y.dual);
+    const Lanes radial = outside_only(length_squared, dot(y.dual, direction));
+    map_tile(
+        out, [](auto v, auto dual, auto along, auto factor) { return factor * (v - along * dual); },
+        direction, y.dual, radial, shrink_factor(length_squared));
+  }
+
+  Lanes noise_trace(Mirrored y, const Vector& variances) const override {
+    const Lanes length_squared = squared_norm(y.dual);
+    const Lanes radial =
+        sum_components([](auto v, auto variance) { return variance * v * v; }, y.dual, variances);
+    return shrink_factor(length_squared) * (variances.sum() - outside_only(length_squared, radial));
+  }
+
+  void check_start(const Vector& x) const override {
+    if (!contains(x)) refuse("its length is {}; it must lie in the ball of radius {}", x.norm(), radius_);
+  }
+
+  /// Newton's method on 1/|z(multiplier)| = 1/radius, which rises to its root from zero (Moré and Sorensen).
+  std::optional<Vector> minimize(const QuadraticModel& model) const override {
+    double multiplier = 0;
+    Vector z;
+    for (int iteration = 0; iteration < 100; ++iteration) {
+      Matrix shifted = model.hessian;
+      shifted.diagonal().array() += multiplier;
+      const auto factors = Cholesky::of(shifted);
+      if (!factors) return std::nullopt;
+      z = model.centre - factors->solve(model.gradient + multiplier * model.centre);
+      const double excess = z.norm() / radius_ - 1;
+      if (excess <= 4 * epsilon) break;
+      const double next = multiplier + excess * z.squaredNorm() / z.dot(factors->solve(z));
+      if (next == multiplier) break;
+      multiplier = next;
+    }
+    return primal_of(z);
+  }
+
+ private:
+  Lanes shrink_factor(const Lanes& length_squared) const {
+    Lanes factor = length_squared / (radius_ * radius_);
+    for (double& entry : factor) entry = 1 / std::sqrt(at_least(entry, 1.0));
+    return factor;
+  }
+
+  Lanes outside_only(const Lanes& length_squared, const Lanes& value) const {
+    return (length_squared > radius_ * radius_).select(value / length_squared, 0.0);
+  }
+
+  double radius_;
+};
+
+}  // namespace
+
+std::shared_ptr<const Geometry> ball(double radius) {
+  if (!(radius > 1e-150 && radius < 1e150))
+    refuse("a ball needs a positive radius, between 1e-150 and 1e150");
+  return std::make_shared<Ball>(radius);
+}
+
+}  // namespace mirrorflow

@@ -1,0 +1,144 @@
+#include <mirrorflow/lib/error.hpp>
+#include <mirrorflow/lib/geometries/polytope.hpp>
+#include <mirrorflow/lib/lanewise.hpp>
+#include <mirrorflow/lib/tile_math.hpp>
+
+namespace mirrorflow {
+
+namespace {
+
+/// An entry below this has lost digits to underflow, or soon will.
+constexpr double underflow = 1e-290;
+
+/// The logarithms of both points are their duals less a constant, which their largest entries reveal.
+template <class Point>
+Lanes relative_entropy(const Point& u, const Point& u_dual, Mirrored y) {
+  const auto update = [](auto& totals, auto w, auto dual, auto point, auto point_dual) {
+    totals[0] += point * (point_dual - dual);
+    totals[1] = at_least(totals[1], point);
+    totals[2] = at_least(totals[2], point_dual);
+    totals[3] = at_least(totals[3], w);
+    totals[4] = at_least(totals[4], dual);
+  };
+  const auto totals =
+      fold_components<5>({0, 0, -infinity, 0, -infinity}, update, y.primal, y.dual, u, u_dual);
+  Lanes ratio = totals[1] / totals[3];
+  tile_math::log(ratio, ratio);
+  return totals[0] + (totals[4] - totals[2]) + ratio;
+}
+
+/// The probability simplex with the negative entropy, which is 1-strongly convex in the 1-norm.
+class Simplex final : public Geometry {
+ public:
+  std::string name() const override { return "simplex"; }
+
+  Lanes potential(TileIn x) const override {
+    Scratch logarithm(x);
+    to_dual(x, logarithm);
+    return dot(x, logarithm);
+  }
+
+  /// Zero gets a finite logarithm, so that 0 log 0 is 0. A negative entry gets NaN.
+  void to_dual(TileIn x, TileOut y) const override {
+    y = x + std::numeric_limits<double>::min();
+    tile_math::log(y, y);
+  }
+
+  void to_primal(TileIn y, TileOut w) const override {
+    map_tile(w, [](auto v, auto top) { return v - top; }, y, largest(y));
+    tile_math::exp(w, w);
+    const Lanes scale = 1 / sum_components([](auto v) { return v; }, w);
+    map_tile(w, [](auto v, auto factor) { return v * factor; }, w, scale);
+  }
+
+  Lanes coupling(Mirrored u, Mirrored y) const override { return relative_entropy(u.primal, u.dual, y); }
+  Lanes coupling_to(const Vector& u, const Vector& u_dual, Mirrored y) const override {
+    return relative_entropy(u, u_dual, y);
+  }
+
+  /// A constant added to a gradient has no effect here, so it has no size.
+  Lanes dual_norm_squared(TileIn gradient) const override {
+    const auto update = [](auto& ends, auto g) { ends = {at_most(ends[0], g), at_least(ends[1], g)}; };
+    const auto ends = fold_components<2>({infinity, -infinity}, update, gradient);
+    return (ends[1] - ends[0]).square() / 4;
+  }
+
+  void primal_slope(Mirrored y, TileIn direction, TileOut out) const override {
+    map_tile(
+        out, [](auto w, auto v, auto mean) { return w * (v - mean); }, y.primal, direction,
+        dot(y.primal, direction));
+  }
+
+  void dual_slope(TileIn x, TileIn direction, TileOut out) const override {
+    out = direction / (x + underflow);
+  }
+
+  Lanes noise_trace(Mirrored y, const Vector& variances) const override {
+    return sum_components([](auto w, auto variance) { return variance * w * (1 - w); }, y.primal, variances);
+  }
+
+  bool keeps_duals() const override { return true; }
+
+  void dual_of_mix(TileIn mixed, double theta, Mirrored x, Mirrored w, TileOut out) const override {
+    if (mixed.minCoeff() >= underflow) return to_dual(mixed, out);
+    Scratch high(mixed);
+    Scratch low(mixed);
+    canonical_dual(w, low);
+    low += std::log(theta);
+    high = (x.dual + std::log1p(-theta)).max(low);
+    low = (x.dual + std::log1p(-theta)).min(low) - high;
+    tile_math::exp(low, low);
+    tile_math::log1p(low, low);
+    to_dual(mixed, out);
+    map_tile(
+        out, [](auto point, auto direct, auto a, auto b) { return point < underflow ? a + b : direct; },
+        mixed, out, high, low);
+  }
+
+  void canonical_dual(Mirrored y, TileOut out) const override {
+    Lanes top = largest(y.primal);
+    tile_math::log(top, top);
+    map_tile(
+        out, [](auto v, auto dual_top, auto log_top) { return (v - dual_top) + log_top; }, y.dual,
+        largest(y.dual), top);
+  }
+
+  double smoothness(const CurvatureBound& curvature) const override {
+    const Matrix& q = curvature.matrix;
+    // A difference of two vertices has 1-norm 2 and squared 2-norm 2.
+    if (q.size() == 0) return curvature.largest / 2;
+    double top = 0;
+    for (Index j = 0; j < q.cols(); ++j)
+      top = std::max(top, q(j, j) + (q.diagonal() - 2 * q.col(j)).maxCoeff());
+    return top / 4;
+  }
+
+  double noise_size(const Vector& variances) const override { return std::sqrt(variances.maxCoeff()); }
+
+  void check_start(const Vector& x) const override {
+    for (Index j = 0; j < x.size(); ++j) {
+      if (!(x[j] > 0)) refuse("entry {} is {}; the simplex needs positive entries", j + 1, x[j]);
+    }
+    if (!contains(x)) refuse("its entries add up to {}; the simplex needs 1", x.sum());
+  }
+
+  bool contains(const Vector& x) const override {
+    return x.minCoeff() >= 0 && std::abs(x.sum() - 1) <= 1e-12;
+  }
+
+  std::optional<Vector> minimize(const QuadraticModel& model) const override {
+    const Index size = model.centre.size();
+    return minimize_over({Vector::Zero(size), Vector::Constant(size, infinity), true}, model);
+  }
+
+  /// The Frank-Wolfe gap. The default, a mirror step, would stand still at every vertex.
+  double optimality_residual(const Vector& x, const Vector& gradient, double /*smoothness*/) const override {
+    return (x.array() * (gradient.array() - gradient.minCoeff())).sum();
+  }
+};
+
+}  // namespace
+
+std::shared_ptr<const Geometry> simplex() { return std::make_shared<Simplex>(); }
+
+}  // namespace mirrorflow

@@ -1,0 +1,89 @@
+#pragma once
+
+#include <mirrorflow/lib/curvature_bound.hpp>
+#include <mirrorflow/lib/tile.hpp>
+
+#include <memory>
+#include <optional>
+#include <string>
+
+namespace mirrorflow {
+
+/// A point of the set with a dual point that maps to it.
+struct Mirrored {
+  TileIn primal;
+  TileIn dual;
+};
+
+/// gradient'(z - centre) + (z - centre)' hessian (z - centre) / 2.
+struct QuadraticModel {
+  Vector centre;
+  Vector gradient;
+  Matrix hessian;
+};
+
+/// A convex set with a potential h that is 1-strongly convex on it.
+/// A geometry needs only the first four functions; the rest have defaults that suit the 2-norm.
+class Geometry {
+ public:
+  virtual ~Geometry() = default;
+
+  virtual std::string name() const = 0;
+  /// h(x).
+  virtual Lanes potential(TileIn x) const = 0;
+  /// The gradient of h.
+  virtual void to_dual(TileIn x, TileOut y) const = 0;
+  /// The gradient of h*, which maps any dual point into the set.
+  virtual void to_primal(TileIn y, TileOut w) const = 0;
+
+  /// The Fenchel coupling F(u, y) = h(u) + h*(y) - <y, u> of u.primal and y.dual.
+  /// With y.dual the gradient of h at p, it is the Bregman divergence D_h(u, p).
+  virtual Lanes coupling(Mirrored u, Mirrored y) const;
+  /// The same, with one u for all lanes.
+  virtual Lanes coupling_to(const Vector& u, const Vector& u_dual, Mirrored y) const;
+  virtual Lanes dual_norm_squared(TileIn gradient) const;
+
+  /// The Hessian of h* at y, times `direction`.
+  virtual void primal_slope(Mirrored y, TileIn direction, TileOut out) const;
+  /// The Hessian of h at x, times `direction`.
+  virtual void dual_slope(TileIn x, TileIn direction, TileOut out) const;
+  /// The trace of the Hessian of h* at y, with each diagonal entry weighted by a variance.
+  virtual Lanes noise_trace(Mirrored y, const Vector& variances) const;
+
+  /// to_dual of mixed = (1 - theta) x + theta w. A geometry whose points underflow works from the duals of
+  /// x and w instead, and says so through keeps_duals(). `out` may be x.dual.
+  virtual void dual_of_mix(TileIn mixed, double theta, Mirrored x, Mirrored w, TileOut out) const;
+  virtual bool keeps_duals() const { return false; }
+  /// The gradient of h at to_primal(y): y less what the mirror map discards. `out` may be y.dual.
+  virtual void canonical_dual(Mirrored y, TileOut out) const { to_dual(y.primal, out); }
+
+  /// The smoothness L, in this geometry's norm, of an objective with this curvature.
+  virtual double smoothness(const CurvatureBound& curvature) const { return curvature.largest; }
+  /// The size of noise whose components have these variances.
+  virtual double noise_size(const Vector& variances) const { return std::sqrt(variances.sum()); }
+
+  /// Refuses a start that is not a point of the set where h is differentiable.
+  virtual void check_start(const Vector& x) const;
+  virtual bool contains(const Vector& x) const;
+
+  /// The minimiser over the set of a strictly convex model centred in the set, if there is a direct method.
+  virtual std::optional<Vector> minimize(const QuadraticModel& /*model*/) const { return std::nullopt; }
+  /// Zero exactly at a minimiser, and in the units of the gradient.
+  virtual double optimality_residual(const Vector& x, const Vector& gradient, double smoothness) const;
+
+  /// Whether h is |x|^2 / 2, so that to_primal is the nearest point of the set.
+  virtual bool is_projection() const { return false; }
+  virtual bool is_rotation_invariant() const { return false; }
+  virtual bool is_whole_space() const { return false; }
+
+  Vector primal_of(const Vector& y) const;
+  Vector dual_of(const Vector& x) const;
+};
+
+std::shared_ptr<const Geometry> euclidean();
+std::shared_ptr<const Geometry> ball(double radius);
+/// A bound may be infinite.
+std::shared_ptr<const Geometry> box(Vector lower, Vector upper);
+std::shared_ptr<const Geometry> simplex();
+
+}  // namespace mirrorflow

@@ -1,0 +1,39 @@
+#pragma once
+
+// Dense decompositions, in one source file because each is slow to compile.
+
+#include <mirrorflow/lib/tile.hpp>
+
+#include <optional>
+
+namespace mirrorflow {
+
+struct Spectrum {
+  Vector values;   ///< increasing
+  Matrix vectors;  ///< in columns
+};
+
+Spectrum spectrum(const Matrix& symmetric);
+Vector eigenvalues(const Matrix& symmetric);
+
+/// factor * factor'.
+Matrix outer_square(const Matrix& factor);
+
+class Cholesky {
+ public:
+  /// Nothing if the matrix is not positive definite.
+  static std::optional<Cholesky> of(const Matrix& symmetric);
+  Vector solve(Vector right_side) const;
+
+  /// The smallest pivot as a share of its diagonal entry: near zero for a matrix that is singular at any
+  /// scaling.
+  double weakest_pivot() const;
+
+ private:
+  Matrix lower_;
+};
+
+/// The shortest x that minimises |matrix x - right_side|. The units of the columns do not decide the rank.
+Vector shortest_solution(const Matrix& matrix, const Vector& right_side);
+
+}  // namespace mirrorflow

@@ -1,0 +1,39 @@
+#include <mirrorflow/lib/finite_difference.hpp>
+#include <mirrorflow/lib/linear_algebra.hpp>
+#include <mirrorflow/lib/objective.hpp>
+
+namespace mirrorflow {
+
+void Objective::curvature(TileIn x, TileIn direction, TileOut out) const {
+  directional_difference([&](TileIn at, TileOut slope) { gradient(at, slope); }, x, direction, out);
+}
+
+Matrix Objective::hessian(const Vector& x) const {
+  const Index size = dimension();
+  Matrix result(size, size);
+  for (Index first = 0; first < size; first += max_tile_width) {
+    const Index width = std::min(max_tile_width, size - first);
+    const Tile axes = Matrix::Identity(size, size).middleRows(first, width);
+    Tile rows(width, size);
+    curvature(repeated(x, width), axes, rows);
+    result.middleRows(first, width) = rows;
+  }
+  return (result + result.transpose()) / 2;
+}
+
+Vector Objective::newton_step(const Vector& x) const {
+  const Matrix matrix = hessian(x);
+  const auto factors = Cholesky::of(matrix);
+  if (factors && factors->weakest_pivot() > 1e-8) return factors->solve(-gradient_at(x));
+  return shortest_solution(matrix, -gradient_at(x));
+}
+
+std::optional<Eigenbasis> Objective::eigenbasis() const { return std::nullopt; }
+
+Vector Objective::gradient_at(const Vector& x) const {
+  Vector slope(x.size());
+  gradient(as_tile(x), into(slope));
+  return slope;
+}
+
+}  // namespace mirrorflow

@@ -1,0 +1,71 @@
+#pragma once
+
+#include <mirrorflow/lib/curvature_bound.hpp>
+#include <mirrorflow/lib/tile.hpp>
+
+#include <memory>
+#include <optional>
+
+namespace mirrorflow {
+
+/// Above this many variables a d x d matrix is formed only if the user supplied one.
+inline constexpr Index max_dense_dimension = 4096;
+
+class FiniteSum;
+struct Eigenbasis;
+
+/// A smooth convex function. An objective needs only the first three functions.
+class Objective {
+ public:
+  virtual ~Objective() = default;
+
+  virtual Index dimension() const = 0;
+  virtual Lanes value(TileIn x) const = 0;
+  /// `out` must not overlap x.
+  virtual void gradient(TileIn x, TileOut out) const = 0;
+
+  /// The Hessian at x times `direction`; by default from differences of the gradient.
+  virtual void curvature(TileIn x, TileIn direction, TileOut out) const;
+  virtual Matrix hessian(const Vector& x) const;
+  /// Nothing if no bound is known; the problem then estimates one.
+  virtual std::optional<CurvatureBound> curvature_bound() const { return std::nullopt; }
+
+  /// The shortest step to the minimum of the second-order model at x, without constraints.
+  virtual Vector newton_step(const Vector& x) const;
+
+  virtual bool is_quadratic() const { return false; }
+  /// Whether a gradient is a matrix product, which wants wide tiles.
+  virtual bool is_dense() const { return false; }
+  /// The same function in the basis where its Hessian is diagonal, if there is one and it is worth finding.
+  virtual std::optional<Eigenbasis> eigenbasis() const;
+  /// The rows behind the function, if it is a mean over data.
+  virtual const FiniteSum* finite_sum() const { return nullptr; }
+
+  double value_at(const Vector& x) const { return value(as_tile(x))[0]; }
+  Vector gradient_at(const Vector& x) const;
+};
+
+struct Eigenbasis {
+  Matrix axes;  ///< in columns
+  std::shared_ptr<const Objective> objective;
+};
+
+class Geometry;
+
+/// f as a mean of functions f_i, one for each row of data.
+class FiniteSum {
+ public:
+  virtual ~FiniteSum() = default;
+  virtual Index rows() const = 0;
+  /// The mean gradient of the rows that each lane draws. `draws` are uniform in [0, 1).
+  virtual void batch_gradient(TileIn x, TileIn draws, TileOut out) const = 0;
+  /// The variance of each component of the gradient of one random row.
+  virtual Vector gradient_variances(const Vector& x) const = 0;
+  /// The largest smoothness of one f_i.
+  virtual double row_smoothness(const Geometry& geometry) const = 0;
+};
+
+/// x'Qx/2 - b'x + constant. Refuses a Q that is not symmetric or not positive semidefinite.
+std::shared_ptr<const Objective> quadratic(const Matrix& q, const Vector& b, double constant = 0);
+
+}  // namespace mirrorflow

@@ -1,0 +1,66 @@
+#include <mirrorflow/lib/formula/derivative.hpp>
+#include <mirrorflow/lib/formula/program.hpp>
+#include <mirrorflow/lib/objectives/formula_objective.hpp>
+
+#include <algorithm>
+
+namespace mirrorflow {
+
+namespace {
+
+class FormulaObjective final : public Objective {
+ public:
+  FormulaObjective(const Expression& formula, Index dimension) : value_({formula}) {
+    const auto point = column_inputs(0, dimension);
+    const auto direction = column_inputs(1, dimension);
+    std::vector<Expression> slopes;
+    std::vector<Expression> bends;
+    for (const Expression& variable : point) {
+      slopes.push_back(derivative(formula, variable));
+      bends.push_back(derivative(slopes.back(), point, direction));
+    }
+    gradient_ = Program(slopes);
+    curvature_ = Program(bends);
+    constant_hessian_ = is_polynomial(formula) && std::ranges::none_of(bends, [](const Expression& bend) {
+                          return reads(bend, [](Variable v) { return v.tile == 0; });
+                        });
+  }
+
+  Index dimension() const override { return gradient_.output_columns(); }
+  bool is_quadratic() const override { return constant_hessian_; }
+
+  Lanes value(TileIn x) const override {
+    Lanes result(x.rows());
+    value_.run({}, {x}, result);
+    return result;
+  }
+
+  void gradient(TileIn x, TileOut out) const override { gradient_.run({}, {x}, out); }
+  void curvature(TileIn x, TileIn direction, TileOut out) const override {
+    curvature_.run({}, {x, direction}, out);
+  }
+
+ private:
+  /// abs, min and max have a Hessian that is constant only between their kinks.
+  static bool is_polynomial(const Expression& formula) {
+    return !has_part(formula, [](const Node& part) {
+      return part.op == Op::abs || part.op == Op::min || part.op == Op::max;
+    });
+  }
+
+  Program value_;
+  Program gradient_;
+  Program curvature_;
+  bool constant_hessian_ = false;
+};
+
+}  // namespace
+
+std::shared_ptr<const Objective> formula_objective(const Expression& formula, Index dimension) {
+  auto objective = std::make_shared<FormulaObjective>(formula, dimension);
+  if (!objective->is_quadratic()) return objective;
+  const Vector origin = Vector::Zero(dimension);
+  return quadratic(objective->hessian(origin), -objective->gradient_at(origin), objective->value_at(origin));
+}
+
+}  // namespace mirrorflow

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <mirrorflow/lib/data_matrix.hpp>
+#include <mirrorflow/lib/objective.hpp>
+
+namespace mirrorflow {
+
+/// The mean over rows of loss(<row, x>, target), plus ridge |x|^2.
+class LinearModel : public Objective, public FiniteSum {
+ public:
+  LinearModel(Dataset data, double ridge);
+
+  Index dimension() const override { return data_.features->cols(); }
+  Lanes value(TileIn x) const override;
+  void gradient(TileIn x, TileOut out) const override;
+  void curvature(TileIn x, TileIn direction, TileOut out) const override;
+  Matrix hessian(const Vector& x) const override;
+  std::optional<CurvatureBound> curvature_bound() const override;
+  bool is_dense() const override { return true; }
+  const FiniteSum* finite_sum() const override { return this; }
+
+  Index rows() const override { return data_.features->rows(); }
+  void batch_gradient(TileIn x, TileIn draws, TileOut out) const override;
+  Vector gradient_variances(const Vector& x) const override;
+  double row_smoothness(const Geometry& geometry) const override;
+
+ protected:
+  /// These replace each margin by the loss, or by its first or second derivative.
+  virtual void loss(TileIn targets, TileOut margins) const = 0;
+  virtual void loss_slope(TileIn targets, TileOut margins) const = 0;
+  virtual void loss_curvature(TileOut margins) const = 0;
+  virtual double largest_loss_curvature() const = 0;
+
+  const Dataset& data() const { return data_; }
+  double ridge() const { return ridge_; }
+
+ private:
+  template <class Visit>
+  void for_row_blocks(TileIn x, Visit visit) const;
+  Vector all_margins(const Vector& x) const;
+  double largest_gram_eigenvalue() const;
+
+  Dataset data_;
+  double ridge_;
+};
+
+/// |Ax - y|^2 / (2n) + ridge |x|^2.
+std::shared_ptr<const Objective> least_squares(Dataset data, double ridge = 0);
+
+/// The mean log-loss + ridge |x|^2. The target has two labels, of which the larger is positive.
+std::shared_ptr<const Objective> logistic(Dataset data, double ridge = 0);
+
+}  // namespace mirrorflow

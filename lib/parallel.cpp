@@ -1,0 +1,22 @@
+#include <mirrorflow/lib/parallel.hpp>
+
+#include <tbb/global_control.h>
+#include <tbb/parallel_for.h>
+#include <tbb/task_arena.h>
+
+namespace mirrorflow {
+
+void parallel_for(std::size_t count, const std::function<void(std::size_t)>& job) {
+  if (count == 1) return job(0);
+  tbb::parallel_for(std::size_t{0}, count, job, tbb::simple_partitioner());
+}
+
+void with_threads(int threads, const std::function<void()>& work) {
+  if (threads == 0) return work();
+  const tbb::global_control allowed(tbb::global_control::max_allowed_parallelism, threads);
+  tbb::task_arena(threads).execute(work);
+}
+
+int thread_count() { return tbb::this_task_arena::max_concurrency(); }
+
+}  // namespace mirrorflow

@@ -1,0 +1,148 @@
+#include <mirrorflow/lib/error.hpp>
+#include <mirrorflow/lib/lanewise.hpp>
+#include <mirrorflow/lib/linear_algebra.hpp>
+#include <mirrorflow/lib/optimum.hpp>
+#include <mirrorflow/lib/problem.hpp>
+#include <mirrorflow/lib/product.hpp>
+
+namespace mirrorflow {
+
+namespace {
+
+/// The largest curvature at points on the way from `from` to `to`, and a little beyond, where momentum
+/// carries.
+CurvatureBound sampled_curvature(const Objective& objective, const Geometry& geometry, const Vector& from,
+                                 const Vector& to) {
+  constexpr int points = 32;
+  CurvatureBound bound{.certain = false};
+  for (int k = 0; k <= points + points / 2; ++k) {
+    const Vector x = from + (to - from) * k / points;
+    if (k > 0 && (from == to || !geometry.contains(x))) break;
+    const Matrix hessian = objective.hessian(x);
+    if (hessian.allFinite())
+      bound.largest = std::max(bound.largest, eigenvalues(hessian).cwiseAbs().maxCoeff());
+  }
+  return bound;
+}
+
+}  // namespace
+
+Problem::Problem(std::shared_ptr<const Objective> objective, std::shared_ptr<const Geometry> geometry,
+                 const ProblemOptions& options)
+    : objective_(std::move(objective)), geometry_(std::move(geometry)) {
+  const Index size = objective_->dimension();
+  for (const auto& point : {options.start, options.optimum}) {
+    if (point && point->size() != size)
+      refuse("a point has {} entries; the objective has {} variables", point->size(), size);
+  }
+  start_ = options.start ? *options.start : geometry_->primal_of(Vector::Zero(size));
+  geometry_->check_start(start_);
+  if (!std::isfinite(objective_->value_at(start_) + objective_->gradient_at(start_).squaredNorm())) {
+    refuse(
+        "the objective or its gradient is not finite at the start; choose another x0, or rescale the data");
+  }
+
+  const auto known = objective_->curvature_bound();
+  curvature_ = known ? *known : sampled_curvature(*objective_, *geometry_, start_, start_);
+  // Not the user's L: writing the computed one into a file must not change the optimum's last bits.
+  const double scale = curvature_.largest > 0 ? curvature_.largest : 1;
+  optimum_ = options.optimum ? *options.optimum : find_optimum(*objective_, *geometry_, start_, scale);
+  if (!known) curvature_ = sampled_curvature(*objective_, *geometry_, start_, optimum_);
+
+  smoothness_ = options.smoothness.value_or(geometry_->smoothness(curvature_));
+  axis_curvatures_ = curvature_.matrix.size() > 0 ? Vector(curvature_.matrix.diagonal())
+                                                  : Vector::Constant(size, curvature_.largest);
+  curvature_.matrix = Matrix();
+  if (!(smoothness_ > 0 && smoothness_ < infinity)) {
+    refuse(
+        "the objective has no curvature on this set (L = {}), and the default step is 1/(2 sqrt(L)); give a "
+        "positive L",
+        smoothness_);
+  }
+  settle_optimum(options.optimum.has_value());
+}
+
+void Problem::settle_optimum(bool given) {
+  optimum_dual_ = geometry_->dual_of(optimum_);
+  optimum_gradient_ = objective_->gradient_at(optimum_);
+  optimal_value_ = objective_->value_at(optimum_);
+  residual_ = geometry_->optimality_residual(optimum_, optimum_gradient_, smoothness_);
+  const double scale = objective_->gradient_at(start_).norm() + smoothness_ * optimum_.norm();
+  if (given && !geometry_->contains(optimum_))
+    refuse("the given optimum must lie in the {}", geometry_->name());
+  if (given && !(residual_ <= 1e-3 * scale)) {
+    refuse(
+        "the given optimum is not a minimum: its optimality residual is {:.3g}. Correct it, or leave it out",
+        residual_);
+  }
+  if (!given && (geometry_->is_whole_space() ||
+                 optimum_gradient_.norm() <= 16 * epsilon * objective_->gradient_at(start_).norm())) {
+    optimum_gradient_.setZero();
+  }
+  fixed_scale_ = optimum_gradient_.norm() * (optimum_.norm() + start_.norm()) +
+                 (objective_->is_quadratic() ? 0 : std::abs(optimal_value_));
+}
+
+Problem Problem::diagonalized() const {
+  if (!geometry_->is_rotation_invariant() || basis_.size() > 0) return *this;
+  // Small eigenvalues are known only to the rounding of the largest. That must not show in the gap.
+  const double error = epsilon * curvature_.largest * optimum_.squaredNorm();
+  if (condition_number() > 1e6 && error > 1e-11 * gap(as_tile(start_))[0]) return *this;
+  auto found = objective_->eigenbasis();
+  if (!found) return *this;
+  Problem turned = *this;
+  turned.objective_ = found->objective;
+  turned.basis_ = std::move(found->axes);
+  turned.axis_curvatures_.setConstant(curvature_.largest);
+  for (Vector* point : {&turned.start_, &turned.optimum_, &turned.optimum_dual_, &turned.optimum_gradient_}) {
+    *point = turned.basis_.transpose() * *point;
+  }
+  return turned;
+}
+
+Lanes Problem::gap(TileIn x) const {
+  if (!objective_->is_quadratic()) return objective_->value(x) - optimal_value_;
+  Scratch offset(x);
+  Scratch image(x);
+  map_tile(offset, [](auto v, auto best) { return v - best; }, x, optimum_);
+  objective_->curvature(x, offset, image);
+  return sum_components([](auto v, auto qv, auto slope) { return v * (0.5 * qv + slope); }, offset, image,
+                        optimum_gradient_);
+}
+
+Lanes Problem::gap(TileIn x, TileIn gradient) const {
+  if (!objective_->is_quadratic()) return gap(x);
+  const auto trapezoid = [](auto v, auto slope, auto best, auto best_slope) {
+    return (v - best) * (slope + best_slope);
+  };
+  return sum_components(trapezoid, x, gradient, optimum_, optimum_gradient_) / 2;
+}
+
+double Problem::gap_resolution(double relative_error) const {
+  const Vector size = optimum_.cwiseAbs().cwiseMax(start_.cwiseAbs());
+  const double direct = objective_->is_quadratic() ? 0 : 16 * epsilon * std::abs(optimal_value_);
+  return relative_error * (relative_error * axis_curvatures_.dot(size.cwiseAbs2()) +
+                           optimum_gradient_.norm() * optimum_.norm()) +
+         direct;
+}
+
+Lanes Problem::value_scale(TileIn x) const {
+  const auto term = [](auto v, auto best, auto curvature) { return curvature * (v * v + best * best); };
+  return sum_components(term, x, optimum_, axis_curvatures_) + fixed_scale_;
+}
+
+Lanes Problem::coupling(Mirrored y) const { return geometry_->coupling_to(optimum_, optimum_dual_, y); }
+
+void Problem::to_user_basis(TileIn working, TileOut out) const {
+  if (basis_.size() == 0) {
+    out = working;
+  } else {
+    multiply(working, view(basis_).transposed(), out);
+  }
+}
+
+Vector Problem::in_user_basis(const Vector& working) const {
+  return basis_.size() == 0 ? working : Vector(basis_ * working);
+}
+
+}  // namespace mirrorflow

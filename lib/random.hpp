@@ -1,0 +1,37 @@
+#pragma once
+
+#include <mirrorflow/lib/tile.hpp>
+
+#include <cstdint>
+#include <vector>
+
+namespace mirrorflow {
+
+/// What a stream is for. Streams with different purposes are independent.
+enum class Purpose : std::uint8_t { increments, area, between_steps, batch_rows, synthetic_data, probing };
+
+/// A xoshiro256++ generator (Blackman and Vigna) for each lane. A lane's numbers depend only on the seed, its
+/// path's number, the purpose and the level: not on the tile, and not on how the draws are grouped.
+class RandomStreams {
+ public:
+  RandomStreams() = default;
+  RandomStreams(std::uint64_t seed, Index first_path, Index width, Purpose purpose, int level = 0);
+
+  /// Fills each lane with its next independent normals, of mean zero.
+  void normals(TileOut out, double deviation = 1);
+
+  /// Fills each lane with its next uniform numbers in [0, 1).
+  void uniforms(TileOut out);
+
+  template <class Archive>
+  void serialize(Archive& archive) {
+    archive(words_, spare_, has_spare_);
+  }
+
+ private:
+  std::vector<std::uint64_t> words_;  // four vectors of state for each vector of lanes
+  std::vector<double> spare_;         // Box-Muller makes normals in pairs
+  bool has_spare_ = false;
+};
+
+}  // namespace mirrorflow
