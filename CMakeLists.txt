@@ -59,3 +59,6 @@ target_compile_definitions(mirrorflow_lib PUBLIC EIGEN_MAX_ALIGN_BYTES=64)
 target_link_libraries(mirrorflow_lib PUBLIC Eigen3::Eigen fmt::fmt
                       PRIVATE TBB::tbb $<BUILD_INTERFACE:Boost::headers>)
 
+mirrorflow_layer(sde)
+target_link_libraries(mirrorflow_sde PUBLIC mirrorflow_lib Boost::headers)
+

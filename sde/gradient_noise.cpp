@@ -1,0 +1,140 @@
+#include <mirrorflow/lib/formula/program.hpp>
+#include <mirrorflow/lib/lanewise.hpp>
+#include <mirrorflow/lib/product.hpp>
+#include <mirrorflow/sde/gradient_noise.hpp>
+
+#include <algorithm>
+
+namespace mirrorflow {
+
+namespace {
+
+class DiagonalSigma final : public Sigma {
+ public:
+  explicit DiagonalSigma(Vector entries) : entries_(std::move(entries)), variances_(entries_.cwiseAbs2()) {}
+
+  Index drivers() const override { return entries_.size(); }
+  bool is_isotropic() const override { return entries_.minCoeff() == entries_.maxCoeff(); }
+  Vector variances(double /*t*/, const Vector& /*x*/) const override { return variances_; }
+
+  void add(double /*t*/, TileIn /*x*/, TileIn increments, double factor, TileOut out) const override {
+    map_tile(
+        out, [factor](auto sum, auto entry, auto dw) { return sum + factor * entry * dw; }, out, entries_,
+        increments);
+  }
+
+  Lanes trace(double /*t*/, TileIn /*x*/, const Geometry& geometry, Mirrored y) const override {
+    return geometry.noise_trace(y, variances_);
+  }
+
+ private:
+  Vector entries_;
+  Vector variances_;
+};
+
+class MatrixSigma final : public Sigma {
+ public:
+  explicit MatrixSigma(Matrix entries) : entries_(std::move(entries)) {}
+
+  Index drivers() const override { return entries_.cols(); }
+
+  void add(double /*t*/, TileIn /*x*/, TileIn increments, double factor, TileOut out) const override {
+    Scratch scaled(increments);
+    scaled = factor * increments;
+    add_product(scaled, view(entries_).transposed(), out);
+  }
+
+ private:
+  void column(double /*t*/, TileIn /*x*/, Index k, TileOut out) const override {
+    for (Index j = 0; j < out.cols(); ++j) out.col(j).setConstant(entries_(j, k));
+  }
+
+  Matrix entries_;
+};
+
+class FormulaSigma final : public Sigma {
+ public:
+  FormulaSigma(const std::vector<Expression>& products, Index drivers)
+      : program_(products), drivers_(drivers) {
+    for (const Expression& product : products) {
+      on_state_ = on_state_ || reads(product, [](Variable v) { return v.tile == 0; });
+      on_time_ = on_time_ || reads(product, [](Variable v) { return v.tile == Variable::uniform; });
+    }
+  }
+
+  Index drivers() const override { return drivers_; }
+  bool depends_on_state() const override { return on_state_; }
+  bool depends_on_time() const override { return on_time_; }
+
+  void add(double t, TileIn x, TileIn increments, double factor, TileOut out) const override {
+    Scratch product(out);
+    program_.run({t}, {x, increments}, product);
+    out += factor * product;
+  }
+
+ private:
+  Program program_;
+  Index drivers_;
+  bool on_state_ = false;
+  bool on_time_ = false;
+};
+
+}  // namespace
+
+void Sigma::column(double t, TileIn x, Index k, TileOut out) const {
+  Scratch unit(x.rows(), drivers());
+  unit.setZero();
+  unit.col(k).setOnes();
+  out.setZero();
+  add(t, x, unit, 1, out);
+}
+
+Lanes Sigma::trace(double t, TileIn x, const Geometry& geometry, Mirrored y) const {
+  Scratch direction(x);
+  Scratch slope(x);
+  Lanes sum = Lanes::Zero(x.rows());
+  for (Index k = 0; k < drivers(); ++k) {
+    column(t, x, k, direction);
+    geometry.primal_slope(y, direction, slope);
+    sum += dot(direction, slope);
+  }
+  return sum;
+}
+
+Matrix Sigma::at(double t, const Vector& x) const {
+  Matrix entries(x.size(), drivers());
+  for (Index k = 0; k < drivers(); ++k) column(t, as_tile(x), k, {entries.col(k).data(), 1, x.size()});
+  return entries;
+}
+
+std::shared_ptr<const Sigma> diagonal_sigma(Vector entries) {
+  return std::make_shared<DiagonalSigma>(std::move(entries));
+}
+
+std::shared_ptr<const Sigma> matrix_sigma(Matrix entries) {
+  return std::make_shared<MatrixSigma>(std::move(entries));
+}
+
+std::shared_ptr<const Sigma> formula_sigma(const std::vector<std::vector<Expression>>& rows, bool diagonal) {
+  const Index drivers = std::ssize(rows[0]);
+  const auto is_constant = [](const std::vector<Expression>& row) {
+    return std::ranges::all_of(row, [](const Expression& entry) { return entry->op == Op::constant; });
+  };
+  if (std::ranges::all_of(rows, is_constant)) {
+    const Matrix entries =
+        Matrix::NullaryExpr(std::ssize(rows), drivers, [&](Index i, Index k) { return rows[i][k]->value; });
+    if (entries.isZero(0)) return nullptr;
+    return diagonal ? diagonal_sigma(entries.row(0)) : matrix_sigma(entries);
+  }
+  const std::vector<Expression> increments = column_inputs(1, drivers);
+  std::vector<Expression> products(diagonal ? drivers : std::ssize(rows));
+  for (std::size_t i = 0; i < rows.size(); ++i) {
+    for (Index k = 0; k < drivers; ++k) {
+      Expression& product = products[diagonal ? k : static_cast<Index>(i)];
+      product = product + rows[i][k] * increments[k];
+    }
+  }
+  return std::make_shared<FormulaSigma>(products, drivers);
+}
+
+}  // namespace mirrorflow

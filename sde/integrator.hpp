@@ -1,0 +1,78 @@
+#pragma once
+
+#include <mirrorflow/sde/method.hpp>
+
+#include <memory>
+
+namespace mirrorflow {
+
+/// What an integrator may carry from one step to the next.
+struct IntegratorMemory {
+  double drift_calls = 0;
+  double next_size = 0;  ///< of an error-controlled solver
+};
+
+/// A one-step rule that knows only an SDE's drift and diffusion.
+class Integrator {
+ public:
+  virtual ~Integrator() = default;
+
+  /// Advances x in place. A lane that cannot be advanced becomes NaN.
+  virtual void step(const Sde& sde, const Step& step, TileOut x, IntegratorMemory& memory) const = 0;
+
+  /// The strong order on this kind of noise; 0 if the rule does not accept it.
+  virtual double strong_order(NoiseKind noise) const = 0;
+  virtual bool uses_area() const { return false; }
+  /// The relative error of an error-controlled solver; 0 for a rule with fixed steps.
+  virtual double tolerance() const { return 0; }
+};
+
+std::shared_ptr<const Integrator> euler_maruyama();
+std::shared_ptr<const Integrator> heun();
+std::shared_ptr<const Integrator> milstein();
+std::shared_ptr<const Integrator> stochastic_runge_kutta();
+std::shared_ptr<const Integrator> implicit_euler(double theta = 1);
+std::shared_ptr<const Integrator> tamed_euler();
+/// Odeint's Dormand-Prince pair, for equations without noise.
+std::shared_ptr<const Integrator> error_controlled(double tolerance = 1e-10);
+/// The rule behind `reference`.
+std::shared_ptr<const Integrator> reference_integrator(NoiseKind noise);
+
+std::vector<std::string> integrator_names();
+/// Refuses a rule that does not accept the noise, and names those that do. Null if there is no such name.
+std::shared_ptr<const Integrator> integrator_named(const std::string& name, NoiseKind noise);
+
+/// An SDE and an integrator as a method.
+class Integration : public Method {
+ public:
+  Integration(std::shared_ptr<const Sde> sde, std::shared_ptr<const Integrator> integrator);
+
+  const Sde& sde() const override { return *sde_; }
+  void start(double t0, Index width, MethodState& state) const override;
+  void advance(const Step& step, MethodState& state) const override;
+  void observe(double t, const MethodState& state, TileOut quantities) const override;
+  void write_state(const MethodState& state, TileOut out) const override {
+    sde_->write_state(state.tiles[0], out);
+  }
+  Tile position(const MethodState& state) const override { return sde_->position(state.tiles[0]); }
+  bool is_continuous() const override { return true; }
+  bool uses_area() const override { return integrator_->uses_area(); }
+
+  const Integrator& integrator() const { return *integrator_; }
+
+ protected:
+  Index own_quantities() const { return quantities_; }
+
+ private:
+  std::shared_ptr<const Sde> sde_;
+  std::shared_ptr<const Integrator> integrator_;
+
+  Index quantities_;
+};
+
+inline std::shared_ptr<const Method> integrate(std::shared_ptr<const Sde> sde,
+                                               std::shared_ptr<const Integrator> integrator) {
+  return std::make_shared<Integration>(std::move(sde), std::move(integrator));
+}
+
+}  // namespace mirrorflow

@@ -1,0 +1,27 @@
+#include <mirrorflow/sde/method.hpp>
+
+#include <tuple>
+
+namespace mirrorflow {
+
+void Incident::merge(const Incident& other) {
+  const Index total = paths + other.paths;
+  if (std::tie(other.time, other.first_path) < std::tie(time, first_path)) *this = other;
+  paths = total;
+}
+
+void MethodState::note(const std::string& kind, Index step, double time, const Lanes& size,
+                       const Lanes& threshold, TileIn state) {
+  int count = 0;
+  for (Index lane = 0; lane < live; ++lane) count += size[lane] > threshold[lane] ? 1 : 0;
+  if (count == 0) return;
+  auto& seen = affected[kind];
+  for (Index lane = 0; lane < live; ++lane) {
+    if (!(size[lane] > threshold[lane]) || seen[lane]) continue;
+    seen[lane] = true;
+    incidents[kind].merge({1, first_path + lane, step, time, size[lane],
+                           state.size() > 0 ? Vector(state.row(lane)) : Vector()});
+  }
+}
+
+}  // namespace mirrorflow

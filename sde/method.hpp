@@ -1,0 +1,78 @@
+#pragma once
+
+#include <mirrorflow/sde/sde.hpp>
+
+#include <bitset>
+#include <map>
+
+namespace mirrorflow {
+
+/// Something that happened to some paths, such as a failure or a broken inequality.
+struct Incident {
+  Index paths = 0;  ///< how many it happened to
+  Index first_path = 0;
+  Index step = 0;
+  double time = infinity;
+  double size = 0;
+  Vector state{};  ///< of the first path, where the method gives it
+
+  /// Keeps the earlier of the two, and counts both.
+  void merge(const Incident& other);
+
+  template <class Archive>
+  void serialize(Archive& archive) {
+    archive(paths, first_path, step, time, size, state);
+  }
+};
+
+using Incidents = std::map<std::string, Incident, std::less<>>;
+
+namespace incident {
+inline const std::string failed = "failed";      ///< the state stopped being finite
+inline const std::string unsolved = "unsolved";  ///< an implicit solve did not converge
+}  // namespace incident
+
+/// All that changes while a method runs on one tile.
+struct MethodState {
+  Index first_path = 0;
+  Index live = 0;           ///< the lanes from here on only pad the tile
+  std::vector<Tile> tiles;  ///< a path fails when its lane of the first stops being finite
+  std::vector<double> numbers;
+  double gradient_calls = 0;    ///< of one path
+  double largest_residual = 0;  ///< of an implicit solve, relative to the terms of its equation
+  Incidents incidents;
+  std::map<std::string, std::bitset<max_tile_width>, std::less<>> affected;
+
+  /// Notes an incident in each lane where `size` is above `threshold`.
+  void note(const std::string& kind, Index step, double time, const Lanes& size, const Lanes& threshold,
+            TileIn state = {nullptr, 0, 0});
+
+  template <class Archive>
+  void serialize(Archive& archive) {
+    archive(first_path, live, tiles, numbers, gradient_calls, largest_residual, incidents, affected);
+  }
+};
+
+/// An integrator, a scheme or a baseline, bound to its equation. It is immutable, and shared by all threads.
+class Method {
+ public:
+  virtual ~Method() = default;
+
+  /// The equation whose noise drives it.
+  virtual const Sde& sde() const = 0;
+  virtual Outputs outputs() const { return sde().outputs(); }
+
+  virtual void start(double t0, Index width, MethodState& state) const = 0;
+  virtual void advance(const Step& step, MethodState& state) const = 0;
+  virtual void observe(double t, const MethodState& state, TileOut quantities) const = 0;
+  virtual void write_state(const MethodState& state, TileOut out) const = 0;
+  virtual Tile position(const MethodState& state) const = 0;
+
+  /// Whether it approximates a process in continuous time, and so has values between steps.
+  virtual bool is_continuous() const { return false; }
+  virtual bool uses_area() const { return false; }
+  /// Whether it tends to sde() as its steps shrink, so that a distance from it means something.
+  virtual bool follows_sde() const { return true; }
+};
+
+}  // namespace mirrorflow

@@ -1,0 +1,162 @@
+#include <mirrorflow/lib/error.hpp>
+#include <mirrorflow/sde/mirror_flow.hpp>
+
+namespace mirrorflow {
+
+MirrorFlow::MirrorFlow(std::shared_ptr<const Problem> problem, FlowDefinition definition)
+    : problem_(std::move(problem)),
+      definition_(std::move(definition)),
+      schedule_(definition_.weight, definition_.shrinkage) {
+  const GradientNoise& noise = definition_.noise;
+  if (noise.batch > 0 && problem_->objective().finite_sum() == nullptr)
+    refuse("mini-batches need an objective made of rows of data");
+  if (problem_->basis().size() > 0 && !noise.allows_rotation())
+    refuse("a diagonalized problem takes only a scalar sigma");
+}
+
+std::shared_ptr<const MirrorFlow> MirrorFlow::with_shrinkage(const Expression& shrinkage) const {
+  FlowDefinition changed = definition_;
+  changed.shrinkage = shrinkage;
+  return std::make_shared<MirrorFlow>(problem_, changed);
+}
+
+std::shared_ptr<const MirrorFlow> MirrorFlow::diagonalized() const {
+  return std::make_shared<MirrorFlow>(definition_.noise.allows_rotation()
+                                          ? std::make_shared<const Problem>(problem_->diagonalized())
+                                          : problem_,
+                                      definition_);
+}
+
+Vector MirrorFlow::initial_state() const {
+  Vector state(2 * dimension());
+  state << problem_->start(), geometry().dual_of(problem_->start());
+  return state;
+}
+
+NoiseStructure MirrorFlow::noise() const {
+  const GradientNoise& noise = definition_.noise;
+  if (noise.batch > 0) return {NoiseKind::sampled, noise.batch};
+  if (!noise.sigma) return {};
+  if (!noise.sigma->depends_on_state()) return {NoiseKind::additive, noise.sigma->drivers()};
+  if (noise.sigma->drivers() == 1) return {NoiseKind::diagonal, 1};
+  // With P = X the noise moves only Y and reads only X, so no column changes along another.
+  return {definition_.accelerated ? NoiseKind::commutative : NoiseKind::general, noise.sigma->drivers()};
+}
+
+void MirrorFlow::evaluate(TileIn state, Evaluation parts) const {
+  const TileIn x = state.columns(0, dimension());
+  const TileIn y = state.columns(dimension(), dimension());
+  geometry().to_primal(y, parts.w);
+  problem_->objective().gradient(definition_.accelerated ? x : TileIn(parts.w), parts.gradient);
+  if (definition_.mu == 0) return;
+  definition_.accelerated ? geometry().to_dual(x, parts.query_dual)
+                          : geometry().canonical_dual({parts.w, y}, parts.query_dual);
+}
+
+void MirrorFlow::drift(double t, TileIn state, TileOut out) const {
+  const Index d = dimension();
+  const TileIn y = state.columns(d, d);
+  const double mu = definition_.mu;
+  const Weights now = weights(t);
+  // Each half of the drift is worked out in place, from w and from the gradient.
+  TileOut primal = out.columns(0, d);
+  TileOut dual = out.columns(d, d);
+  Scratch query_dual(y);
+  evaluate(state, {primal, dual, query_dual});
+  primal = now.rate() * (primal - state.columns(0, d));
+  if (mu > 0) dual += mu * (y - query_dual);
+  dual *= -now.weight_slope / now.stiffness(mu);
+  if (definition_.anchored) dual -= (now.shrinkage_slope / now.stiffness(mu)) * y;
+}
+
+void MirrorFlow::diffuse(double t, TileIn state, const Increment& increment, TileOut out) const {
+  out.setZero();
+  const GradientNoise& noise = definition_.noise;
+  if (!noise.is_present()) return;
+  const Index d = dimension();
+  const bool needs_w = !definition_.accelerated && (noise.batch > 0 || noise.sigma->depends_on_state());
+  Scratch w(state.rows(), d);
+  if (needs_w) geometry().to_primal(state.columns(d, d), w);
+  const TileIn query = needs_w ? TileIn(w) : state.columns(0, d);
+  const Weights now = weights(t);
+  const double gain = -now.weight_slope / now.stiffness(definition_.mu) * std::sqrt(definition_.delta);
+  TileOut dual = out.columns(d, d);
+  if (noise.sigma) return noise.sigma->add(t, query, increment.values, gain * noise.growth(t), dual);
+  // A fresh batch's error has the covariance of sigma dB without a Brownian motion for each row.
+  Scratch exact(query);
+  problem_->objective().gradient(query, exact);
+  problem_->objective().finite_sum()->batch_gradient(query, increment.values, dual);
+  dual = gain * std::sqrt(increment.duration) * (dual - exact);
+}
+
+void MirrorFlow::add_step_noise(const Step& step, TileIn noise_point, TileOut out) const {
+  const GradientNoise& noise = definition_.noise;
+  if (noise.sigma)
+    noise.sigma->add(step.time, noise_point, step.noise.values,
+                     std::sqrt(definition_.delta) * noise.growth(step.time) / step.size(), out);
+}
+
+void MirrorFlow::noisy_gradient(const Step& step, TileIn p, TileIn noise_point, TileOut out) const {
+  if (definition_.noise.batch > 0)
+    return problem_->objective().finite_sum()->batch_gradient(p, step.noise.values, out);
+  problem_->objective().gradient(p, out);
+  add_step_noise(step, noise_point, out);
+}
+
+void MirrorFlow::split_gradient(const Step& step, TileIn p, TileIn noise_point, TileIn noisy, TileOut exact,
+                                TileOut noise) const {
+  if (definition_.noise.batch > 0) {
+    problem_->objective().gradient(p, exact);
+    noise = noisy - exact;
+  } else {
+    noise.setZero();
+    add_step_noise(step, noise_point, noise);
+    exact = noisy - noise;
+  }
+}
+
+Outputs MirrorFlow::outputs() const {
+  Outputs names{.state = {}, .quantities = {"objective", "gap", "energy", "scaled_energy"}, .vital = 2};
+  for (const char* stem : {"x", "y", "p"})
+    std::ranges::move(numbered(stem, dimension()), std::back_inserter(names.state));
+  if (!definition_.accelerated) names.quantities.emplace_back("gap_last");
+  return names;
+}
+
+void MirrorFlow::write_state(TileIn state, TileOut out) const {
+  const Index d = dimension();
+  problem_->to_user_basis(state.columns(0, d), out.columns(0, d));
+  problem_->to_user_basis(state.columns(d, d), out.columns(d, d));
+  if (definition_.accelerated) {
+    out.columns(2 * d, d) = out.columns(0, d);
+  } else {
+    geometry().to_primal(out.columns(d, d), out.columns(2 * d, d));
+  }
+}
+
+void MirrorFlow::observe_point(TileIn x, TileOut out) const {
+  out.col(gap_column) = problem_->gap(x);
+  out.col(0) = out.col(gap_column) + problem_->optimal_value();
+}
+
+void MirrorFlow::observe(double t, TileIn state, TileOut out) const {
+  const Index d = dimension();
+  const Weights now = weights(t);
+  Scratch w(state.rows(), d);
+  geometry().to_primal(state.columns(d, d), w);
+  observe_point(state.columns(0, d), out);
+  const Lanes scaled = scaled_energy(now, out.col(gap_column), problem_->coupling({w, state.columns(d, d)}));
+  out.col(2) = now.unscaled(scaled);
+  out.col(scaled_energy_column) = scaled;
+  if (!definition_.accelerated) out.col(4) = problem_->gap(w);
+}
+
+double MirrorFlow::negligible_size() const {
+  return 1e-14 * std::abs(problem_->gap(as_tile(problem_->start()))[0]) + problem_->gap_resolution(1e-13);
+}
+
+Index MirrorFlow::widest_tile() const {
+  return definition_.noise.batch > 0 ? tile_width_for(dimension()) : tile_width_for(*problem_);
+}
+
+}  // namespace mirrorflow

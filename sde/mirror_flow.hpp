@@ -1,0 +1,89 @@
+#pragma once
+
+#include <mirrorflow/lib/problem.hpp>
+#include <mirrorflow/sde/gradient_noise.hpp>
+#include <mirrorflow/sde/schedule.hpp>
+
+namespace mirrorflow {
+
+/// One member of the family of flows, with nothing left to a default.
+struct FlowDefinition {
+  Expression weight;     ///< A(t)
+  Expression shrinkage;  ///< s(t)
+  double mu = 0;
+  double delta = 1;
+  bool accelerated = true;  ///< the gradient is asked at P = X; otherwise at P = w
+  bool anchored = false;
+  GradientNoise noise{};
+};
+
+/// With S = s + mu A and w the mirror image of Y:
+///
+///     dX   = (A'/A) (w - X) dt
+///     S dY = -A' (grad f(P) dt + sqrt(delta) sigma dB) - mu A' (Y - grad h(P)) dt - [anchored] s' Y dt
+///
+/// The state is X and then Y, in the problem's working basis.
+class MirrorFlow final : public Sde {
+ public:
+  MirrorFlow(std::shared_ptr<const Problem> problem, FlowDefinition definition);
+
+  const Problem& problem() const { return *problem_; }
+  const std::shared_ptr<const Problem>& shared_problem() const { return problem_; }
+  const Geometry& geometry() const { return problem_->geometry(); }
+  const FlowDefinition& definition() const { return definition_; }
+  Weights weights(double t) const { return schedule_.at(t); }
+  Index dimension() const { return problem_->dimension(); }
+  /// The same problem and noise under another shrinkage.
+  std::shared_ptr<const MirrorFlow> with_shrinkage(const Expression& shrinkage) const;
+
+  /// The same flow on Problem::diagonalized(), if the noise is the same in all directions; else a copy.
+  std::shared_ptr<const MirrorFlow> diagonalized() const;
+
+  Vector initial_state() const override;
+  NoiseStructure noise() const override;
+  void drift(double t, TileIn state, TileOut out) const override;
+  void diffuse(double t, TileIn state, const Increment& increment, TileOut out) const override;
+
+  Outputs outputs() const override;
+  void write_state(TileIn state, TileOut out) const override;
+  void observe(double t, TileIn state, TileOut out) const override;
+  Tile position(TileIn state) const override { return state.columns(0, dimension()); }
+  std::vector<Index> settling_quantities() const override { return {gap_column}; }
+  double negligible_size() const override;
+  Index pilot_paths() const override { return 32; }
+  Index widest_tile() const override;
+
+  /// What drift() works out on its way, for those who need it too. The caller supplies the memory.
+  struct Evaluation {
+    TileOut w;
+    TileOut gradient;    ///< at P
+    TileOut query_dual;  ///< grad h(P); filled only if mu > 0
+  };
+  void evaluate(TileIn state, Evaluation parts) const;
+
+  /// G = grad f(p) + epsilon for a discrete step; sigma is taken at `noise_point`.
+  void noisy_gradient(const Step& step, TileIn p, TileIn noise_point, TileOut out) const;
+  /// Splits the result of noisy_gradient() into grad f(p) and epsilon.
+  void split_gradient(const Step& step, TileIn p, TileIn noise_point, TileIn noisy, TileOut exact,
+                      TileOut noise) const;
+
+  /// The first two quantities, objective and gap.
+  void observe_point(TileIn x, TileOut out) const;
+
+  /// E/A = gap(x) + (S/A) F(x*, y).
+  Lanes scaled_energy(const Weights& weights, const Lanes& gap, const Lanes& coupling) const {
+    return gap + (weights.stiffness(definition_.mu) / weights.weight) * coupling;
+  }
+
+  static constexpr Index gap_column = 1;
+  static constexpr Index scaled_energy_column = 3;
+
+ private:
+  void add_step_noise(const Step& step, TileIn noise_point, TileOut out) const;
+
+  std::shared_ptr<const Problem> problem_;
+  FlowDefinition definition_;
+  Schedule schedule_;
+};
+
+}  // namespace mirrorflow

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <mirrorflow/sde/method.hpp>
+#include <mirrorflow/sde/time_grid.hpp>
+
+#include <functional>
+#include <memory>
+#include <optional>
+
+namespace mirrorflow {
+
+inline constexpr int max_level = 20;
+inline constexpr Index max_paths = 1'000'000'000'000;
+/// Paths fall into this many independent groups, by their number, for intervals of fitted slopes.
+inline constexpr Index path_groups = 32;
+
+/// All methods of one tile at a saved time.
+struct Snapshot {
+  std::size_t save = 0;
+  std::function<Tile(std::size_t method)> position;
+  const std::vector<Tile>& quantities;  ///< for each method
+  const std::vector<Tile>& previous;    ///< the same at the saved time before; empty tiles at the first
+};
+
+/// A quantity that looks across methods or saved times.
+struct DerivedQuantity {
+  std::string name;
+  std::function<Lanes(const Snapshot&)> compute;
+};
+
+/// A method in a run.
+struct Entry {
+  std::string name;
+  std::shared_ptr<const Method> method;
+  int level = 0;  ///< it takes 2^level substeps a step
+  std::vector<DerivedQuantity> derived{};
+  std::vector<std::string> grouped{};  ///< quantities that also get sums for each group of paths
+
+  /// The method's own, then the derived ones. Names that start with _ serve a check, and are not written.
+  std::vector<std::string> quantity_names() const;
+};
+
+/// What to run. Its results depend on nothing else: not on threads, and not on how the work is sliced.
+struct Plan {
+  std::vector<Entry> entries{};
+  TimeGrid grid{};
+  SavePoints saves{};
+  Index paths = 1;
+  std::uint64_t seed = 0;
+  Index keep_paths = 0;
+  bool quantiles = true;
+  std::optional<Matrix> increments{};  ///< of the single path, a row for each step
+
+  Index tile_width() const;
+  Index tile_count() const { return (paths + tile_width() - 1) / tile_width(); }
+  /// How many of the first paths the quantiles come from.
+  Index sampled_paths() const;
+  /// Refuses a plan that cannot run, or whose results would not fit in memory.
+  void check() const;
+};
+
+}  // namespace mirrorflow

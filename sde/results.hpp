@@ -1,0 +1,51 @@
+#pragma once
+
+#include <mirrorflow/lib/statistics.hpp>
+#include <mirrorflow/sde/plan.hpp>
+
+namespace mirrorflow {
+
+/// What one method gave on some paths.
+struct MethodResults {
+  std::string name;
+  std::vector<std::string> state_names;
+  std::vector<std::string> quantity_names;
+
+  std::vector<Moments> moments;              ///< for each saved time, for each quantity
+  std::vector<std::array<double, 3>> bands;  ///< the 5%, 50% and 95% quantiles, in the same order
+  Matrix samples;                            ///< a row for each of the first paths, until the bands are made
+  std::map<std::string, std::array<Matrix, 2>> groups;  ///< sums and counts: saved times by groups of paths
+  std::vector<Matrix> kept;  ///< for each kept path: state and quantities, by saved time
+  Incidents incidents;
+  double seconds = 0;         ///< in its steps, added over the threads
+  double gradient_calls = 0;  ///< the mean for a path, once the run has ended
+
+  double largest_residual = 0;
+
+  /// -1 if there is none.
+  Index quantity(std::string_view quantity_name) const;
+  bool has(std::string_view quantity_name) const { return quantity(quantity_name) >= 0; }
+  const Moments& at(std::size_t save, std::string_view quantity_name) const;
+  const Moments& last(std::string_view quantity_name) const {
+    return at(moments.size() / quantity_names.size() - 1, quantity_name);
+  }
+  /// Null if it never happened.
+  const Incident* incident(std::string_view kind) const;
+  Index failed_paths() const;
+
+  template <class Archive>
+  void serialize(Archive& archive) {
+    archive(name, state_names, quantity_names, moments, bands, samples, groups, kept, incidents, seconds,
+            gradient_calls, largest_residual);
+  }
+};
+
+struct Results {
+  SavePoints saves;
+  Index paths = 0;
+  std::vector<MethodResults> methods;
+
+  const MethodResults& operator[](std::string_view method_name) const;
+};
+
+}  // namespace mirrorflow

@@ -1,0 +1,64 @@
+#include <mirrorflow/lib/finite_difference.hpp>
+#include <mirrorflow/lib/problem.hpp>
+#include <mirrorflow/sde/sde.hpp>
+
+#include <algorithm>
+#include <bit>
+#include <numeric>
+
+namespace mirrorflow {
+
+void Sde::drift_slope(double t, TileIn x, TileIn direction, TileOut out) const {
+  directional_difference([&](TileIn at, TileOut value) { drift(t, at, value); }, x, direction, out);
+}
+
+void Sde::diffusion_slope(double t, TileIn x, TileIn direction, const Increment& increment,
+                          TileOut out) const {
+  directional_difference([&](TileIn at, TileOut value) { diffuse(t, at, increment, value); }, x, direction,
+                         out);
+}
+
+Outputs Sde::outputs() const { return {.state = {}, .quantities = numbered("x", initial_state().size())}; }
+
+std::vector<Index> Sde::settling_quantities() const {
+  std::vector<Index> states(initial_state().size());
+  std::iota(states.begin(), states.end(), 0);
+  return states;
+}
+
+Index Sde::tile_width_for(Index components) {
+  constexpr Index elements = 1536;
+  return std::clamp<Index>(
+      static_cast<Index>(std::bit_floor(static_cast<std::size_t>(elements / components))), 8, max_tile_width);
+}
+
+Index Sde::tile_width_for(const Problem& problem) {
+  // A matrix product needs 32 lanes to keep the multipliers busy.
+  return std::max<Index>(tile_width_for(problem.dimension()), problem.objective().is_dense() ? 32 : 8);
+}
+
+void Sde::ito_correction(double t, TileIn x, TileOut out) const {
+  out.setZero();
+  const NoiseStructure structure = noise();
+  if (structure.kind <= NoiseKind::additive) return;
+  Scratch unit(x.rows(), structure.drivers);
+  Scratch column(x);
+  Scratch slope(x);
+  // Diagonal columns do not act on one another, so one pass serves for all of them.
+  const bool at_once = structure.kind == NoiseKind::diagonal;
+  for (Index k = 0; k < (at_once ? 1 : structure.drivers); ++k) {
+    unit.setConstant(at_once ? 1 : 0);
+    unit.col(k).setOnes();
+    diffuse(t, x, {1, unit}, column);
+    diffusion_slope(t, x, column, {1, unit}, slope);
+    out += slope / 2;
+  }
+}
+
+std::vector<std::string> numbered(const std::string& stem, Index count) {
+  std::vector<std::string> names;
+  for (Index j = 1; j <= count; ++j) names.push_back(stem + std::to_string(j));
+  return names;
+}
+
+}  // namespace mirrorflow
