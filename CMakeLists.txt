@@ -62,3 +62,6 @@ target_link_libraries(mirrorflow_lib PUBLIC Eigen3::Eigen fmt::fmt
 mirrorflow_layer(sde)
 target_link_libraries(mirrorflow_sde PUBLIC mirrorflow_lib Boost::headers)
 
+mirrorflow_layer(discretize)
+target_link_libraries(mirrorflow_discretize PUBLIC mirrorflow_sde)
+

@@ -1,0 +1,205 @@
+// The equation is y = T(w(y)), where T is the dual step and w the mirror map. It says that w minimises a
+// strongly convex function phi, with condition number 1 + kappa, kappa = L/M.
+//
+// For a small kappa, a damped iteration gains digits at one gradient each. Otherwise Newton's method solves
+// ((1 + nu) I + C P) delta = T - y, with P the slope of the mirror map and C = -dT/dw. Each lane raises its
+// shift nu when phi would rise and lowers it when phi falls. A large shift makes the step a mirror descent
+// step, which always descends, so the method converges from anywhere.
+
+#include <mirrorflow/discretize/implicit_solver.hpp>
+#include <mirrorflow/lib/finite_difference.hpp>
+
+namespace mirrorflow {
+
+namespace {
+
+constexpr double relative_tolerance = 1e-13;
+
+template <class Condition>
+Lanes where(const Condition& condition) {
+  return condition.template cast<double>();
+}
+
+class Solver {
+ public:
+  explicit Solver(SchemeStep& step)
+      : step_(step),
+        geometry_(step.flow.geometry()),
+        y_(step.y),
+        w_(step.y),
+        target_(step.y),
+        gain_(step.weights.theta / step.weights.divisor),
+        reach_(gain_ * (step.flow.definition().accelerated ? step.weights.theta : 1)),
+        kappa_(reach_ * step.flow.problem().smoothness()) {}
+
+  void solve() {
+    restart();
+    const Problem& problem = step_.flow.problem();
+    scale_ = squared_norm(y_).sqrt() + residual_;
+    const Lanes gradient_rounding =
+        4 * epsilon * (problem.smoothness() * problem.value_scale(step_.p)).sqrt();
+    tolerance_ = relative_tolerance * scale_ + gain_ * gradient_rounding;
+    const bool gentle = kappa_ <= 2 && gain_ * step_.flow.definition().mu <= 0.5;
+    if (!gentle || !iterate()) {
+      if (gentle) restart();
+      newton();
+    }
+    finish();
+  }
+
+ private:
+  void restart() {
+    y_ = step_.y;
+    w_ = step_.w;
+    residual_ = evaluate({w_, y_}, target_);
+  }
+
+  Lanes evaluate(Mirrored trial, TileOut target) {
+    step_.ask_at_mix(trial, step_.x);
+    step_.dual_target(target);
+    return squared_distance(target, trial.dual).sqrt();
+  }
+
+  /// A failed path has a NaN residual, and so counts as done.
+  Lanes unfinished() const { return where(residual_ > tolerance_); }
+
+  /// False if some lane stops gaining, as it may where L understates the curvature.
+  bool iterate() {
+    const double damping = 2 / (2 + kappa_);
+    for (Lanes active = unfinished(); active.sum() > 0; active = unfinished()) {
+      map_tile(
+          y_, [](auto y, auto target, auto share) { return y + share * (target - y); }, y_, target_,
+          Lanes(damping * active));
+      geometry_.to_primal(y_, w_);
+      const Lanes before = residual_;
+      residual_ = evaluate({w_, y_}, target_);
+      if ((unfinished() * where(residual_ > 0.8 * before)).sum() > 0) return false;
+    }
+    return true;
+  }
+
+  void newton() {
+    Scratch y(y_);
+    Scratch w(y_);
+    Scratch target(y_);
+    Lanes shift = Lanes::Zero(y_.rows());
+    Lanes active = unfinished();
+    for (int iteration = 0; iteration < 20'000 && active.sum() > 0; ++iteration) {
+      newton_step(shift, active, y);
+      map_tile(
+          y, [](auto move, auto from, auto moves) { return moves != 0 ? from + move : from; }, y, y_, active);
+      geometry_.to_primal(y, w);
+      const Lanes residual = evaluate({w, y}, target);
+
+      const auto along = [](auto from, auto target_0, auto target_1, auto w_0, auto w_1) {
+        return (from - 0.5 * (target_0 + target_1)) * (w_1 - w_0);
+      };
+      const Lanes climb =
+          sum_components(along, y_, target_, target, w_, w) + geometry_.coupling({w, y}, {w_, y_});
+      const Lanes size = squared_norm(y_).sqrt() + residual_;
+      const Lanes accepted =
+          active *
+          where(climb <= 8 * epsilon * size * (squared_norm(w_).sqrt() + squared_distance(w, w_).sqrt()) +
+                             tolerance_ * squared_distance(w, w_).sqrt());
+      // The last bit of y moves the residual kappa times as far, so a full step that gains nothing there is
+      // the end.
+      const Lanes stalled =
+          where(shift == 0 && residual > 0.5 * residual_ &&
+                residual.max(residual_) <= 16 * epsilon * (1 + kappa_) * size &&
+                squared_distance(w, w_).sqrt() <= 64 * epsilon * (size + squared_norm(w_).sqrt()));
+      copy_lanes(accepted, y, y_);
+      copy_lanes(accepted, w, w_);
+      copy_lanes(accepted, target, target_);
+      residual_ = (accepted > 0).select(residual, residual_);
+      shift = (accepted > 0).select((shift > 0.1).select(shift / 3, 0.0), 4 * shift + 1);
+      active *= unfinished() * (1 - stalled);
+      if ((active * (1 - accepted)).sum() > 0) evaluate({w_, y_}, target_);
+    }
+    evaluate({w_, y_}, target_);
+    step_.state.note(incident::unsolved, step_.step.number, step_.step.end, active,
+                     Lanes::Zero(active.size()));
+    y.setConstant(not_a_number);
+    copy_lanes(active, y, y_);
+  }
+
+  /// Conjugate gradients in the inner product of P, in which the system is symmetric.
+  void newton_step(const Lanes& shift, Lanes active, TileOut move) {
+    Scratch rest(y_);
+    Scratch rest_image(y_);
+    Scratch direction(y_);
+    Scratch direction_image(y_);
+    Scratch product(y_);
+    move.setZero();
+    rest = target_ - y_;
+    geometry_.primal_slope({w_, y_}, rest, rest_image);
+    direction = rest;
+    direction_image = rest_image;
+    Lanes error = dot(rest, rest_image);
+    const Lanes enough = error * (1e-2 / (1 + kappa_ / (1 + shift))).max(1e-15).square();
+    for (Index iteration = 0; iteration < 20 + 4 * y_.cols(); ++iteration) {
+      active *= where(error > enough && error > 0);
+      if (active.sum() == 0) break;
+      apply_curvature(direction_image, product);
+      add_scaled(product, 1 + shift, direction, product);
+      const Lanes bend = dot(direction_image, product);
+      active *= where(bend > 0);
+      const Lanes length = (active > 0).select(error / bend, 0.0);
+      add_scaled(move, length, direction, move);
+      add_scaled(rest, -length, product, rest);
+      geometry_.primal_slope({w_, y_}, rest, rest_image);
+      const Lanes next_error = dot(rest, rest_image);
+      const Lanes carry = (active > 0).select(next_error / error, 0.0);
+      add_scaled(rest, carry, direction, direction);
+      add_scaled(rest_image, carry, direction_image, direction_image);
+      error = next_error;
+    }
+    // What P does not see, the iteration cannot either; there the system is (1 + nu) I.
+    add_scaled(move, 1 / (1 + shift), rest, move);
+  }
+
+  /// out = C v.
+  void apply_curvature(TileIn v, TileOut out) {
+    const MirrorFlow& flow = step_.flow;
+    const Objective& objective = flow.problem().objective();
+    if (flow.definition().noise.batch > 0) {
+      const auto batch = [&](TileIn at, TileOut slope) { flow.noisy_gradient(step_.step, at, at, slope); };
+      directional_difference(batch, step_.p, v, out, objective.is_quadratic() ? 1 : 6e-6);
+    } else {
+      objective.curvature(step_.p, v, out);
+    }
+    ++step_.state.gradient_calls;
+    if (flow.definition().mu > 0) {
+      Scratch bend(v);
+      geometry_.dual_slope(step_.p, v, bend);
+      out -= flow.definition().mu * bend;
+    }
+    out *= reach_;
+  }
+
+  void finish() {
+    step_.accept_trial({w_, y_});
+    step_.dual_error = residual_;
+    double& largest = step_.state.largest_residual;
+    for (Index lane = 0; lane < step_.state.live; ++lane) {
+      if (residual_[lane] > largest * scale_[lane]) largest = residual_[lane] / scale_[lane];
+    }
+  }
+
+  SchemeStep& step_;
+  const Geometry& geometry_;
+  Scratch y_;
+  Scratch w_;
+  Scratch target_;
+  double gain_;   // of G in the dual step
+  double reach_;  // of a change of w, through p
+  double kappa_;
+  Lanes residual_;
+  Lanes scale_;
+  Lanes tolerance_;
+};
+
+}  // namespace
+
+void solve_implicit_step(SchemeStep& step) { Solver(step).solve(); }
+
+}  // namespace mirrorflow

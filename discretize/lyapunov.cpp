@@ -1,0 +1,193 @@
+#include <mirrorflow/discretize/lyapunov.hpp>
+#include <mirrorflow/discretize/quadrature.hpp>
+#include <mirrorflow/lib/error.hpp>
+#include <mirrorflow/lib/formula/derivative.hpp>
+#include <mirrorflow/lib/formula/program.hpp>
+#include <mirrorflow/lib/tile_math.hpp>
+
+namespace mirrorflow {
+
+namespace {
+
+/// Follows V, its integrated generator and its martingale, and the bound B with B' = -rate B + offset.
+class ClaimedIntegration final : public Integration {
+ public:
+  ClaimedIntegration(const Integration& method, const LyapunovClaim& claim) : Integration(method) {
+    if (sde().noise().kind == NoiseKind::sampled)
+      refuse(
+          "an energy's generator needs a diffusion, which mini-batch noise does not have; check it along a "
+          "discrete method");
+    std::vector<Expression> direction;
+    for (const Expression& variable : claim.variables)
+      direction.push_back(Expression::input({1, variable->variable.index}, variable->components));
+    const Expression slope = derivative(claim.energy, claim.variables, direction);
+    values_ =
+        Program({claim.energy, derivative(claim.energy, time_input()), slope, claim.rate, claim.offset});
+    slope_ = Program({slope});
+    if (sde().noise().kind != NoiseKind::none)
+      bend_ = Program({derivative(slope, claim.variables, direction)});
+  }
+
+  Outputs outputs() const override {
+    Outputs names = Integration::outputs();
+    names.quantities.insert(names.quantities.end(), {"V", "LV", "V_bound", "_slack", "_bound_error",
+                                                     "_remainder", "_uncontrolled", "_flux", "_rounding"});
+    return names;
+  }
+
+  void start(double t0, Index width, MethodState& state) const override {
+    Integration::start(t0, width, state);
+    state.tiles.emplace_back(Tile::Zero(width, sum_columns));
+    state.tiles.emplace_back(width, rate_columns);
+    rates(0, t0, state, state.tiles[rates_tile]);
+    for (const Sum sum : {explained, bound, discounted})
+      state.tiles[sums_tile].col(sum) = state.tiles[rates_tile].col(energy);
+  }
+
+  void advance(const Step& step, MethodState& state) const override {
+    TileOut sums = state.tiles[sums_tile];
+    TileOut last = state.tiles[rates_tile];
+    Scratch kick(state.tiles[0]);
+    Lanes noise(kick.rows());
+    sde().diffuse(step.time, state.tiles[0], step.noise, kick);
+    slope_.run({step.time, 0}, {state.tiles[0], kick}, noise);
+    Scratch integral(last);
+    advance_with_integral(
+        *this, step, state, [&](double t, TileOut out) { rates(step.number, t, state, out); }, last,
+        integral);
+
+    Lanes decay = -integral.col(rate);
+    tile_math::exp(decay, decay);
+    // The mean over the step of the discount: exact for a constant rate and offset.
+    const Lanes share = (integral.col(rate).abs() > 1e-6)
+                            .select((1 - decay) / integral.col(rate), 1 - integral.col(rate) / 2);
+    sums.col(explained) += integral.col(generator) + noise;
+    sums.col(martingale) += noise;
+    sums.col(flux) += integral.col(magnitude);
+    sums.col(bound) = decay * sums.col(bound) + share * integral.col(offset);
+    sums.col(discounted) =
+        decay * sums.col(discounted) + share * (integral.col(offset) + integral.col(excess) + noise);
+  }
+
+  void observe(double t, const MethodState& state, TileOut quantities) const override {
+    Integration::observe(t, state, quantities);
+    const Tile& sums = state.tiles[sums_tile];
+    const Tile& last = state.tiles[rates_tile];
+    Index next = own_quantities();
+    const auto put = [&](const Lanes& value) { quantities.col(next++) = value; };
+    put(last.col(energy));
+    put(last.col(generator));
+    put(sums.col(bound));
+    put(last.col(energy) - sums.col(bound));
+    put(last.col(energy) - sums.col(discounted));
+    put(last.col(energy) - sums.col(explained));
+    put(last.col(energy) - sums.col(explained) + sums.col(martingale));
+    put(sums.col(flux));
+    put(std::max(1e-12, 100 * integrator().tolerance()) *
+        (last.col(energy).abs() + sums.col(explained).abs() + sums.col(flux)));
+  }
+
+ private:
+  enum TileIndex : std::uint8_t { sums_tile = 1, rates_tile };
+  enum Sum : std::uint8_t { explained, martingale, flux, bound, discounted, sum_columns };
+  enum Rate : std::uint8_t { energy, generator, excess, rate, offset, magnitude, rate_columns };
+
+  void rates(Index step, double t, MethodState& state, TileOut out) const {
+    const Tile& x = state.tiles[0];
+    Scratch direction(x);
+    sde().drift(t, x, direction);
+    values_.run({t, 0}, {x, direction}, out.columns(0, 5));
+    Lanes size = out.col(1).abs() + out.col(2).abs();
+    out.col(generator) = out.col(1) + out.col(2);
+
+    Scratch unit(x.rows(), sde().noise().drivers);
+    Lanes bend(x.rows());
+    for (Index k = 0; k < unit.cols(); ++k) {
+      unit.setZero();
+      unit.col(k).setOnes();
+      Scratch column(x);
+      sde().diffuse(t, x, {1, unit}, column);
+      bend_.run({t, 0}, {x, column}, bend);
+      out.col(generator) += bend / 2;
+      size += bend.abs() / 2;
+    }
+    out.col(magnitude) = size;
+    out.col(excess) = out.col(generator) + out.col(rate) * out.col(energy) - out.col(offset);
+    note_excess(step, t, direction, out, state);
+  }
+
+  void note_excess(Index step, double t, TileIn drift, TileIn rates, MethodState& state) const {
+    const Tile& x = state.tiles[0];
+    Lanes tolerance = 1e-11 * (rates.col(magnitude) + (rates.col(rate) * rates.col(energy)).abs() +
+                               rates.col(offset).abs());
+    if ((rates.col(excess) <= tolerance).all()) return;
+    // Terms of the slope may cancel, as they do for a conserved energy; their sizes tell what is rounding.
+    Scratch single(x);
+    Lanes term(x.rows());
+    for (Index j = 0; j < x.cols(); ++j) {
+      single.setZero();
+      single.col(j) = drift.col(j);
+      slope_.run({t, 0}, {x, single}, term);
+      tolerance += 1e-11 * term.abs();
+    }
+    state.note(incident::claim_fails, step, t, rates.col(excess), tolerance, x);
+    const Lanes undefined =
+        (rates.col(excess).isNaN() && x.isFinite().rowwise().all() && x.abs().rowwise().maxCoeff() < 1e30)
+            .cast<double>();
+    state.note(incident::claim_undefined, step, t, undefined, Lanes::Zero(x.rows()), x);
+  }
+
+  Program values_;
+  Program slope_;
+  Program bend_;
+};
+
+}  // namespace
+
+std::shared_ptr<const Method> with_claim(const Integration& method, const LyapunovClaim& claim) {
+  return std::make_shared<ClaimedIntegration>(method, claim);
+}
+
+std::string described_state(const std::vector<std::string>& names, const Vector& state) {
+  std::vector<std::string> parts;
+  for (Index j = 0; j < std::min<Index>(state.size(), std::ssize(names)); ++j)
+    parts.push_back(fmt::format("{} = {:.10g}", names[j], state[j]));
+  return listed(parts);
+}
+
+Verdict check_claim(const Evidence& evidence, const LyapunovClaim& claim, const Runner& runner) {
+  const MethodResults& results = evidence.results;
+  Check decay{"decay", Status::holds, "LV <= -rate V + offset at every visited state"};
+  if (const Incident* fails = results.incident(incident::claim_fails)) {
+    decay = {"decay", Status::violated,
+             fmt::format("{}: LV + rate V - offset = {:.3g} > 0 at {}, and on {} paths in all. Lower the "
+                         "rate, raise the offset or change V",
+                         located(*fails), fails->size, claim.describe(fails->state), fails->paths)};
+  } else if (const Incident* undefined = results.incident(incident::claim_undefined)) {
+    decay = {"decay", Status::inconclusive,
+             fmt::format("{}: LV has no value at {}; use a V that is smooth there", located(*undefined),
+                         claim.describe(undefined->state))};
+  }
+
+  Check bound{"bound", Status::holds,
+              fmt::format("the mean of V stays under its bound; at the end {:.3g} against {:.3g}",
+                          results.last("V").mean, results.last("V_bound").mean)};
+  const auto margin = [&](std::size_t save) {
+    return std::abs(results.at(save, "_bound_error").mean) + results.at(save, "_rounding").mean +
+           1e-9 * results.at(save, "_flux").mean;
+  };
+  if (evidence.is_noisy() && reads(claim.rate, [](Variable v) { return v.tile == 0; })) {
+    bound = {"bound", Status::not_applicable, "a rate that depends on the state gives no bound on the mean"};
+  } else if (const auto check = evidence.lacks_paths("bound")) {
+    bound = *check;
+  } else if (const auto excess = first_excess(evidence, "_slack", margin)) {
+    bound = {"bound", Status::violated,
+             fmt::format("at t = {:.6g} the mean of V is {:.3g}, above the bound {:.3g} that the claim gives",
+                         evidence.time(excess->save), results.at(excess->save, "V").mean,
+                         results.at(excess->save, "V_bound").mean)};
+  }
+  return {
+      {integration_balance(evidence, runner), decay, bound}, std::nullopt, control_variate_gain(evidence)};
+}
+
+}  // namespace mirrorflow

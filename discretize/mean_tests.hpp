@@ -1,0 +1,49 @@
+#pragma once
+
+// Tests on the means of a run, shared by the checks of flows and of users' claims.
+
+#include <mirrorflow/discretize/verdict.hpp>
+#include <mirrorflow/sde/ensemble.hpp>
+
+namespace mirrorflow {
+
+/// Means need this many paths before Student's t describes them well enough.
+inline constexpr Index least_paths_for_means = 16;
+
+/// One method's results, with what its checks need to know of the run.
+struct Evidence {
+  const Plan& plan;
+  const Entry& entry;
+  const MethodResults& results;
+
+  bool is_noisy() const { return entry.method->sde().noise().kind != NoiseKind::none; }
+  double time(std::size_t save) const { return plan.saves[save].time; }
+  /// The inconclusive check to report if there are too few paths for a mean.
+  std::optional<Check> lacks_paths(const std::string& check_name) const;
+};
+
+struct Excess {
+  std::size_t save;
+  double mean;
+  double allowed;
+};
+
+/// The first saved time at which the mean of `quantity` is above margin(save) by more than sampling explains.
+/// The chance of a false alarm over all saved times is set to 1 in 10,000.
+std::optional<Excess> first_excess(const Evidence& evidence, const std::string& quantity,
+                                   const std::function<double(std::size_t)>& margin, bool two_sided = false);
+
+/// Whether the mean of `_remainder` is integration error. If it is above 1% of `_flux`, reruns with more
+/// substeps tell an error that shrinks from a ledger that is wrong.
+Check integration_balance(const Evidence& evidence, const Runner& runner);
+
+/// The factor by which subtracting the martingale cut the final standard error.
+double control_variate_gain(const Evidence& evidence);
+
+/// The slope of log mean against log t over [t1/10, t1]. `quantity` must be grouped.
+Estimate late_slope(const Evidence& evidence, const std::string& quantity);
+
+/// "path 3 at t = 1.5 (step 12)".
+std::string located(const Incident& incident);
+
+}  // namespace mirrorflow

@@ -1,0 +1,58 @@
+#include <mirrorflow/discretize/scheme.hpp>
+#include <mirrorflow/lib/error.hpp>
+
+namespace mirrorflow {
+
+Allowance dual_step_allowance(const SchemeStep& step, TileIn vector) {
+  return {step.flow.geometry().dual_norm_squared(vector) / (2 * step.weights.inverse_step())};
+}
+
+Allowance accelerated_allowance(const SchemeStep& step, TileIn noise) {
+  const double margin = step.weights.inverse_step() - step.flow.problem().smoothness();
+  if (!(margin > 0)) return {Lanes::Zero(noise.rows()), false};
+  return {step.flow.geometry().dual_norm_squared(noise) / (2 * margin)};
+}
+
+Discretization::Discretization(std::shared_ptr<const MirrorFlow> flow, std::shared_ptr<const Scheme> scheme)
+    : flow_(std::move(flow)), scheme_(std::move(scheme)) {
+  if (scheme_->needs_acceleration() && !flow_->definition().accelerated) {
+    refuse("this scheme exists only for accelerated flows; use implicit or hybrid");
+  }
+}
+
+void Discretization::start(double t0, Index width, MethodState& state) const {
+  const Geometry& geometry = flow_->geometry();
+  const Tile point = repeated(flow_->problem().start(), width);
+  const Tile dual = repeated(geometry.dual_of(flow_->problem().start()), width);
+  const bool needs_dual =
+      !geometry.is_projection() && (flow_->definition().mu > 0 || scheme_->needs_query_dual());
+  state.tiles.assign(scheme_tiles, point);
+  state.tiles[point_and_dual_tile] = repeated(flow_->initial_state(), width);
+  state.tiles[point_dual_tile] = needs_dual && geometry.keeps_duals() ? dual : Tile(width, 0);
+  state.tiles[query_dual_tile] = needs_dual ? dual : Tile(width, 0);
+  scheme_->start(t0, state);
+}
+
+void Discretization::advance(const Step& step, MethodState& state) const {
+  SchemeStep moves(*flow_, step, state);
+  scheme_->advance(moves);
+}
+
+Outputs Discretization::outputs() const {
+  Outputs names = flow_->outputs();
+  if (!scheme_->moves_dual()) names.quantities.resize(MirrorFlow::gap_column + 1);
+  return names;
+}
+
+void Discretization::observe(double t, const MethodState& state, TileOut quantities) const {
+  if (scheme_->moves_dual()) return flow_->observe(t, state.tiles[0], quantities);
+  flow_->observe_point(TileIn(state.tiles[0]).columns(0, flow_->dimension()), quantities);
+}
+
+void Discretization::write_state(const MethodState& state, TileOut out) const {
+  flow_->write_state(state.tiles[0], out);
+  flow_->problem().to_user_basis(state.tiles[query_tile],
+                                 out.columns(2 * flow_->dimension(), flow_->dimension()));
+}
+
+}  // namespace mirrorflow

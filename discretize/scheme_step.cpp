@@ -1,0 +1,105 @@
+#include <mirrorflow/discretize/scheme_step.hpp>
+
+namespace mirrorflow {
+
+StepWeights::StepWeights(const MirrorFlow& flow, const Step& step) {
+  const Weights own = flow.weights(step.time);
+  next = flow.weights(step.end);
+  const Weights now = own.on_scale_of(next);
+  const FlowDefinition& definition = flow.definition();
+  const double scale = 1 / next.weight;
+  theta = (next.weight - now.weight) * scale;
+  kept = now.weight * scale;
+  stiffness = now.stiffness(definition.mu) * scale;
+  next_stiffness = next.stiffness(definition.mu) * scale;
+  shrink = (next.shrinkage - now.shrinkage) * scale;
+  divisor = stiffness + definition.mu * theta + (definition.anchored ? shrink : 0);
+}
+
+SchemeStep::SchemeStep(const MirrorFlow& owner, const Step& current, MethodState& method_state)
+    : flow(owner),
+      step(current),
+      state(method_state),
+      weights(owner, current),
+      x(TileOut(state.tiles[point_and_dual_tile]).columns(0, flow.dimension())),
+      y(TileOut(state.tiles[point_and_dual_tile]).columns(flow.dimension(), flow.dimension())),
+      w(state.tiles[mirror_tile]),
+      p(state.tiles[query_tile]),
+      gradient(state.tiles[gradient_tile]),
+      point_dual_(state.tiles[point_dual_tile]),
+      query_dual_(state.tiles[query_dual_tile]) {}
+
+void SchemeStep::ask_at_mix(Mirrored trial, TileIn noise_point) {
+  query_is_mix_ = flow.definition().accelerated;
+  if (query_is_mix_) {
+    p = x + weights.theta * (trial.primal - x);
+    if (query_dual_.cols() > 0)
+      flow.geometry().dual_of_mix(p, weights.theta, {x, point_dual_}, trial, query_dual_);
+  } else {
+    p = trial.primal;
+    if (query_dual_.cols() > 0) flow.geometry().canonical_dual(trial, query_dual_);
+  }
+  noise_was_at_query_ = noise_point.data() == p.data();
+  flow.noisy_gradient(step, p, noise_point, gradient);
+  ++state.gradient_calls;
+}
+
+void SchemeStep::ask_at(TileIn point) {
+  p = point;
+  note_query(false);
+  flow.noisy_gradient(step, p, p, gradient);
+  ++state.gradient_calls;
+}
+
+void SchemeStep::note_query(bool point_is_query) {
+  if (query_dual_.cols() > 0) flow.geometry().to_dual(p, query_dual_);
+  query_is_mix_ = false;
+  point_is_query_ = point_is_query;
+  noise_was_at_query_ = true;
+}
+
+TileIn SchemeStep::query_dual() const { return query_dual_.cols() > 0 ? TileIn(query_dual_) : TileIn(p); }
+
+void SchemeStep::dual_target(TileOut out) const {
+  const double keep = weights.stiffness / weights.divisor;
+  const double gain = weights.theta / weights.divisor;
+  if (const double mu = flow.definition().mu; mu > 0) {
+    out = keep * y + gain * (mu * query_dual() - gradient);
+  } else {
+    out = keep * y - gain * gradient;
+  }
+}
+
+void SchemeStep::dual_step() {
+  dual_target(y);
+  flow.geometry().to_primal(y, w);
+  query_is_mix_ = false;
+}
+
+void SchemeStep::accept_trial(Mirrored trial) {
+  y = trial.dual;
+  w = trial.primal;
+}
+
+void SchemeStep::mix_point() {
+  point_is_query_ = query_is_mix_;
+  if (query_is_mix_) {
+    x = p;
+    if (point_dual_.cols() > 0) point_dual_ = query_dual_;
+  } else {
+    x += weights.theta * (w - x);
+    if (point_dual_.cols() > 0)
+      flow.geometry().dual_of_mix(x, weights.theta, {x, point_dual_}, {w, y}, point_dual_);
+  }
+  query_is_mix_ = false;
+}
+
+void SchemeStep::descend_from_query(double length) {
+  Scratch dual(x);
+  dual = query_dual() - length * gradient;
+  flow.geometry().to_primal(dual, x);
+  if (point_dual_.cols() > 0) flow.geometry().canonical_dual({x, dual}, point_dual_);
+  query_is_mix_ = point_is_query_ = false;
+}
+
+}  // namespace mirrorflow

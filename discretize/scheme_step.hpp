@@ -1,0 +1,88 @@
+#pragma once
+
+#include <mirrorflow/sde/method.hpp>
+#include <mirrorflow/sde/mirror_flow.hpp>
+
+namespace mirrorflow {
+
+/// The flow's weights on one step from t to t+, divided by A+ so that exponential weights do not overflow.
+struct StepWeights {
+  StepWeights(const MirrorFlow& flow, const Step& step);
+
+  Weights next;           ///< at t+, as the flow gives them
+  double theta;           ///< a/A+, with a = A+ - A
+  double kept;            ///< A/A+
+  double stiffness;       ///< S/A+
+  double next_stiffness;  ///< S+/A+
+  double shrink;          ///< (s+ - s)/A+
+  double divisor;         ///< (S + mu a + [anchored] (s+ - s))/A+
+
+  /// M = S A+/a^2.
+  double inverse_step() const { return stiffness / (theta * theta); }
+};
+
+/// The tiles of a scheme's MethodState.
+enum SchemeTile : std::uint8_t {
+  point_and_dual_tile,
+  mirror_tile,
+  query_tile,
+  gradient_tile,
+  point_dual_tile,
+  query_dual_tile,
+  scheme_tiles
+};
+
+/// One step of a scheme on one tile: the state, and the moves that schemes are made of. All work in place.
+class SchemeStep {
+ public:
+  SchemeStep(const MirrorFlow& owner, const Step& current, MethodState& method_state);
+
+  const MirrorFlow& flow;
+  const Step& step;
+  MethodState& state;
+  const StepWeights weights;
+  TileOut x;
+  TileOut y;
+  TileOut w;         ///< the mirror image of y
+  TileOut p;         ///< the last query point
+  TileOut gradient;  ///< G, the noisy gradient there
+
+  /// p = (1 - theta) x + theta w (or w itself, in a flow that asks at w), and G = G(p).
+  void ask_at_mix() { ask_at_mix({w, y}, p); }
+  /// The same for a trial value of w, with sigma taken at `noise_point`.
+  void ask_at_mix(Mirrored trial, TileIn noise_point);
+  /// p = point, and G = G(p).
+  void ask_at(TileIn point);
+
+  /// y = (S y + mu a grad h(p) - a G) / (S + mu a + [anchored] (s+ - s)), and w follows.
+  void dual_step();
+  /// What dual_step() would make y.
+  void dual_target(TileOut out) const;
+  /// Takes y and w from the last trial.
+  void accept_trial(Mirrored trial);
+
+  /// x = (1 - theta) x + theta w.
+  void mix_point();
+  /// x = the mirror image of grad h(p) - length G.
+  void descend_from_query(double length);
+
+  /// For a scheme that wrote p and G itself.
+  void note_query(bool point_is_query);
+
+  /// grad h(p). Only where mu > 0 or the scheme says that it needs it.
+  TileIn query_dual() const;
+  bool point_is_query() const { return point_is_query_; }
+  bool noise_was_at_query() const { return noise_was_at_query_; }
+
+  /// How far a solver left y from its equation; zero for explicit schemes.
+  Lanes dual_error;
+
+ private:
+  TileOut point_dual_;  // these two have no columns where they are not needed
+  TileOut query_dual_;
+  bool query_is_mix_ = false;  // of the current x and w
+  bool point_is_query_ = false;
+  bool noise_was_at_query_ = true;
+};
+
+}  // namespace mirrorflow

@@ -1,0 +1,30 @@
+// x+ = p = mix(w+), solved together with the dual step that gives y+; sigma is taken at x.
+//
+// Stable, and its one-step inequality holds, at any step size. Strong order 1 against the flow. It costs a
+// few gradients a step while M > L, and Newton's method beyond that.
+
+#include <mirrorflow/discretize/implicit_solver.hpp>
+#include <mirrorflow/discretize/scheme.hpp>
+
+namespace mirrorflow {
+
+namespace {
+
+class Implicit final : public Scheme {
+ public:
+  void advance(SchemeStep& step) const override {
+    solve_implicit_step(step);
+    step.mix_point();
+  }
+
+  Allowance allowance(const SchemeStep& step, TileIn noise) const override {
+    return dual_step_allowance(step, noise);
+  }
+  bool is_implicit() const override { return true; }
+};
+
+}  // namespace
+
+std::shared_ptr<const Scheme> implicit_scheme() { return std::make_shared<Implicit>(); }
+
+}  // namespace mirrorflow

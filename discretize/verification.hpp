@@ -1,0 +1,29 @@
+#pragma once
+
+#include <mirrorflow/discretize/lyapunov.hpp>
+
+namespace mirrorflow {
+
+/// What the user claims, beyond what the flow's theory does.
+struct Claims {
+  /// For the entry of this name, an energy that takes the place of the flow's ledger.
+  std::map<std::string, LyapunovClaim> energies{};
+  /// The mean gap (without one, the mean of V) falls at least like t to this power.
+  std::optional<double> exponent{};
+  /// The entries whose automatic substeps reached their cap.
+  std::vector<std::string> unsettled{};
+};
+
+struct Verification {
+  Results results;
+  std::map<std::string, Verdict>
+      verdicts;  ///< none for a method that has nothing to check, such as a baseline
+
+  /// The worst of the verdicts.
+  Status status() const;
+};
+
+/// Runs the plan with an energy ledger on each method that has one, and judges it.
+Verification verify(Plan plan, const Claims& claims = {}, const Runner& runner = plain_runner);
+
+}  // namespace mirrorflow
