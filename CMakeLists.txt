@@ -65,3 +65,4 @@ target_link_libraries(mirrorflow_sde PUBLIC mirrorflow_lib Boost::headers)
 mirrorflow_layer(discretize)
 target_link_libraries(mirrorflow_discretize PUBLIC mirrorflow_sde)
 
+add_subdirectory(apps)

@@ -1,0 +1,40 @@
+find_package(CLI11 REQUIRED)
+find_package(nlohmann_json REQUIRED)
+find_path(TOMLPLUSPLUS_INCLUDE toml++/toml.h REQUIRED)
+find_path(CEREAL_INCLUDE cereal/cereal.hpp REQUIRED)
+
+# What the command line and the Python module share: experiment files in, results out.
+file(GLOB shared CONFIGURE_DEPENDS *.cpp data/*.cpp experiment/*.cpp output/*.cpp report/*.cpp session/*.cpp)
+mirrorflow_layer(apps ${shared})
+target_include_directories(mirrorflow_apps SYSTEM PUBLIC ${TOMLPLUSPLUS_INCLUDE}
+                           PRIVATE ${CEREAL_INCLUDE} ${CMAKE_CURRENT_BINARY_DIR}/generated)
+target_link_libraries(mirrorflow_apps PUBLIC mirrorflow_discretize PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json)
+set_source_files_properties(version.cpp PROPERTIES COMPILE_DEFINITIONS MIRRORFLOW_VERSION="${PROJECT_VERSION}")
+
+file(GLOB example_files CONFIGURE_DEPENDS examples/*.toml)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${example_files})
+foreach(file IN LISTS example_files)
+  get_filename_component(name ${file} NAME_WE)
+  file(READ ${file} text)
+  string(APPEND embedded "{\"${name}\", R\"toml(${text})toml\"},\n")
+endforeach()
+file(CONFIGURE OUTPUT generated/example_files.inc CONTENT "@embedded@" @ONLY)
+
+function(mirrorflow_program name source library)
+  add_executable(${name} ${source})
+  target_link_libraries(${name} PRIVATE ${library})
+  mirrorflow_compile_options(${name})
+endfunction()
+
+mirrorflow_program(mirrorflow_cli cli/main.cpp mirrorflow_apps)
+set_target_properties(mirrorflow_cli PROPERTIES OUTPUT_NAME mirrorflow)
+
+option(MIRRORFLOW_MPI "Build mirrorflow-mpi if MPI is found" ON)
+if(MIRRORFLOW_MPI)
+  set(MPI_CXX_SKIP_MPICXX ON)
+  find_package(MPI COMPONENTS CXX QUIET)
+endif()
+if(MPI_FOUND)
+  mirrorflow_program(mirrorflow-mpi cli/mpi_main.cpp "mirrorflow_apps;MPI::MPI_CXX")
+  add_dependencies(mirrorflow_cli mirrorflow-mpi)
+endif()

@@ -1,0 +1,35 @@
+#include <mirrorflow/apps/session/commands.hpp>
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <cstdlib>
+#include <cstring>
+
+namespace {
+
+/// Whether mpirun or srun started this as one of several ranks.
+bool is_one_of_many() {
+  const auto several = [](const char* name) {
+    const char* size = std::getenv(name);
+    return size != nullptr && std::atoi(size) > 1;
+  };
+  return several("OMPI_COMM_WORLD_SIZE") || several("PMI_SIZE") ||
+         (std::getenv("PMIX_RANK") != nullptr && several("SLURM_STEP_NUM_TASKS"));
+}
+
+}  // namespace
+
+int main(int count, char** arguments) {
+  // MPI lives in a second program, so that a plain run does not spend time loading it.
+  if (is_one_of_many()) {
+    std::error_code error;
+    const std::string sibling = std::filesystem::read_symlink("/proc/self/exe", error).string() + "-mpi";
+    execv(sibling.c_str(), arguments);
+    fmt::print(stderr, "error: cannot start {}: {}. Install Open MPI (libopenmpi-dev) and build again\n",
+               sibling, std::strerror(errno));
+    return mirrorflow::bad_input;
+  }
+  mirrorflow::Cluster alone;
+  return mirrorflow::run_command_line(count, arguments, alone);
+}

@@ -1,0 +1,96 @@
+#include <mirrorflow/apps/data/libsvm.hpp>
+#include <mirrorflow/apps/data/text.hpp>
+#include <mirrorflow/lib/error.hpp>
+
+#include <algorithm>
+#include <charconv>
+#include <cmath>
+
+namespace mirrorflow {
+
+namespace {
+
+constexpr std::int32_t max_index = 10'000'000;
+
+std::string_view take_word(std::string_view& line) {
+  line = trimmed(line);
+  const std::string_view word(line.begin(),
+                              std::ranges::find_if(line, [](char c) { return c == ' ' || c == '\t'; }));
+  line.remove_prefix(word.size());
+  return word;
+}
+
+std::string_view take_content(std::string_view& text) {
+  const std::string_view line = take_line(text);
+  return trimmed(line.substr(0, line.find('#')));
+}
+
+std::optional<std::pair<std::int32_t, double>> parse_entry(std::string_view word) {
+  std::int32_t index = 0;
+  const auto [colon, error] = std::from_chars(word.data(), word.data() + word.size(), index);
+  if (error != std::errc{} || colon == word.data() + word.size() || *colon != ':') return std::nullopt;
+  const auto value = parse_number(word.substr(colon - word.data() + 1));
+  if (!value) return std::nullopt;
+  return std::pair(index, *value);
+}
+
+void read_entries(std::string_view line, SparseRows& rows) {
+  const auto first = std::ssize(rows.columns);
+  for (std::string_view word = take_word(line); !word.empty(); word = take_word(line)) {
+    if (word.starts_with("qid:")) continue;
+    const auto entry = parse_entry(word);
+    if (!entry || !std::isfinite(entry->second))
+      refuse("{} is not index:value with a finite value", shown(word));
+    if (entry->first < 0 || entry->first > max_index)
+      refuse("the index of {} must be from 0 to {}", shown(word), max_index);
+    rows.columns.push_back(entry->first);
+    rows.values.push_back(entry->second);
+  }
+  rows.starts.push_back(std::ssize(rows.columns));
+  if (std::adjacent_find(rows.columns.begin() + first, rows.columns.end(), std::greater_equal<>()) ==
+      rows.columns.end())
+    return;
+  std::vector<std::int32_t> sorted(rows.columns.begin() + first, rows.columns.end());
+  std::ranges::sort(sorted);
+  if (const auto twice = std::ranges::adjacent_find(sorted); twice != sorted.end())
+    refuse("index {} appears twice", *twice);
+}
+
+}  // namespace
+
+bool looks_like_libsvm(std::string_view text) {
+  for (int row = 0; row < 100 && !text.empty(); ++row) {
+    std::string_view line = take_content(text);
+    if (!parse_number(take_word(line))) continue;
+    const std::string_view second = take_word(line);
+    if (!second.empty()) return parse_entry(second) || second.starts_with("qid:");
+  }
+  return false;
+}
+
+LibsvmData parse_libsvm(std::string_view text, const std::string& source) {
+  SparseRows rows;
+  std::vector<double> labels;
+  for (std::size_t number = 1; !text.empty(); ++number) {
+    std::string_view line = take_content(text);
+    if (line.empty()) continue;
+    try {
+      const std::string_view word = take_word(line);
+      const auto label = parse_number(word);
+      if (!label || !std::isfinite(*label))
+        refuse("the label {} is not a finite number; a comment starts with #", shown(word));
+      labels.push_back(*label);
+      read_entries(line, rows);
+    } catch (const InputError& error) {
+      refuse("{}, line {}: {}", source, number, error.what());
+    }
+  }
+  if (rows.columns.empty()) refuse("{} has no features", source);
+  const auto [lowest, highest] = std::ranges::minmax(rows.columns);
+  const std::int32_t base = lowest == 0 ? 0 : 1;
+  for (std::int32_t& column : rows.columns) column -= base;
+  rows.cols = highest - base + 1;
+  return {std::move(rows), Vector::Map(labels.data(), std::ssize(labels))};
+}
+
+}  // namespace mirrorflow

@@ -1,0 +1,58 @@
+#include <mirrorflow/apps/data/text.hpp>
+#include <mirrorflow/lib/error.hpp>
+#include <mirrorflow/lib/memory.hpp>
+
+#include <algorithm>
+#include <charconv>
+#include <cstring>
+#include <fstream>
+#include <sstream>
+
+namespace mirrorflow {
+
+std::string read_text(const std::filesystem::path& path) {
+  std::error_code error;
+  if (std::filesystem::is_directory(path, error)) refuse("cannot read {}: it is a folder", path.string());
+  std::ifstream file(path, std::ios::binary);
+  if (!file) refuse("cannot read {}: {}", path.string(), std::strerror(errno));
+  if (const auto size = std::filesystem::file_size(path, error); !error)
+    check_memory(static_cast<double>(size), "reading " + path.string(), "use a smaller file");
+  std::ostringstream bytes;
+  bytes << file.rdbuf();
+  std::string text = std::move(bytes).str();
+  if (text.find('\0') != std::string::npos)
+    refuse("{} is not UTF-8 text (it may be UTF-16, compressed or a workbook); save it as plain UTF-8",
+           path.string());
+  if (text.starts_with("\xEF\xBB\xBF")) text.erase(0, 3);
+  return text;
+}
+
+std::string_view trimmed(std::string_view text) {
+  while (!text.empty() && (text.front() == ' ' || text.front() == '\t')) text.remove_prefix(1);
+  while (!text.empty() && (text.back() == ' ' || text.back() == '\t')) text.remove_suffix(1);
+  return text;
+}
+
+std::string_view take_line(std::string_view& text) {
+  const std::string_view line(text.begin(),
+                              std::ranges::find_if(text, [](char c) { return c == '\n' || c == '\r'; }));
+  text.remove_prefix(line.size());
+  text.remove_prefix(text.starts_with("\r\n") ? 2 : std::min<std::size_t>(1, text.size()));
+  return line;
+}
+
+std::optional<double> parse_number(std::string_view text) {
+  if (text.starts_with('+') && !text.starts_with("+-")) text.remove_prefix(1);
+  double value = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+  if (error != std::errc{} || end != text.data() + text.size()) return std::nullopt;
+  return value;
+}
+
+std::string shown(std::string_view text) {
+  std::string copy(text.substr(0, 60));
+  std::ranges::replace_if(copy, [](char c) { return c >= 0 && c < ' '; }, ' ');
+  return "\"" + copy + (text.size() > 60 ? "...\"" : "\"");
+}
+
+}  // namespace mirrorflow

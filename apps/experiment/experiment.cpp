@@ -1,0 +1,126 @@
+#include <mirrorflow/apps/data/text.hpp>
+#include <mirrorflow/apps/experiment/readers.hpp>
+#include <mirrorflow/lib/product.hpp>
+
+#include <boost/container_hash/hash.hpp>
+
+#include <algorithm>
+
+namespace mirrorflow {
+
+namespace {
+
+const std::map<std::string, std::vector<std::string>> known_keys{
+    {"problem",
+     {"objective", "Q",        "b",      "f",       "variables", "parameters",  "data",  "synthetic",
+      "target",    "features", "header", "decimal", "intercept", "standardize", "ridge", "geometry",
+      "radius",    "lower",    "upper",  "x0",      "L",         "optimum"}},
+    {"noise", {"sigma", "q", "batch"}},
+    {"flow", {"name", "A", "beta", "s", "parameters", "mu", "delta"}},
+    {"sde",
+     {"state", "x0", "parameters", "drift", "diffusion", "calculus", "nonnegative", "observe", "exact",
+      "lyapunov"}},
+    {"claim", {"energy", "rate", "offset", "exponent"}},
+    {"run",
+     {"methods", "t0", "dt", "t1", "steps", "paths", "seed", "save_at", "save_steps", "save_every",
+      "keep_paths", "increments", "keep_increments", "tune", "levels"}},
+    {"report", {"coordinates", "target_gaps"}}};
+
+void check_keys(const Section& section, const std::string& title, const std::vector<std::string>& known) {
+  for (const std::string& key : section.keys()) {
+    if (std::ranges::find(known, key) != known.end()) continue;
+    for (const auto& [home, keys] : known_keys) {
+      if (std::ranges::find(keys, key) != keys.end())
+        section[key].fail(
+            fmt::format("this key belongs under [{}]{}", home, title.empty() ? "" : ", not [" + title + "]"));
+    }
+  }
+  section.allow(known);
+}
+
+void read_model(const Reading& reading) {
+  Experiment& experiment = reading.experiment;
+  const Section& root = reading.root;
+  const bool is_flow = !root["sde"];
+  if (is_flow && !root["problem"])
+    root["problem"].fail("an experiment needs a [problem] or an [sde]; `mirrorflow example` lists some");
+  for (const char* title : {"noise", "flow"}) {
+    if (!is_flow && root[title])
+      root[title].fail("an [sde] has its own drift and diffusion, so it takes no [noise] or [flow]");
+  }
+  const auto problem = root["problem"] ? std::make_shared<const Problem>(read_problem(reading)) : nullptr;
+  // Formulas that single out coordinates must run in the user's basis, and only reading them tells.
+  bool may_rotate = true;
+  if (is_flow) {
+    read_flow(reading, *problem);
+  } else {
+    may_rotate = read_sde(reading, problem);
+  }
+  read_methods(reading);
+  if (!read_claims(reading) || !may_rotate || !problem || !problem->geometry().is_rotation_invariant() ||
+      !experiment.supplied.schemes.empty())
+    return;
+  if (is_flow) {
+    experiment.model.sde = experiment.model.flow->flow = experiment.model.flow->flow->diagonalized();
+    experiment.problem = experiment.model.flow->flow->shared_problem();
+  } else {
+    read_sde(reading, std::make_shared<const Problem>(problem->diagonalized()));
+  }
+  read_claims(reading);
+}
+
+}  // namespace
+
+std::filesystem::path Reading::locate(const Section& section, const std::string& key) const {
+  std::filesystem::path path = folder / section[key].text();
+  if (std::error_code error; !std::filesystem::exists(path, error))
+    section[key].fail(
+        fmt::format("there is no file {} (paths are relative to the experiment file)", path.string()));
+  section.set(key, std::filesystem::weakly_canonical(std::filesystem::absolute(path)).string());
+  return path;
+}
+
+void Reading::ignore(const Section& section, const std::vector<std::string>& keys,
+                     std::string_view reason) const {
+  for (const std::string& key : keys) {
+    if (section[key]) experiment.notes.push_back(fmt::format("{} has no effect {}", key, reason));
+    section.erase(key);
+  }
+}
+
+std::string Experiment::read_input(const std::filesystem::path& path) {
+  std::string text = read_text(path);
+  input_files.push_back(path);
+  boost::hash_combine(fingerprint, std::hash<std::string>{}(text));
+  return text;
+}
+
+Matrix Experiment::turned_increments(Matrix increments, bool to_working) const {
+  if (!problem || problem->basis().size() == 0) return increments;
+  const Index d = problem->dimension();
+  for (Index first = 0; first + d <= increments.cols(); first += d) {
+    const Tile block = increments.middleCols(first, d);
+    multiply(block, to_working ? view(problem->basis()) : view(problem->basis()).transposed(),
+             {increments.col(first).data(), increments.rows(), d});
+  }
+  return increments;
+}
+
+Experiment read_experiment(const Source& source, Command command) {
+  Experiment experiment;
+  experiment.command = command;
+  experiment.name = source.name;
+  experiment.resolved = source.parse();
+  experiment.supplied = source.supplied;
+  experiment.fingerprint = std::hash<std::string>{}(
+      fmt::format("{}\n{}\n{}", static_cast<int>(command), source.text, fmt::join(source.overrides, "\n")));
+  const Reading reading{experiment, Field(&experiment.resolved, "", experiment.name), source.folder};
+  check_keys(reading.root, "", {"problem", "noise", "flow", "sde", "claim", "run", "method", "report"});
+  for (const auto& [title, keys] : known_keys) check_keys(reading.root[title], title, keys);
+  reading.root.ensure("run");
+  read_model(reading);
+  read_run(reading);
+  return experiment;
+}
+
+}  // namespace mirrorflow

@@ -1,0 +1,104 @@
+#include <mirrorflow/apps/data/delimited.hpp>
+#include <mirrorflow/apps/experiment/readers.hpp>
+
+#include <numeric>
+
+namespace mirrorflow {
+
+namespace {
+
+constexpr Index default_saves = 200;
+
+SavePoints read_saves(const Section& run, const Model& model) {
+  run.allow_one_of({"save_at", "save_steps", "save_every"});
+  if (const Field times = run["save_at"]) {
+    const Vector values = times.numbers();
+    return times.blame([&] { return saves_at_times(model.grid, {values.begin(), values.end()}); });
+  }
+  if (const Field every = run["save_every"]) {
+    const Index stride = every.integer(1);
+    return every.blame([&] { return saves_every(model.grid, stride); });
+  }
+  std::vector<Index> steps;
+  if (run["save_steps"]) {
+    for (const Field& step : run["save_steps"].list()) steps.push_back(step.integer(0, model.grid.steps));
+    return saves_at_steps(model.grid, steps);
+  }
+  const bool logarithmic =
+      model.grid.start > 0 && (model.flow || model.sde->outputs().quantities[0] == "gap");
+  SavePoints saves = spaced_saves(model.grid, default_saves, logarithmic);
+  for (const SavePoint& save : saves) steps.push_back(save.step);
+  run.set("save_steps", to_array(steps));
+  return saves;
+}
+
+std::optional<Matrix> read_increments(const Reading& reading, const Section& run) {
+  Experiment& experiment = reading.experiment;
+  std::optional<Matrix> increments = experiment.supplied.increments;
+  if (increments) {
+    run.set("increments", "increments.csv");
+  } else if (run["increments"]) {
+    const std::filesystem::path path = reading.locate(run, "increments");
+    increments = run["increments"].blame([&]() -> Matrix {
+      const std::string text = experiment.read_input(path);
+      const DelimitedTable table(text, path.string());
+      std::vector<Index> columns(table.names().size());
+      std::iota(columns.begin(), columns.end(), 0);
+      return table.read(columns, false).transpose();
+    });
+  } else {
+    return std::nullopt;
+  }
+  const NoiseStructure noise = experiment.model.sde->noise();
+  if (noise.kind == NoiseKind::none || noise.kind == NoiseKind::sampled)
+    run["increments"].fail("this experiment has no Brownian motion for them to drive");
+  if (increments->rows() != experiment.model.grid.steps || increments->cols() != noise.drivers ||
+      !increments->allFinite()) {
+    run["increments"].fail(
+        fmt::format("it has {} rows of {} numbers; the run needs {} rows (one a step) of {} finite numbers "
+                    "(one for each Brownian motion)",
+                    increments->rows(), increments->cols(), experiment.model.grid.steps, noise.drivers));
+  }
+  return experiment.turned_increments(*increments, true);
+}
+
+void read_report(const Section& report, Experiment& experiment) {
+  for (const Field& gap : report["target_gaps"] ? report["target_gaps"].list() : std::vector<Field>{})
+    experiment.target_gaps.push_back(gap.positive());
+  if (const Field coordinates = report["coordinates"]) {
+    const Index size =
+        experiment.problem ? experiment.problem->dimension() : experiment.model.sde->initial_state().size();
+    for (const Field& number : coordinates.list(2, "axis"))
+      experiment.coordinates.push_back(number.integer(1, size) - 1);
+    if (experiment.coordinates[0] == experiment.coordinates[1]) coordinates.fail("the two must differ");
+  }
+}
+
+}  // namespace
+
+void read_run(const Reading& reading) {
+  Experiment& experiment = reading.experiment;
+  const Section run = reading.root["run"];
+  const NoiseKind noise = experiment.model.sde->noise().kind;
+  Plan& plan = experiment.plan;
+  plan.grid = experiment.model.grid;
+  plan.saves = read_saves(run, experiment.model);
+  plan.increments = read_increments(reading, run);
+  plan.paths =
+      run.with_default("paths", noise == NoiseKind::none || plan.increments ? 1 : 256).integer(1, max_paths);
+  if (plan.increments && plan.paths != 1)
+    run["paths"].fail("the increments are those of one path, so it must be 1");
+  plan.seed = run.with_default("seed", 0).integer(0);
+  plan.keep_paths = run.with_default("keep_paths", 8).integer(0);
+  experiment.keep_increments = run["keep_increments"] && run["keep_increments"].boolean();
+  if (experiment.keep_increments && (noise == NoiseKind::none || noise == NoiseKind::sampled))
+    run["keep_increments"].fail("this experiment has no Brownian motion");
+  experiment.tune = run["tune"] && run["tune"].boolean();
+  if (experiment.tune && !experiment.model.flow)
+    run["tune"].fail("tuning is for the schemes and baselines of a flow");
+  if (run["levels"] || experiment.command == Command::order)
+    experiment.order.levels = static_cast<int>(run.with_default("levels", 5).integer(2, 14));
+  read_report(reading.root["report"], experiment);
+}
+
+}  // namespace mirrorflow

@@ -1,0 +1,86 @@
+#include <mirrorflow/apps/data/text.hpp>
+#include <mirrorflow/apps/experiment/source.hpp>
+#include <mirrorflow/lib/error.hpp>
+
+namespace mirrorflow {
+
+namespace {
+
+/// A table in { } replaces; one reached by a dotted key merges.
+void merge(toml::table& from, toml::table& into) {
+  for (auto&& entry : from) {
+    toml::table* inner = entry.second.as_table();
+    toml::table* existing = into[entry.first].as_table();
+    if (inner != nullptr && !inner->is_inline() && existing != nullptr) {
+      merge(*inner, *existing);
+    } else {
+      into.insert_or_assign(toml::key(entry.first.str()), std::move(entry.second));
+    }
+  }
+}
+
+/// An override displaces the file's other ways of saying the same thing.
+void drop_rivals(const toml::table& changes, toml::table& root) {
+  const std::vector<std::pair<const char*, std::vector<const char*>>> rivals{
+      {"run", {"save_at", "save_steps", "save_every"}},
+      {"flow", {"A", "beta"}},
+      {"noise", {"sigma", "batch"}},
+      {"problem", {"data", "synthetic"}},
+      {"run", {"t1", "steps"}}};
+  for (const auto& rival : rivals) {
+    toml::table* table = root[rival.first].as_table();
+    const auto changed = [&](const char* key) { return static_cast<bool>(changes[rival.first][key]); };
+    if (table == nullptr || std::ranges::none_of(rival.second, changed)) continue;
+    if (rival.second[0] == std::string_view("t1") && !table->contains("dt") && !changed("dt")) continue;
+    for (const char* key : rival.second) {
+      if (!changed(key)) table->erase(key);
+    }
+  }
+  if (toml::table* run = root["run"].as_table();
+      run != nullptr && changes["run"]["dt"] && run->contains("t1") && !changes["run"]["steps"])
+    run->erase("steps");
+}
+
+}  // namespace
+
+Source Source::from_file(const std::filesystem::path& path) {
+  return {path.string(), read_text(path), path.parent_path()};
+}
+
+toml::table parse_assignment(const std::string& assignment) {
+  const std::size_t equals = assignment.find('=');
+  if (equals == std::string::npos)
+    refuse("the setting {} must have the form key=value, such as run.paths=1000", shown(assignment));
+  const std::string value(trimmed(std::string_view(assignment).substr(equals + 1)));
+  try {
+    return toml::parse(assignment);
+  } catch (const toml::parse_error& error) {
+    if (value.empty() || value.find_first_of("[{\"'") == 0)
+      refuse("the setting {} is not TOML: {}", shown(assignment), error.description());
+  }
+  return parse_assignment(assignment.substr(0, equals + 1) + toml_value(toml::value<std::string>(value)));
+}
+
+toml::table Source::parse() const {
+  toml::table root;
+  try {
+    root = toml::parse(text, name);
+  } catch (const toml::parse_error& error) {
+    std::string_view rest = text;
+    std::string_view line;
+    for (std::size_t k = 0; k < error.source().begin.line; ++k) line = take_line(rest);
+    refuse("{}:{}:{}: this is not valid TOML: {}\n    {}", name, error.source().begin.line,
+           error.source().begin.column, error.description(), shown(line));
+  }
+  toml::table changes;
+  for (const std::string& assignment : overrides) {
+    toml::table change = parse_assignment(assignment);
+    merge(change, changes);
+  }
+  drop_rivals(changes, root);
+  merge(changes, root);
+  if (toml::table* run = root["run"].as_table(); run != nullptr && drops_steps) run->erase("steps");
+  return root;
+}
+
+}  // namespace mirrorflow

@@ -1,0 +1,2 @@
+#define TOML_IMPLEMENTATION
+#include <mirrorflow/apps/experiment/toml.hpp>

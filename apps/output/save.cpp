@@ -1,0 +1,66 @@
+#include <mirrorflow/apps/output/csv.hpp>
+#include <mirrorflow/apps/output/file.hpp>
+#include <mirrorflow/apps/output/save.hpp>
+#include <mirrorflow/apps/output/summary.hpp>
+#include <mirrorflow/apps/report/report.hpp>
+#include <mirrorflow/lib/memory.hpp>
+
+namespace mirrorflow {
+
+namespace {
+
+void write_increments(const Experiment& experiment, ResultFolder& folder) {
+  const Plan& plan = experiment.plan;
+  const Index drivers = experiment.model.sde->noise().drivers;
+  for (Index path = 0; path < std::min(plan.keep_paths, plan.paths); ++path) {
+    BrownianPath brownian(plan.seed, path, 1, drivers, 0);
+    Matrix increments(plan.grid.steps, drivers);
+    for (Index step = 0; step < plan.grid.steps; ++step)
+      increments.row(step) =
+          brownian.next(plan.grid.length(step), plan.increments ? &*plan.increments : nullptr);
+    write_matrix(experiment.turned_increments(std::move(increments), false), {},
+                 folder.stage(fmt::format("increments-{}.csv", path)));
+  }
+}
+
+}  // namespace
+
+double expected_bytes(const Experiment& experiment) {
+  const Plan& plan = experiment.plan;
+  const Outputs outputs = experiment.model.sde->outputs();
+  const auto kept = static_cast<double>(std::min(plan.keep_paths, plan.paths));
+  const double rows = static_cast<double>(plan.saves.size() * experiment.methods.size());
+  const double increments =
+      experiment.keep_increments
+          ? static_cast<double>(plan.grid.steps) * static_cast<double>(experiment.model.sde->noise().drivers)
+          : 0;
+  check_memory(3 * increments, "run.keep_increments", "run fewer steps");
+  return 12 * (rows * (7 * static_cast<double>(outputs.quantities.size()) +
+                       kept * static_cast<double>(outputs.state.size() + outputs.quantities.size())) +
+               kept * increments);
+}
+
+std::string resolved_text(const Experiment& experiment) {
+  return std::string(resolved_mark) + toml_text(experiment.resolved);
+}
+
+std::optional<std::string> save_outcome(const Outcome& outcome, ResultFolder& folder, bool report) {
+  const Experiment& experiment = outcome.experiment;
+  write_stats(outcome.results, folder.stage("stats.csv"));
+  write_paths(outcome.results, folder.stage("paths.csv"));
+  write_file(folder.stage("experiment.toml"), resolved_text(experiment));
+  if (outcome.order) write_order(*outcome.order, folder.stage("order.csv"));
+  if (experiment.keep_increments) write_increments(experiment, folder);
+  if (const auto& data = experiment.supplied.data)
+    write_matrix(data->transposed().transpose(), data->names(), folder.stage("data.csv"));
+  if (experiment.supplied.increments)
+    write_matrix(*experiment.supplied.increments, {}, folder.stage("increments.csv"));
+  std::optional<std::string> trouble;
+  if (report) trouble = write_report(page_of(outcome), folder);
+  const std::filesystem::path summary = folder.stage("summary.json");
+  write_file(summary, summary_json(outcome, folder.files()));
+  folder.commit();
+  return trouble;
+}
+
+}  // namespace mirrorflow

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <mirrorflow/apps/job.hpp>
+#include <mirrorflow/apps/output/folder.hpp>
+
+namespace mirrorflow {
+
+/// A low estimate of the size of an experiment's result files.
+double expected_bytes(const Experiment& experiment);
+
+/// The experiment with every default resolved.
+std::string resolved_text(const Experiment& experiment);
+
+/// Writes the result files, and with `report` the page and its figures. Returns why there are no figures, if
+/// there are none.
+std::optional<std::string> save_outcome(const Outcome& outcome, ResultFolder& folder, bool report);
+
+}  // namespace mirrorflow

@@ -1,0 +1,140 @@
+#include <mirrorflow/apps/output/summary.hpp>
+#include <mirrorflow/apps/output/tables.hpp>
+#include <mirrorflow/apps/sweep.hpp>
+#include <mirrorflow/apps/version.hpp>
+
+#include <nlohmann/json.hpp>
+
+#include <fstream>
+
+namespace mirrorflow {
+
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+Json to_json(const Estimate& estimate) {
+  return {{"fitted", estimate.fitted}, {"low", estimate.low}, {"high", estimate.high}};
+}
+
+Json to_json(const Estimate& estimate, const std::string& note) {
+  Json json = to_json(estimate);
+  if (!note.empty()) json["note"] = note;
+  return json;
+}
+
+Json heading(Command command) {
+  return {{"format", format_version},
+          {"version", version()},
+          {"command", command_names[static_cast<std::size_t>(command)]}};
+}
+
+std::string dumped(const Json& json) {
+  return json.dump(1, ' ', false, Json::error_handler_t::replace) + "\n";
+}
+
+void add_problem(const Experiment& experiment, Json& json) {
+  const Problem& problem = *experiment.problem;
+  const Vector optimum = problem.in_user_basis(problem.optimum());
+  const auto& flow = experiment.model.flow;
+  json["problem"] = {{"L", problem.smoothness()},
+                     {"mu", flow ? flow->flow->definition().mu : problem.convexity()},
+                     {"smallest_eigenvalue", problem.convexity()},
+                     {"optimal_value", problem.optimal_value()},
+                     {"optimum", std::vector<double>(optimum.begin(), optimum.end())},
+                     {"residual", problem.optimality_residual()},
+                     {"certified", problem.is_certified()}};
+  if (flow)
+    json["noise"] = {{"size", flow->scales.noise_size}, {"total_variance", flow->scales.total_variance}};
+}
+
+void add_verdict(const Verdict& verdict, Json& json) {
+  json["verdict"] = to_string(verdict.status());
+  for (const Check& check : verdict.checks)
+    json["checks"][check.name] = {{"status", to_string(check.status)}, {"detail", check.detail}};
+  if (verdict.exponent) {
+    json["exponent"] = to_json(verdict.exponent->measured);
+    json["exponent"].update(
+        {{"predicted", verdict.exponent->predicted}, {"quantity", verdict.exponent->quantity}});
+  }
+  if (std::isfinite(verdict.control_variate_gain))
+    json["control_variate_gain"] = verdict.control_variate_gain;
+}
+
+Json method_json(const Outcome& outcome, std::size_t index) {
+  const MethodResults& results = outcome.results.methods[index];
+  const MethodSpec& spec = outcome.experiment.methods[index].spec;
+  Json json{{"kind", spec.kind},
+            {"failed_paths", results.failed_paths()},
+            {"seconds", results.seconds},
+            {"gradient_calls", results.gradient_calls}};
+  if (std::round(results.gradient_calls) == results.gradient_calls)
+    json["gradient_calls"] = std::llround(results.gradient_calls);
+  if (const Incident* failed = results.incident(incident::failed))
+    json["first_failure"] = {{"path", failed->first_path}, {"step", failed->step}, {"t", failed->time}};
+  if (spec.kind == "implicit") json["solver_residual"] = results.largest_residual;
+  if (const auto chosen = outcome.substeps.find(spec.name); chosen != outcome.substeps.end()) {
+    json["substeps"] = Index{1} << chosen->second.level;
+    if (chosen->second.relative_error >= 0) json["substep_error"] = chosen->second.relative_error;
+  }
+  if (!spec.settings.empty()) json["settings"] = spec.settings;
+  if (const auto tuning = outcome.tunings.find(spec.name); tuning != outcome.tunings.end()) {
+    json["tuning"] = {{"trials", tuning_trials},
+                      {"gap", tuning->second.gap},
+                      {"at_edge", std::ranges::count(tuning->second.at_edge, true) > 0}};
+  }
+  for (const double gap : target_gaps(outcome)) {
+    const Cost cost = cost_to_reach(outcome, results, gap);
+    json["reach"].push_back(
+        {{"gap", gap}, {"gradient_calls", cost.gradient_calls}, {"seconds", cost.seconds}});
+  }
+  if (const auto verdict = outcome.verdicts.find(spec.name); verdict != outcome.verdicts.end())
+    add_verdict(verdict->second, json);
+  if (outcome.order) {
+    const MethodOrder& order = outcome.order->methods[index];
+    json["order"] = {{"strong", to_json(order.strong, order.strong_note)},
+                     {"weak", to_json(order.weak, order.weak_note)},
+                     {"against", outcome.order->solution},
+                     {"weak_quantity", outcome.order->weak_quantity}};
+  }
+  return json;
+}
+
+}  // namespace
+
+std::optional<Manifest> read_manifest(const std::filesystem::path& path) {
+  try {
+    const Json json = Json::parse(std::ifstream(path));
+    return Manifest{json.at("fingerprint").get<std::string>(),
+                    json.at("files").get<std::vector<std::string>>()};
+  } catch (const Json::exception&) {
+    return std::nullopt;
+  }
+}
+
+std::string fingerprint_text(std::size_t fingerprint) { return fmt::format("{:016x}", fingerprint); }
+
+std::string summary_json(const Outcome& outcome, const std::vector<std::string>& files) {
+  Json json = heading(outcome.experiment.command);
+  if (outcome.experiment.problem) add_problem(outcome.experiment, json);
+  for (std::size_t m = 0; m < outcome.results.methods.size(); ++m)
+    json["methods"][outcome.results.methods[m].name] = method_json(outcome, m);
+  json.update({{"status", static_cast<int>(outcome.status())},
+               {"notes", outcome.experiment.notes},
+               {"fingerprint", fingerprint_text(outcome.experiment.fingerprint)},
+               {"files", files}});
+  return dumped(json);
+}
+
+std::string sweep_summary_json(Command command, const std::vector<std::string>& keys,
+                               const std::vector<SweepPoint>& points, const Manifest& manifest) {
+  Json json = heading(command);
+  json["sweep"] = keys;
+  for (const SweepPoint& point : points)
+    json["points"].push_back(
+        {{"folder", point.folder}, {"values", point.values}, {"status", static_cast<int>(point.status)}});
+  json.update({{"fingerprint", manifest.fingerprint}, {"files", manifest.files}});
+  return dumped(json);
+}
+
+}  // namespace mirrorflow

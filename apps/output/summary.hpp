@@ -1,0 +1,26 @@
+#pragma once
+
+#include <mirrorflow/apps/job.hpp>
+
+#include <filesystem>
+
+namespace mirrorflow {
+
+/// What a folder's summary.json says of the folder itself.
+struct Manifest {
+  std::string fingerprint;
+  std::vector<std::string> files;
+};
+
+/// Nothing if the file is missing, or is not a summary.
+std::optional<Manifest> read_manifest(const std::filesystem::path& path);
+
+std::string fingerprint_text(std::size_t fingerprint);
+
+std::string summary_json(const Outcome& outcome, const std::vector<std::string>& files);
+
+struct SweepPoint;
+std::string sweep_summary_json(Command command, const std::vector<std::string>& keys,
+                               const std::vector<SweepPoint>& points, const Manifest& manifest);
+
+}  // namespace mirrorflow

@@ -1,0 +1,284 @@
+#include <mirrorflow/apps/data/text.hpp>
+#include <mirrorflow/apps/output/file.hpp>
+#include <mirrorflow/apps/report/gnuplot.hpp>
+#include <mirrorflow/lib/error.hpp>
+
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <spawn.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstring>
+
+namespace mirrorflow {
+
+namespace {
+
+/// Okabe and Ito's colours, which the colour-blind can tell apart. Dashes repeat the distinction in grey
+/// print.
+constexpr std::array colours{"#000000", "#0072B2", "#D55E00", "#009E73",
+                             "#CC79A7", "#E69F00", "#56B4E9", "#7F7F7F"};
+constexpr std::array dashes{"solid", "solid", "(10,5)", "(3,3)", "(12,4,3,4)", "(6,6)", "(16,4)"};
+constexpr std::array marks{7, 5, 9, 13, 11, 6, 4, 8};
+
+/// Nothing expands between single quotes. Backticks go all the same, so that no slip in quoting can run one.
+std::string literal(std::string_view text) {
+  std::string result = "'";
+  for (const char c : text.substr(0, 120)) {
+    if (c == '\'' || c == '`') {
+      result += c == '`' ? "‘" : "’";
+    } else {
+      result += (c >= 0 && c < ' ') ? ' ' : c;
+    }
+  }
+  return result + "'";
+}
+
+bool can_show(double value, bool logarithmic) {
+  return std::abs(value) < 1e290 && (!logarithmic || value > 1e-290);
+}
+
+struct Range {
+  double low = infinity;
+  double high = -infinity;
+
+  void include(const std::vector<double>& values) {
+    for (const double value : values) {
+      if (!std::isfinite(value)) continue;
+      low = std::min(low, value);
+      high = std::max(high, value);
+    }
+  }
+
+  Range padded(bool logarithmic, double share) const {
+    if (logarithmic) {
+      const double factor =
+          high > 1.5 * low ? std::exp(share * std::min(std::log(high) - std::log(low), 100.0)) : 1.5;
+      return {low / factor, high * factor};
+    }
+    const double margin = high - low > 1e-9 * std::abs(high)
+                              ? share * (high - low)
+                              : std::max(1e-3 * std::abs(high), high == 0 ? 1.0 : 0.0);
+    return {low - margin, high + margin};
+  }
+};
+
+std::array<Range, 2> view_of(const Panel& panel) {
+  if (panel.view)
+    return {Range{(*panel.view)[0], (*panel.view)[1]}, Range{(*panel.view)[2], (*panel.view)[3]}};
+  Range x;
+  Range y;
+  Range bands;
+  for (const Series& series : panel.series) {
+    x.include(series.x);
+    y.include(series.y);
+    bands.include(series.low);
+    bands.include(series.high);
+  }
+  // On a log axis a band may reach down to almost nothing, which must not flatten the lines.
+  y.low = std::min(y.low, panel.log_y ? std::max(bands.low, y.low / 30) : bands.low);
+  y.high = std::max(y.high, bands.high);
+  const bool marked = panel.series[0].style == Series::Style::marked;
+  return {x.padded(panel.log_x, marked ? 0.04 : 0), y.padded(panel.log_y, 0.04)};
+}
+
+std::string style_of(const Series& series) {
+  const char* colour = colours[series.colour % colours.size()];
+  const char* dash = dashes[series.colour % dashes.size()];
+  switch (series.x.size() == 1 && series.style == Series::Style::line ? Series::Style::marked
+                                                                      : series.style) {
+    case Series::Style::line:
+      return fmt::format("lines lw 2 lc rgb '{}' dt {}", colour, dash);
+    case Series::Style::marked:
+      return fmt::format("linespoints lw 2 pt {} ps 0.6 lc rgb '{}' dt {}",
+                         marks[series.colour % marks.size()], colour, dash);
+    case Series::Style::faint:
+      return fmt::format("lines lw 0.7 lc rgb '#A0{}'", colour + 1);
+    case Series::Style::guide:
+      return fmt::format("lines lw 1 lc rgb '{}' dt (2,4)", colour);
+    case Series::Style::exact:
+      return "lines lw 1 lc rgb '#555555' dt (14,4,2,4)";
+    case Series::Style::outline:
+      return "lines lw 1.2 lc rgb '#555555'";
+    default:
+      return "points pt 3 ps 1.4 lw 2 lc rgb '#000000'";
+  }
+}
+
+void append_axis(std::string& script, char axis, const std::string& label, bool logarithmic, Range range) {
+  script += fmt::format("set {0}label {1}\nset {0}range [{2:e}:{3:e}]\n", axis, literal(label), range.low,
+                        range.high);
+  if (!logarithmic) return;
+  script += fmt::format("set logscale {}\n", axis);
+  if (range.high > 30 * range.low) {
+    script += fmt::format("set format {0} '10^{{%L}}'\nset {0}tics {1:e} enhanced\n", axis,
+                          std::pow(10.0, std::ceil((std::log10(range.high) - std::log10(range.low)) / 8)));
+  } else {
+    // Too short for powers of ten alone.
+    script += fmt::format("set {}tics {}\n", axis, range.high > 4 * range.low ? "2" : "autofreq nologscale");
+  }
+}
+
+void append_contours(std::string& script, const Contours& contours) {
+  std::vector<double> sorted;
+  std::ranges::copy_if(contours.z.reshaped(), std::back_inserter(sorted),
+                       [](double z) { return std::isfinite(z); });
+  std::ranges::sort(sorted);
+  std::vector<double> levels;
+  for (int k = 1; k < 10; ++k) levels.push_back(sorted[sorted.size() * k * k / 100]);
+  script += "$grid << END\n";
+  for (Index i = 0; i < contours.z.rows(); ++i) {
+    for (Index j = 0; j < contours.z.cols(); ++j)
+      script += fmt::format("{:.9g} {:.9g} {:.9g}\n", contours.x(i, j), contours.y(i, j),
+                            std::isfinite(contours.z(i, j)) ? contours.z(i, j) : sorted.back());
+    script += "\n";
+  }
+  script += fmt::format(
+      "END\nset contour base\nunset surface\nset cntrparam levels discrete {:.9e}\nset table $levels\nsplot "
+      "$grid\nunset table\n",
+      fmt::join(levels, ", "));
+}
+
+void append_panel(std::string& script, const Panel& panel) {
+  script +=
+      "reset\nset border 3 lc rgb '#444444'\nset tics nomirror out scale 0.6\nset key below Left reverse "
+      "samplen 3 maxcols 4 width 1\n";
+  std::vector<std::string> layers;
+  std::vector<std::string> lines;
+  if (panel.contours) {
+    append_contours(script, *panel.contours);
+    layers.emplace_back("$levels using 1:2 with lines lw 0.7 lc rgb '#C4C4C4' notitle");
+  } else {
+    script += "set grid lt 1 lw 0.5 lc rgb '#E6E6E6'\n";
+  }
+  const auto [x, y] = view_of(panel);
+  script += fmt::format("set title {}\n", literal(panel.title));
+  append_axis(script, 'x', panel.x_label, panel.log_x, x);
+  append_axis(script, 'y', panel.y_label, panel.log_y, y);
+  if (!panel.labels.empty()) script += "unset border\nunset tics\nset size ratio -1\n";
+  for (const Label& label : panel.labels)
+    script += fmt::format("set label {} at {:e}, {:e} center\n", literal(label.text), label.x, label.y);
+  for (std::size_t k = 0; k < panel.series.size(); ++k) {
+    const Series& series = panel.series[k];
+    script += fmt::format("$data{} << END\n", k);
+    for (std::size_t i = 0; i < series.x.size(); ++i) {
+      script += fmt::format("{:.12g} {:.12g}", series.x[i], series.y[i]);
+      const auto clipped = [&, range = y](double edge) {
+        return std::clamp(std::isfinite(edge) ? edge : series.y[i], range.low, range.high);
+      };
+      script += series.low.empty()
+                    ? "\n"
+                    : fmt::format(" {:.12g} {:.12g}\n", clipped(series.low[i]), clipped(series.high[i]));
+    }
+    script += "END\n";
+    if (!series.low.empty() && series.x.size() > 1) {
+      layers.push_back(fmt::format(
+          "$data{} using 1:3:4 with filledcurves fs transparent solid 0.09 noborder lc rgb '{}' notitle", k,
+          colours[series.colour % colours.size()]));
+    }
+    lines.push_back(fmt::format("$data{} using 1:2 with {} {}", k, style_of(series),
+                                series.title.empty() ? "notitle" : "title " + literal(series.title)));
+  }
+  layers.insert(layers.end(), lines.begin(), lines.end());
+  script += fmt::format("plot {}\n", fmt::join(layers, ", "));
+}
+
+/// The process's number, or minus the error's.
+pid_t start_gnuplot(const std::filesystem::path& folder, const std::string& extension) {
+  std::array<std::string, 3> words{"gnuplot", "--default-settings", extension + ".gp"};
+  const std::array<char*, 4> arguments{words[0].data(), words[1].data(), words[2].data(), nullptr};
+  posix_spawn_file_actions_t actions;
+  posix_spawn_file_actions_init(&actions);
+  posix_spawn_file_actions_addchdir_np(&actions, folder.c_str());
+  posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+  posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, (extension + ".log").c_str(),
+                                   O_WRONLY | O_CREAT | O_TRUNC, 0600);
+  posix_spawn_file_actions_adddup2(&actions, STDERR_FILENO, STDOUT_FILENO);
+  pid_t process = 0;
+  const int error = posix_spawnp(&process, "gnuplot", &actions, nullptr, arguments.data(), environ);
+  posix_spawn_file_actions_destroy(&actions);
+  return error == 0 ? process : -error;
+}
+
+}  // namespace
+
+void prune(std::vector<Figure>& figures) {
+  for (Figure& figure : figures) {
+    for (Panel& panel : figure.panels) {
+      for (Series& series : panel.series) {
+        Series kept{series.title, series.style, series.colour};
+        for (std::size_t i = 0; i < series.x.size(); ++i) {
+          if (!can_show(series.x[i], panel.log_x) || !can_show(series.y[i], panel.log_y)) continue;
+          for (const auto member : {&Series::x, &Series::y, &Series::low, &Series::high}) {
+            if (!(series.*member).empty()) (kept.*member).push_back((series.*member)[i]);
+          }
+        }
+        series = std::move(kept);
+      }
+      std::erase_if(panel.series, [](const Series& series) { return series.x.empty(); });
+    }
+    std::erase_if(figure.panels, [](const Panel& panel) { return panel.series.empty(); });
+  }
+  std::erase_if(figures, [](const Figure& figure) { return figure.panels.empty(); });
+}
+
+std::string gnuplot_script(const std::vector<Figure>& figures, const std::string& extension) {
+  std::string script = "set encoding utf8\n";
+  for (const Figure& figure : figures) {
+    const std::size_t columns = std::min<std::size_t>(figure.panels.size(), 2);
+    const std::size_t rows = (figure.panels.size() + 1) / 2;
+    const std::size_t width = 560 * columns;
+    const std::size_t height = (columns == 1 ? 430 : 390) * rows;
+    script +=
+        extension == "svg"
+            ? fmt::format(
+                  "set terminal svg size {},{} dynamic noenhanced font 'Helvetica,13' background '#ffffff'\n",
+                  width, height)
+            : fmt::format("set terminal pdfcairo size {}in,{}in noenhanced font 'Helvetica,12'\n",
+                          static_cast<double>(width) / 112, static_cast<double>(height) / 112);
+    script += fmt::format("set output '{}.{}'\n", figure.name, extension);
+    if (columns > 1) script += "set multiplot\n";
+    for (std::size_t k = 0; k < figure.panels.size(); ++k) {
+      std::string panel;
+      append_panel(panel, figure.panels[k]);
+      const std::size_t row = k / 2;
+      const double share = 1 / static_cast<double>(rows);
+      if (columns > 1)
+        panel.insert(panel.rfind("\nplot "),
+                     fmt::format("\nset size 0.5, {0:e}\nset origin {1:e}, {2:e}", share,
+                                 0.5 * static_cast<double>(k % 2), 1 - share * static_cast<double>(row + 1)));
+      script += panel;
+    }
+    script += columns > 1 ? "unset multiplot\nunset output\n" : "unset output\n";
+  }
+  return script;
+}
+
+std::optional<std::string> draw(const std::vector<Figure>& figures, const std::filesystem::path& folder,
+                                const std::vector<std::string>& extensions) {
+  for (const std::string& extension : extensions)
+    write_file(folder / (extension + ".gp"), gnuplot_script(figures, extension));
+  std::vector<pid_t> processes;
+  processes.reserve(extensions.size());
+  for (const std::string& extension : extensions) processes.push_back(start_gnuplot(folder, extension));
+  std::vector<int> statuses(processes.size());
+  for (std::size_t k = 0; k < processes.size(); ++k) {
+    while (processes[k] > 0 && waitpid(processes[k], &statuses[k], 0) < 0 && errno == EINTR) {
+    }
+  }
+  for (std::size_t k = 0; k < processes.size(); ++k) {
+    if (processes[k] < 0)
+      return fmt::format(
+          "the report has no figures, because gnuplot could not be started ({}); install it, with `apt "
+          "install gnuplot-nox` on Debian and Ubuntu",
+          std::strerror(-processes[k]));
+    if (statuses[k] != 0)
+      return "the report has no figures, because gnuplot failed: " +
+             read_text(folder / (extensions[k] + ".log")).substr(0, 600);
+  }
+  return std::nullopt;
+}
+
+}  // namespace mirrorflow

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string>
+
+namespace mirrorflow {
+
+/// A checkpoint on disk: a line that says whose it is, and its bytes.
+struct CheckpointFile {
+  std::filesystem::path path;
+  std::size_t fingerprint = 0;
+
+  /// Replaces the last one whole, or not at all.
+  void write(const std::string& bytes) const;
+  /// Nothing if there is none. Refuses one that is damaged, or of another experiment, other data or another
+  /// build.
+  std::optional<std::string> read() const;
+};
+
+}  // namespace mirrorflow

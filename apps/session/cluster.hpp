@@ -1,0 +1,25 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace mirrorflow {
+
+/// The processes that share a run. This base is the usual case of one.
+class Cluster {
+ public:
+  virtual ~Cluster() = default;
+
+  virtual int rank() const { return 0; }
+  virtual int size() const { return 1; }
+  /// On rank 0, the bytes of each rank in order; elsewhere nothing.
+  virtual std::vector<std::string> gather(std::string bytes) { return {std::move(bytes)}; }
+  /// The bytes of rank 0, on every rank.
+  virtual std::string broadcast(std::string bytes) { return bytes; }
+  /// Ends the other ranks after an error on this one.
+  virtual void abort(int /*status*/) {}
+  /// How many threads suit this rank; 0 for one on each core.
+  virtual int threads() const { return 0; }
+};
+
+}  // namespace mirrorflow

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <mirrorflow/apps/job.hpp>
+#include <mirrorflow/apps/report/report.hpp>
+
+namespace mirrorflow {
+
+inline constexpr std::size_t max_sweep_points = 10'000;
+
+struct SweepPoint {
+  std::string folder;
+  std::vector<std::string> values;  ///< one for each swept key, as TOML
+  Source source;
+
+  /// What each method ended with.
+  struct Row {
+    std::string method;
+    std::string quantity;
+    Moments end;
+    Index failed_paths;
+    std::string verdict;
+  };
+  std::vector<Row> rows{};
+  ExitStatus status = done;
+
+  void record(const Outcome& outcome);
+};
+
+/// A grid of experiments.
+struct Sweep {
+  /// Each of `assignments` is `key=[v1, v2, ...]`. Every point is checked before any runs.
+  Sweep(const Source& base, Command command, const std::vector<std::string>& assignments);
+
+  std::vector<std::string> keys;
+  std::vector<SweepPoint> points;
+  std::vector<std::filesystem::path> input_files;
+  std::size_t fingerprint = 0;
+
+  /// The gravest of the points'.
+  ExitStatus status() const;
+  std::string csv() const;
+  Table table() const;
+  Page page() const;
+};
+
+}  // namespace mirrorflow

@@ -1,0 +1,7 @@
+#include <mirrorflow/apps/version.hpp>
+
+namespace mirrorflow {
+
+const char* version() { return MIRRORFLOW_VERSION; }
+
+}  // namespace mirrorflow
