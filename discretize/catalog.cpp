@@ -78,7 +78,7 @@ const std::vector<Kind>& flow_method_kinds() {
       {"ac-sa",
        {"gamma"},
        [](const Flow& flow, const Settings& own) { return ac_sa(flow, own.number("gamma")); }},
-      {"sage", {"b", "L"}, [](const Flow& flow, const Settings& own) {
+      {"sage", {"L", "b"}, [](const Flow& flow, const Settings& own) {
          return sage(flow, own.number("L"), own.number("b"));
        }}};
   return kinds;
@@ -118,6 +118,7 @@ void add_law(FreeConstants& free, const std::string& setting, PowerLaw law,
   if (law.factor > 0) {
     free.names.push_back("the growing term of " + setting);
     free.start.push_back(law.factor);
+free.dispensable = 1;
   }
   free.apply = [=](const std::vector<double>& values, MethodSpec& spec) {
     spec.settings[setting] = text({values[0], law.factor > 0 ? values[1] : 0, law.power});
@@ -222,6 +223,7 @@ FreeConstants free_constants(const MethodSpec& spec, const Model& model,
          : add_law(free, "step", inverse_smd_step(resolved), step_text);
   } else if (spec.kind == "ac-sa" || spec.kind == "sage") {
     for (const std::string& name : setting_names(spec.kind)) add_number(free, name, settings.number(name));
+if (free.start.size() > 1) free.dispensable = 1;
   } else if (const auto shrinkage = own("s") ? own("s") : flow_shrinkage; shrinkage && *shrinkage != "0") {
     add_scaling(free, "s", *shrinkage, false);
   } else {

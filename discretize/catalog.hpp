@@ -40,6 +40,7 @@ std::shared_ptr<const Method> make_method(const MethodSpec& spec, const Model& m
 struct FreeConstants {
   std::vector<std::string> names;
   std::vector<double> start;
+std::optional<Index> dispensable;  ///< the factor of a growing term, which is added to the first constant
   std::function<void(const std::vector<double>&, MethodSpec&)> apply;
 };
 

@@ -41,7 +41,8 @@ class Solver {
     tolerance_ = relative_tolerance * scale_ + gain_ * gradient_rounding;
     const bool gentle = kappa_ <= 2 && gain_ * step_.flow.definition().mu <= 0.5;
     if (!gentle || !iterate()) {
-      if (gentle) restart();
+      drops_idle_part_ = true;
+      restart();
       newton();
     }
     finish();
@@ -57,25 +58,42 @@ class Solver {
   Lanes evaluate(Mirrored trial, TileOut target) {
     step_.ask_at_mix(trial, step_.x);
     step_.dual_target(target);
+    if (drops_idle_part_) {
+      // On the simplex a long step adds a huge constant to y, which would swamp the digits that matter.
+      target -= trial.dual;
+      geometry_.drop_idle_part(trial.primal, target);
+      target += trial.dual;
+    }
     return squared_distance(target, trial.dual).sqrt();
   }
 
   /// A failed path has a NaN residual, and so counts as done.
   Lanes unfinished() const { return where(residual_ > tolerance_); }
 
-  /// False if some lane stops gaining, as it may where L understates the curvature.
+  /// y += damping (T - y). Each lane takes its damping from its last step (Barzilai and Borwein), since the mirror
+  /// map often hides most of the curvature that kappa allows for. False if some lane does not get there, as where
+  /// L understates the curvature.
   bool iterate() {
-    const double damping = 2 / (2 + kappa_);
-    for (Lanes active = unfinished(); active.sum() > 0; active = unfinished()) {
-      map_tile(
-          y_, [](auto y, auto target, auto share) { return y + share * (target - y); }, y_, target_,
-          Lanes(damping * active));
+    Scratch previous(y_);
+    Lanes damping = Lanes::Constant(y_.rows(), 2 / (2 + kappa_));
+    for (int iteration = 0; iteration < 50; ++iteration) {
+      const Lanes active = unfinished();
+      if (active.sum() == 0) return true;
+      previous = target_ - y_;
+      add_scaled(y_, damping * active, previous, y_);
       geometry_.to_primal(y_, w_);
-      const Lanes before = residual_;
-      residual_ = evaluate({w_, y_}, target_);
-      if ((unfinished() * where(residual_ > 0.8 * before)).sum() > 0) return false;
+      step_.ask_at_mix({w_, y_}, step_.x);
+      step_.dual_target(target_);
+      const auto update = [](auto& sum, auto target, auto y, auto before) {
+        const auto gained = before - (target - y);
+        sum = {sum[0] + (target - y) * (target - y), sum[1] + before * gained, sum[2] + gained * gained};
+      };
+      const auto sums = fold_components<3>({}, update, target_, y_, previous);
+      residual_ = sums[0].sqrt();
+      if ((residual_ - 10 * scale_).maxCoeff() > 0) break;
+      damping = (damping * sums[1] / (sums[2] + 1e-300)).max(0.25).min(2);
     }
-    return true;
+    return false;
   }
 
   void newton() {
@@ -105,7 +123,7 @@ class Solver {
       // the end.
       const Lanes stalled =
           where(shift == 0 && residual > 0.5 * residual_ &&
-                residual.max(residual_) <= 16 * epsilon * (1 + kappa_) * size &&
+                residual.max(residual_) <= std::min(16 * epsilon * (1 + kappa_), 1e-3) * size &&
                 squared_distance(w, w_).sqrt() <= 64 * epsilon * (size + squared_norm(w_).sqrt()));
       copy_lanes(accepted, y, y_);
       copy_lanes(accepted, w, w_);
@@ -174,6 +192,7 @@ class Solver {
       out -= flow.definition().mu * bend;
     }
     out *= reach_;
+geometry_.drop_idle_part(w_, out);
   }
 
   void finish() {
@@ -193,7 +212,8 @@ class Solver {
   double gain_;   // of G in the dual step
   double reach_;  // of a change of w, through p
   double kappa_;
-  Lanes residual_;
+  bool drops_idle_part_ = false;
+Lanes residual_;
   Lanes scale_;
   Lanes tolerance_;
 };

@@ -18,9 +18,16 @@ class Search {
   using Score = std::function<double(const Vector&, int trial)>;
   Search(Index size, Score score) : score_(std::move(score)), best_(Vector::Zero(size)) {}
 
-  void run() {
+  void run(std::optional<Index> dispensable) {
     // All constants together first: the start may be unstable, or far too cautious.
     for (const int power : {0, -2, 2, -4, 4, -6, 6, -9, 9}) improves(Vector::Constant(best_.size(), power));
+    // Where either of two terms can carry a sum, the valley has two arms, and a descent finds only one.
+    for (int power = 0; dispensable && power <= 8; ++power) {
+      Vector point = Vector::Zero(best_.size());
+      point[0] = 1.5 * power;
+      point[*dispensable] = -8;
+      improves(point);
+    }
     std::vector<Vector> moves;
     for (Index i = 0; i < best_.size(); ++i) moves.emplace_back(Vector::Unit(best_.size(), i));
     // Valleys run along the trade of one constant for another.
@@ -68,7 +75,7 @@ class Search {
 
 }  // namespace
 
-Tuning tune(const std::vector<double>& start, const std::function<Entry(const std::vector<double>&)>& make,
+Tuning tune(const std::vector<double>& start, std::optional<Index> dispensable, const std::function<Entry(const std::vector<double>&)>& make,
             const Plan& plan, const Runner& runner) {
   const auto constants_at = [&](const Vector& logarithms) {
     std::vector<double> constants = start;
@@ -87,7 +94,7 @@ Tuning tune(const std::vector<double>& start, const std::function<Entry(const st
         runner(trial, fmt::format("tuning {}: trial {} of {}", trial.entries[0].name, number, tuning_trials));
     return results.methods[0].failed_paths() > 0 ? infinity : std::abs(results.methods[0].last("gap").mean);
   });
-  search.run();
+  search.run(dispensable);
   Tuning tuning{constants_at(search.best()), {}, search.best_score()};
   for (const double logarithm : search.best())
     tuning.at_edge.push_back(std::abs(logarithm) >= std::log2(tuning_range) - 1);

@@ -46,6 +46,10 @@ class SparseData final : public DataMatrix {
   void margins(TileIn x, Index first, TileOut out) const override {
     out.setZero();
     for (Index k = 0; k < out.cols(); ++k) {
+      if (x.rows() == 1) {
+        out(k) = margin(first + k, x.data());
+        continue;
+      }
       for_entries(first + k,
                   [&](Index j, double entry) { add_column(entry, x.columns(j, 1), out.columns(k, 1)); });
     }
@@ -53,6 +57,10 @@ class SparseData final : public DataMatrix {
 
   void add_rows(TileIn weights, Index first, TileOut out) const override {
     for (Index k = 0; k < weights.cols(); ++k) {
+      if (out.rows() == 1) {
+        add_row(first + k, weights(k), out.data());
+        continue;
+      }
       for_entries(first + k, [&](Index j, double entry) {
         add_column(entry, weights.columns(k, 1), out.columns(j, 1));
       });

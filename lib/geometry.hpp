@@ -57,6 +57,9 @@ class Geometry {
   /// The gradient of h at to_primal(y): y less what the mirror map discards. `out` may be y.dual.
   virtual void canonical_dual(Mirrored y, TileOut out) const { to_dual(y.primal, out); }
 
+  /// Takes from a change of the dual the part that never moves any point, as weighted at w.
+  virtual void drop_idle_part(TileIn /*w*/, TileOut /*change*/) const {}
+
   /// The smoothness L, in this geometry's norm, of an objective with this curvature.
   virtual double smoothness(const CurvatureBound& curvature) const { return curvature.largest; }
   /// The size of noise whose components have these variances.

@@ -9,10 +9,7 @@ namespace {
 constexpr int max_newton_steps = 300;
 
 [[noreturn]] void refuse_unbounded() {
-  refuse(
-      "the objective has no minimum on this set: it keeps falling as x grows (for logistic loss, the labels "
-      "are separable). "
-      "Add a ridge, or use a bounded geometry such as the ball");
+  refuse("the objective has no minimum on this set, or is not smooth there. If it keeps falling as x grows (for logistic loss: the labels are separable), add a ridge or use a bounded geometry such as the ball");
 }
 
 /// The model's Hessian, made positive definite by the least addition to its diagonal that will do.
@@ -30,7 +27,7 @@ QuadraticModel convex_model(const Objective& objective, const Vector& x, double 
 /// Follows `propose`, shortened where it would climb, until the steps are rounding noise.
 /// Nothing if `propose` gives nothing.
 template <class Propose>
-std::optional<Vector> descend(const Objective& objective, Vector x, Propose propose) {
+std::optional<Vector> descend(const Objective& objective, const Geometry& geometry, Vector x, Propose propose) {
   const double start_size = x.norm();
   double previous_length = infinity;
   for (int iteration = 0; iteration < max_newton_steps; ++iteration) {
@@ -52,12 +49,14 @@ std::optional<Vector> descend(const Objective& objective, Vector x, Propose prop
     if (length > 0.9 * previous_length && length <= (objective.is_quadratic() ? 1e-3 : 1e-7) * size) return x;
     previous_length = length;
   }
+  // A loss that flattens exponentially creeps toward a distant edge, with values that no longer change.
+  if (geometry.primal_of(1e60 * x).norm() < 1e30 && !geometry.is_whole_space()) return x;
   refuse_unbounded();
 }
 
 /// Nothing if the gradient has a part that no step removes, as that of a linear function has.
 std::optional<Vector> free_minimum(const Objective& objective, const Vector& start, double smoothness) {
-  auto x = descend(objective, start, [&](const Vector& at) -> std::optional<Vector> {
+  auto x = descend(objective, *euclidean(), start, [&](const Vector& at) -> std::optional<Vector> {
     const Vector step = objective.newton_step(at);
     const Vector slope = objective.gradient_at(at);
     if (objective.is_quadratic() || step.dot(slope) < 0 || slope.isZero(0)) return at + step;
@@ -112,7 +111,7 @@ Vector find_optimum(const Objective& objective, const Geometry& geometry, const 
     if (free && geometry.contains(*free)) return *free;
     if (geometry.is_whole_space()) refuse_unbounded();
   }
-  const auto found = descend(objective, start, [&](const Vector& x) {
+  const auto found = descend(objective, geometry, start, [&](const Vector& x) {
     return geometry.minimize(convex_model(objective, x, smoothness));
   });
   return found ? *found : first_order_minimum(objective, geometry, start, smoothness);

@@ -47,7 +47,13 @@ Problem::Problem(std::shared_ptr<const Objective> objective, std::shared_ptr<con
   // Not the user's L: writing the computed one into a file must not change the optimum's last bits.
   const double scale = curvature_.largest > 0 ? curvature_.largest : 1;
   optimum_ = options.optimum ? *options.optimum : find_optimum(*objective_, *geometry_, start_, scale);
-  if (!known) curvature_ = sampled_curvature(*objective_, *geometry_, start_, optimum_);
+  if (!known) {
+  curvature_ = sampled_curvature(*objective_, *geometry_, start_, optimum_);
+  const bool stationary = objective_->gradient_at(optimum_).norm() <= 1e-10 * scale * (1 + optimum_.norm());
+  if (stationary && eigenvalues(objective_->hessian(optimum_)).minCoeff() < -1e-6 * curvature_.largest) {
+    refuse("the search for the minimum ends at a saddle or a maximum, so f is not convex; start from another x0");
+  }
+}
 
   smoothness_ = options.smoothness.value_or(geometry_->smoothness(curvature_));
   axis_curvatures_ = curvature_.matrix.size() > 0 ? Vector(curvature_.matrix.diagonal())

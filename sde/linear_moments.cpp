@@ -1,6 +1,7 @@
 #include <mirrorflow/lib/linear_algebra.hpp>
 #include <mirrorflow/sde/integrator.hpp>
 #include <mirrorflow/sde/linear_moments.hpp>
+#include <utility>
 
 namespace mirrorflow {
 
@@ -70,6 +71,17 @@ class MomentEquations final : public Sde {
   Vector offset_;
 };
 
+/// About how many radians the fastest direction turns through, which is what solving the equations costs.
+double oscillations(const MirrorFlow& flow, double t0, const SavePoints& saves) {
+  double turned = 0;
+  for (const SavePoint& save : saves) {
+    const Weights now = flow.weights(save.time);
+    const double pull = flow.problem().smoothness() * now.weight_slope / now.stiffness(flow.definition().mu);
+    turned += (flow.definition().accelerated ? std::sqrt(pull * now.rate()) : pull) * (save.time - std::exchange(t0, save.time));
+  }
+  return turned;
+}
+
 }  // namespace
 
 std::optional<Vector> exact_mean_gap(const MirrorFlow& flow, double t0, const SavePoints& saves) {
@@ -84,6 +96,7 @@ std::optional<Vector> exact_mean_gap(const MirrorFlow& flow, double t0, const Sa
       !problem.objective().hessian(problem.optimum()).isDiagonal(0) &&
       flow.definition().noise.allows_rotation())
     return std::nullopt;
+  if (oscillations(flow, t0, saves) * static_cast<double>(problem.dimension() + 30) > 3e6) return std::nullopt;
   const MomentEquations equations(flow, t0);
   const auto solver = error_controlled(1e-7);
   Vector state = equations.initial_state();

@@ -71,12 +71,9 @@ void read_model(const Reading& reading) {
 
 }  // namespace
 
-std::filesystem::path Reading::locate(const Section& section, const std::string& key) const {
-  std::filesystem::path path = folder / section[key].text();
-  if (std::error_code error; !std::filesystem::exists(path, error))
-    section[key].fail(
-        fmt::format("there is no file {} (paths are relative to the experiment file)", path.string()));
-  section.set(key, std::filesystem::weakly_canonical(std::filesystem::absolute(path)).string());
+std::filesystem::path Reading::locate(const Field& field) const {
+  std::filesystem::path path = folder / field.text();
+  if (std::error_code error; !std::filesystem::exists(path, error)) field.fail(fmt::format("there is no file {} (paths are relative to the experiment file)", path.string()));
   return path;
 }
 
@@ -120,6 +117,12 @@ Experiment read_experiment(const Source& source, Command command) {
   reading.root.ensure("run");
   read_model(reading);
   read_run(reading);
+  // With full paths, the resolved experiment runs from anywhere.
+  const auto pin = [&](const Section& section, const std::string& key) {
+    if (section[key]) section.set(key, std::filesystem::weakly_canonical(std::filesystem::absolute(reading.locate(section[key]))).string());
+  };
+  if (!source.supplied.data) pin(reading.root["problem"], "data");
+  if (!source.supplied.increments) pin(reading.root["run"], "increments");
   return experiment;
 }
 

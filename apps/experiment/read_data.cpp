@@ -146,7 +146,7 @@ ProblemData read_data(const Reading& reading, const Section& problem, bool label
     return {finished(read_columns(problem, *table, labels), problem), std::nullopt};
   }
   if (!problem["data"]) problem["data"].fail("name a data file, or give synthetic = { n = 100, d = 20 }");
-  const std::filesystem::path path = reading.locate(problem, "data");
+  const std::filesystem::path path = reading.locate(problem["data"]);
   const std::string text = problem["data"].blame([&] { return reading.experiment.read_input(path); });
   if (looks_like_libsvm(text))
     return {read_sparse(reading, problem,

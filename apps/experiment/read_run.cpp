@@ -38,7 +38,7 @@ std::optional<Matrix> read_increments(const Reading& reading, const Section& run
   if (increments) {
     run.set("increments", "increments.csv");
   } else if (run["increments"]) {
-    const std::filesystem::path path = reading.locate(run, "increments");
+    const std::filesystem::path path = reading.locate(run["increments"]);
     increments = run["increments"].blame([&]() -> Matrix {
       const std::string text = experiment.read_input(path);
       const DelimitedTable table(text, path.string());

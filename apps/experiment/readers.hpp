@@ -13,8 +13,8 @@ struct Reading {
   Section root;
   std::filesystem::path folder;
 
-  /// The file that `key` names. The resolved experiment gets its full path, so that it runs from anywhere.
-  std::filesystem::path locate(const Section& section, const std::string& key) const;
+  /// The file that `field` names.
+  std::filesystem::path locate(const Field& field) const;
   /// Notes and removes the keys that have no effect because of `reason`.
   void ignore(const Section& section, const std::vector<std::string>& keys, std::string_view reason) const;
 };

@@ -150,7 +150,7 @@ Table order_table(const OrderStudy& study) {
               {{"method", "strong order", "weak order", "finest strong error", "notes"}}};
   for (const MethodOrder& method : study.methods) {
     std::string notes = method.strong_note;
-    if (method.weak_note != method.strong_note)
+    if (!method.strong_note.starts_with(method.weak_note))
       notes += (notes.empty() ? "weak: " : "; weak: ") + method.weak_note;
     table.rows.push_back({method.name, estimate_text(method.strong), estimate_text(method.weak),
                           mean_text(method.levels.back().strong), notes});

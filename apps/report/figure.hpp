@@ -13,7 +13,7 @@ struct Series {
     line,    ///< in its method's colour and dash
     marked,  ///< a line through points
     faint,   ///< one path among several
-    guide,   ///< thin and dashed, in its method's colour
+    guide,   ///< thin, in its method's colour
     exact,   ///< thin and black
     outline,
     target,  ///< a single point
@@ -26,6 +26,7 @@ struct Series {
   std::vector<double> y{};
   std::vector<double> low{};  ///< with `high`, a band
   std::vector<double> high{};
+bool wild = false;  ///< of a method that blew up, so it does not set the axes
 };
 
 /// Values on a grid, drawn as level lines.

@@ -52,6 +52,9 @@ struct Range {
     }
   }
 
+  /// A point far outside is moved closer, since gnuplot's own clipping overflows.
+  double near(double value, bool logarithmic) const { return logarithmic ? value : std::clamp(value, low - 10 * (high - low), high + 10 * (high - low)); }
+
   Range padded(bool logarithmic, double share) const {
     if (logarithmic) {
       const double factor =
@@ -71,8 +74,10 @@ std::array<Range, 2> view_of(const Panel& panel) {
   Range x;
   Range y;
   Range bands;
+  const bool all_wild = std::ranges::all_of(panel.series, &Series::wild);
   for (const Series& series : panel.series) {
     x.include(series.x);
+    if (series.wild && !all_wild) continue;
     y.include(series.y);
     bands.include(series.low);
     bands.include(series.high);
@@ -97,7 +102,7 @@ std::string style_of(const Series& series) {
     case Series::Style::faint:
       return fmt::format("lines lw 0.7 lc rgb '#A0{}'", colour + 1);
     case Series::Style::guide:
-      return fmt::format("lines lw 1 lc rgb '{}' dt (2,4)", colour);
+      return fmt::format("lines lw 1 lc rgb '{}'", colour);
     case Series::Style::exact:
       return "lines lw 1 lc rgb '#555555' dt (14,4,2,4)";
     case Series::Style::outline:
@@ -108,7 +113,7 @@ std::string style_of(const Series& series) {
 }
 
 void append_axis(std::string& script, char axis, const std::string& label, bool logarithmic, Range range) {
-  script += fmt::format("set {0}label {1}\nset {0}range [{2:e}:{3:e}]\n", axis, literal(label), range.low,
+  script += fmt::format("set {0}label {1} noenhanced\nset {0}range [{2:e}:{3:e}]\n", axis, literal(label), range.low,
                         range.high);
   if (!logarithmic) return;
   script += fmt::format("set logscale {}\n", axis);
@@ -141,10 +146,32 @@ void append_contours(std::string& script, const Contours& contours) {
       fmt::join(levels, ", "));
 }
 
-void append_panel(std::string& script, const Panel& panel) {
+/// The part of the page that a panel has.
+struct Cell {
+  double left;
+  double bottom;
+  double width;
+  double height;
+};
+
+/// The key goes under the axis label, in as many columns as its longest title allows.
+void append_frame(std::string& script, const Panel& panel, const Cell& cell) {
+  std::size_t titles = 0;
+  std::size_t longest = 0;
+  for (const Series& series : panel.series) {
+    titles += series.title.empty() ? 0 : 1;
+    longest = std::max(longest, series.title.size());
+  }
+  const std::size_t columns = std::clamp<std::size_t>(62 / (longest + 6), 1, 4);
+  const std::size_t rows = std::clamp<std::size_t>((titles + columns - 1) / columns, 1, 10);
+  script += fmt::format("set size {:e}, {:e}\nset origin {:e}, {:e}\nset bmargin {:.1f}\nset rmargin 3\n", cell.width, cell.height, cell.left, cell.bottom, (panel.labels.empty() ? 4.2 : 1) + static_cast<double>(rows));
+  script += fmt::format("set key at screen {:e}, {:e} center bottom vertical maxrows {} noenhanced Left reverse samplen 3\n", cell.left + 0.53 * cell.width, cell.bottom + 0.01 * cell.height, rows);
+}
+
+void append_panel(std::string& script, const Panel& panel, const Cell& cell) {
   script +=
-      "reset\nset border 3 lc rgb '#444444'\nset tics nomirror out scale 0.6\nset key below Left reverse "
-      "samplen 3 maxcols 4 width 1\n";
+      "reset\nset border 3 lc rgb '#444444'\nset tics nomirror out scale 0.6\n";
+  append_frame(script, panel, cell);
   std::vector<std::string> layers;
   std::vector<std::string> lines;
   if (panel.contours) {
@@ -154,17 +181,17 @@ void append_panel(std::string& script, const Panel& panel) {
     script += "set grid lt 1 lw 0.5 lc rgb '#E6E6E6'\n";
   }
   const auto [x, y] = view_of(panel);
-  script += fmt::format("set title {}\n", literal(panel.title));
+  script += fmt::format("set title {} noenhanced\n", literal(panel.title));
   append_axis(script, 'x', panel.x_label, panel.log_x, x);
   append_axis(script, 'y', panel.y_label, panel.log_y, y);
   if (!panel.labels.empty()) script += "unset border\nunset tics\nset size ratio -1\n";
   for (const Label& label : panel.labels)
-    script += fmt::format("set label {} at {:e}, {:e} center\n", literal(label.text), label.x, label.y);
+    script += fmt::format("set label {} at {:e}, {:e} center noenhanced\n", literal(label.text), label.x, label.y);
   for (std::size_t k = 0; k < panel.series.size(); ++k) {
     const Series& series = panel.series[k];
     script += fmt::format("$data{} << END\n", k);
     for (std::size_t i = 0; i < series.x.size(); ++i) {
-      script += fmt::format("{:.12g} {:.12g}", series.x[i], series.y[i]);
+      script += fmt::format("{:.12g} {:.12g}", x.near(series.x[i], panel.log_x), y.near(series.y[i], panel.log_y));
       const auto clipped = [&, range = y](double edge) {
         return std::clamp(std::isfinite(edge) ? edge : series.y[i], range.low, range.high);
       };
@@ -208,7 +235,7 @@ void prune(std::vector<Figure>& figures) {
   for (Figure& figure : figures) {
     for (Panel& panel : figure.panels) {
       for (Series& series : panel.series) {
-        Series kept{series.title, series.style, series.colour};
+        Series kept{.title = series.title, .style = series.style, .colour = series.colour, .wild = series.wild};
         for (std::size_t i = 0; i < series.x.size(); ++i) {
           if (!can_show(series.x[i], panel.log_x) || !can_show(series.y[i], panel.log_y)) continue;
           for (const auto member : {&Series::x, &Series::y, &Series::low, &Series::high}) {
@@ -234,22 +261,17 @@ std::string gnuplot_script(const std::vector<Figure>& figures, const std::string
     script +=
         extension == "svg"
             ? fmt::format(
-                  "set terminal svg size {},{} dynamic noenhanced font 'Helvetica,13' background '#ffffff'\n",
+                  "set terminal svg size {},{} dynamic enhanced font 'Helvetica,13' background '#ffffff'\n",
                   width, height)
-            : fmt::format("set terminal pdfcairo size {}in,{}in noenhanced font 'Helvetica,12'\n",
+            : fmt::format("set terminal pdfcairo size {}in,{}in enhanced font 'Helvetica,12'\n",
                           static_cast<double>(width) / 112, static_cast<double>(height) / 112);
     script += fmt::format("set output '{}.{}'\n", figure.name, extension);
     if (columns > 1) script += "set multiplot\n";
     for (std::size_t k = 0; k < figure.panels.size(); ++k) {
-      std::string panel;
-      append_panel(panel, figure.panels[k]);
+      
       const std::size_t row = k / 2;
       const double share = 1 / static_cast<double>(rows);
-      if (columns > 1)
-        panel.insert(panel.rfind("\nplot "),
-                     fmt::format("\nset size 0.5, {0:e}\nset origin {1:e}, {2:e}", share,
-                                 0.5 * static_cast<double>(k % 2), 1 - share * static_cast<double>(row + 1)));
-      script += panel;
+append_panel(script, figure.panels[k], {0.5 * static_cast<double>(k % 2), 1 - share * static_cast<double>(row + 1), 1 / static_cast<double>(columns), share});
     }
     script += columns > 1 ? "unset multiplot\nunset output\n" : "unset output\n";
   }

@@ -14,7 +14,7 @@ th, td { text-align: left; vertical-align: top; padding: .25rem 1.2rem .25rem 0;
 td:first-child, .holds, .violated, .inconclusive { white-space: nowrap; } th { border-bottom: 2px solid #888; }
 .holds { color: #0072b2; } .violated { color: #b34700; font-weight: 700; } .inconclusive { color: #7a6000; font-style: italic; }
 .note { border-left: 4px solid #e69f00; background: #fdf6e6; padding: .4rem .8rem; }
-.figures { display: grid; grid-template-columns: repeat(auto-fill, minmax(min(100%, 460px), 1fr)); gap: 1.5rem; margin-top: 2rem; }
+.figures { display: grid; grid-auto-flow: dense; grid-template-columns: repeat(auto-fill, minmax(min(100%, 460px), 1fr)); gap: 1.5rem; margin-top: 2rem; }
 figure { margin: 0; break-inside: avoid; } figure.wide { grid-column: 1 / -1; } img { width: 100%; }
 pre { background: #f5f5f5; padding: .8rem; white-space: pre-wrap; overflow-wrap: anywhere; font-size: .85rem; }
 )";

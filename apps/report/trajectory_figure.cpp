@@ -42,6 +42,7 @@ Chart chart_of(const Experiment& experiment) {
 Series path_series(const Results& results, std::size_t method, std::size_t path, const Chart& chart) {
   Series series{path == 0 ? results.methods[method].name : "",
                 path == 0 ? Series::Style::line : Series::Style::faint, colour_of(results, method)};
+  series.wild = results.methods[method].failed_paths() > 0;
   for (const std::size_t save : drawn_saves(results)) {
     const auto point = results.methods[method].kept[path].col(static_cast<Index>(save));
     if (point.head(std::max<Index>(chart.axes[1], chart.axes[0]) + 1).cwiseAbs().maxCoeff() < 1e50)
@@ -53,8 +54,7 @@ Series path_series(const Results& results, std::size_t method, std::size_t path,
 std::array<double, 4> fitted_view(const Panel& panel) {
   std::array<double, 4> view{infinity, -infinity, infinity, -infinity};
   for (const Series& series : panel.series) {
-    for (std::size_t k = 0; k < series.x.size(); ++k)
-      view = {std::min(view[0], series.x[k]), std::max(view[1], series.x[k]), std::min(view[2], series.y[k]),
+    for (std::size_t k = 0; k < (series.wild ? std::min<std::size_t>(series.x.size(), 1) : series.x.size()); ++k) view = {std::min(view[0], series.x[k]), std::max(view[1], series.x[k]), std::min(view[2], series.y[k]),
               std::max(view[3], series.y[k])};
   }
   for (const std::size_t low : {0, 2}) {

@@ -86,7 +86,7 @@ std::vector<Figure> verification_figures(const Outcome& outcome) {
   std::vector<Figure> figures;
   if (outcome.experiment.problem)
     figures.push_back({"bound",
-                       "The mean gap under its bound B/A (dotted), with the slope that the schedules predict "
+                       "The mean gap under its bound B/A (thin lines), with the slope that the schedules predict "
                        "or that is claimed.",
                        {gap_panel(outcome)}});
   figures.push_back(
@@ -103,7 +103,7 @@ std::vector<Figure> verification_figures(const Outcome& outcome) {
   if (!outcome.experiment.claims.energies.empty())
     figures.push_back(
         {"claimed-energy",
-         "The mean of the claimed energy V; for an SDE, with the bound that the claim gives (dotted).",
+         "The mean of the claimed energy V; for an SDE, with the bound that the claim gives (thin lines).",
          {bounded_panel(outcome, "V", "V_bound", "mean of V", false)}});
   figures.push_back(ledger_figure(outcome));
   return figures;

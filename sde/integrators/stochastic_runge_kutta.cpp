@@ -4,9 +4,9 @@
 // x+ = x + (f(t, x) + 2 f(t + 3h/4, K)) h/3 + sum over i of g(H_i) (b1_i I1 + b2_i I11/sqrt(h) + b3_i I10/h +
 // b4_i I111/h)
 //
-// where the I are the iterated Itô integrals of one Brownian motion. Additive or diagonal noise. Strong
-// order 1.5, weak order 2; order 2 without noise. Two drifts, and five diffusions if the noise is additive,
-// else eight.
+// where the I are the iterated Itô integrals of one Brownian motion. For additive noise the sum reduces to
+// g(t) I10/h + g(t + h) (I1 - I10/h). Additive or diagonal noise. Strong order 1.5, weak order 2; order 2 without
+// noise. Two drifts a step, and two diffusions if the noise is additive, else eight.
 
 #include <mirrorflow/sde/integrator.hpp>
 
@@ -35,16 +35,23 @@ class StochasticRungeKutta final : public Integrator {
     Scratch weights(dw);
     sde.drift(t, x, drift);
     weights = dw / 2 + step.noise.area;  // I10 / h
-    sde.diffuse(t, x, {h, weights}, stage);
-    stage = x + 0.75 * h * drift + 1.5 * stage;
+    Scratch term(x);
+    sde.diffuse(t, x, {h, weights}, term);
+    stage = x + 0.75 * h * drift + 1.5 * term;
     sde.drift(t + 0.75 * h, stage, change);
     change = (h / 3) * (drift + 2 * change);
     memory.drift_calls += 2;
 
+    if (sde.noise().kind <= NoiseKind::additive) {
+      weights = dw - weights;
+      sde.diffuse(step.end, x, {h, weights}, stage);
+      x += change + term + stage;
+      return;
+    }
+
     Scratch spreads(x.rows(), 3 * x.cols());  // g(H_i) sqrt(h)
     const auto spread = [&](Index i) { return spreads.columns(i * x.cols(), x.cols()); };
-    const bool additive = sde.noise().kind <= NoiseKind::additive;
-    Scratch term(x);
+    
     stage = x;
     for (int i = 0; i < 4; ++i) {
       const double time = t + stage_times[i] * h;
@@ -52,7 +59,7 @@ class StochasticRungeKutta final : public Integrator {
                 b3[i] * (dw / 2 + step.noise.area) + (b4[i] / (6 * h)) * dw * (dw * dw - 3 * h);
       sde.diffuse(time, stage, {h, weights}, term);
       change += term;
-      if (additive || i == 3) continue;
+      if (i == 3) break;
       weights.setConstant(std::sqrt(h));
       sde.diffuse(time, stage, {h, weights}, spread(i));
       if (i == 0) stage = x + (h / 4) * drift + 0.5 * spread(0);
