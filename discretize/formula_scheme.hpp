@@ -24,7 +24,7 @@ class FormulaScheme final : public Scheme {
   bool fits_ledger() const override { return moves_dual_ && queries_ == 1; }
   bool moves_dual() const override { return moves_dual_; }
 
-  /// Whether it may run on a diagonalized problem.
+  /// Whether it may run on a rotated problem.
   bool allows_rotation() const { return allows_rotation_; }
   /// Its own states by name, as input tile 1. That is tile number scheme_tiles of its MethodState.
   const std::vector<std::pair<std::string, Expression>>& own_states() const { return own_states_; }

@@ -55,15 +55,18 @@ Lanes Ledger::shrinkage_price(const Lanes& coupling, TileIn w) const {
   return flow_.definition().anchored ? Lanes(optimal_potential_ - flow_.geometry().potential(w)) : coupling;
 }
 
-Lanes Ledger::tolerance(double precision, double stiffness, TileIn point, const Lanes& dual_size,
-                        const Lanes& primal_size) const {
+Lanes Ledger::tolerance(double precision, double stiffness, TileIn point, const Lanes& dual_squared,
+                        const Lanes& primal_squared) const {
   return precision * std::sqrt(static_cast<double>(flow_.dimension())) *
          (flow_.problem().value_scale(point) +
-          stiffness * (dual_size + optimum_dual_size_) * (primal_size + optimum_size_));
+          stiffness * ((dual_squared + optimum_dual_size_ * optimum_dual_size_) *
+                       (primal_squared + optimum_size_ * optimum_size_))
+                          .sqrt());
 }
 
 void Ledger::note_causes(const Step& step, const Lanes& convexity, const Lanes& strong_convexity,
                          const Lanes& tolerance, MethodState& state) {
+  if ((convexity.min(strong_convexity) + tolerance).minCoeff<Eigen::PropagateNumbers>() >= 0) return;
   state.note(incident::not_convex, step.number, step.end, -convexity, tolerance);
   state.note(incident::mu_too_large, step.number, step.end, -strong_convexity, tolerance);
 }

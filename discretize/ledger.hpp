@@ -21,15 +21,16 @@ inline const std::string long_step = "long step";  ///< M <= L
 /// overflow.
 class Ledger {
  public:
+  /// Those before `bound` are plain sums.
   enum Column : std::uint8_t {
     dissipation,
     shrinkage,
     martingale,
     remainder,
     allowance,
+    rounding,
     bound,
     start_energy,
-    rounding,
     gap,
     energy,
     columns
@@ -48,8 +49,8 @@ class Ledger {
   /// R = h(x*) - min h.
   double potential_range() const { return potential_range_; }
   /// The error in E/A that a relative error of `precision` in the state and the terms may leave on one step.
-  Lanes tolerance(double precision, double stiffness, TileIn point, const Lanes& dual_size,
-                  const Lanes& primal_size) const;
+  Lanes tolerance(double precision, double stiffness, TileIn point, const Lanes& dual_squared,
+                  const Lanes& primal_squared) const;
   /// Notes the paths on which the assumptions behind the dissipation fail.
   static void note_causes(const Step& step, const Lanes& convexity, const Lanes& strong_convexity,
                           const Lanes& tolerance, MethodState& state);

@@ -14,14 +14,33 @@ namespace {
 constexpr double false_alarm_rate = 1e-4;
 constexpr int max_refinements = 5;
 
-std::optional<Excess> balance_excess(const Evidence& evidence, double share) {
+std::vector<Excess> excesses(const Evidence& evidence, const std::string& quantity,
+                             const std::function<double(std::size_t)>& margin, bool two_sided) {
+  const std::size_t saves = evidence.plan.saves.size();
+  const double tests = static_cast<double>(saves) * (two_sided ? 2 : 1);
+  const double threshold = student_threshold(
+      false_alarm_rate / tests,
+      std::max(1.0, static_cast<double>(evidence.plan.paths - evidence.results.failed_paths() - 1)));
+  std::vector<Excess> found;
+  for (std::size_t save = 0; save < saves; ++save) {
+    const Moments& moments = evidence.results.at(save, quantity);
+    const double allowed = threshold * moments.standard_error() + margin(save);
+    if (moments.count > 0 && (two_sided ? std::abs(moments.mean) : moments.mean) > allowed)
+      found.push_back({save, moments.mean, allowed});
+  }
+  return found;
+}
+
+std::optional<Excess> balance_excess(const Evidence& evidence, double share, bool last = false) {
   const MethodResults& results = evidence.results;
-  return first_excess(
+  const std::vector<Excess> all = excesses(
       evidence, "_remainder",
       [&](std::size_t save) {
         return share * results.at(save, "_flux").mean + results.at(save, "_rounding").mean;
       },
       true);
+  if (all.empty()) return std::nullopt;
+  return last ? all.back() : all.front();
 }
 
 }  // namespace
@@ -35,19 +54,9 @@ std::optional<Check> Evidence::lacks_paths(const std::string& check_name) const 
 }
 
 std::optional<Excess> first_excess(const Evidence& evidence, const std::string& quantity,
-                                   const std::function<double(std::size_t)>& margin, bool two_sided) {
-  const std::size_t saves = evidence.plan.saves.size();
-  const double tests = static_cast<double>(saves) * (two_sided ? 2 : 1);
-  const double threshold = student_threshold(
-      false_alarm_rate / tests,
-      std::max(1.0, static_cast<double>(evidence.plan.paths - evidence.results.failed_paths() - 1)));
-  for (std::size_t save = 0; save < saves; ++save) {
-    const Moments& moments = evidence.results.at(save, quantity);
-    const double allowed = threshold * moments.standard_error() + margin(save);
-    if (moments.count > 0 && (two_sided ? std::abs(moments.mean) : moments.mean) > allowed)
-      return Excess{save, moments.mean, allowed};
-  }
-  return std::nullopt;
+                                   const std::function<double(std::size_t)>& margin) {
+  const std::vector<Excess> all = excesses(evidence, quantity, margin, false);
+  return all.empty() ? std::nullopt : std::optional(all.front());
 }
 
 Check integration_balance(const Evidence& evidence, const Runner& runner) {
@@ -63,8 +72,13 @@ Check integration_balance(const Evidence& evidence, const Runner& runner) {
 
   Plan finer = evidence.plan;
   finer.entries = {{evidence.entry.name, evidence.entry.method, evidence.entry.level}};
+  // The error is usually largest on the first steps, so the reruns end at the last saved time that shows it.
+  finer.saves.resize(balance_excess(evidence, share, true).value_or(*excess).save + 1);
+  const Index steps = std::min(finer.grid.steps, finer.saves.back().step + 1);
+  finer.grid = {finer.grid.start, finer.grid.step_size, steps, finer.grid.time(steps)};
   finer.keep_paths = 0;
   finer.quantiles = false;
+  if (finer.increments) finer.increments = Matrix(finer.increments->topRows(steps));
   int& level = finer.entries[0].level;
   int stagnant = 0;
   for (int round = 0; round < max_refinements && level < max_automatic_level; ++round) {

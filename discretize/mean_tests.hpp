@@ -31,7 +31,7 @@ struct Excess {
 /// The first saved time at which the mean of `quantity` is above margin(save) by more than sampling explains.
 /// The chance of a false alarm over all saved times is set to 1 in 10,000.
 std::optional<Excess> first_excess(const Evidence& evidence, const std::string& quantity,
-                                   const std::function<double(std::size_t)>& margin, bool two_sided = false);
+                                   const std::function<double(std::size_t)>& margin);
 
 /// Whether the mean of `_remainder` is integration error. If it is above 1% of `_flux`, reruns with more
 /// substeps tell an error that shrinks from a ledger that is wrong.

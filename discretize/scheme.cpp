@@ -30,6 +30,7 @@ void Discretization::start(double t0, Index width, MethodState& state) const {
   state.tiles[point_and_dual_tile] = repeated(flow_->initial_state(), width);
   state.tiles[point_dual_tile] = needs_dual && geometry.keeps_duals() ? dual : Tile(width, 0);
   state.tiles[query_dual_tile] = needs_dual ? dual : Tile(width, 0);
+  state.numbers = {0};
   scheme_->start(t0, state);
 }
 
@@ -51,6 +52,7 @@ void Discretization::observe(double t, const MethodState& state, TileOut quantit
 
 void Discretization::write_state(const MethodState& state, TileOut out) const {
   flow_->write_state(state.tiles[0], out);
+  if (SchemeStep::query_is_kept_in_point(state)) return;
   flow_->problem().to_user_basis(state.tiles[query_tile],
                                  out.columns(2 * flow_->dimension(), flow_->dimension()));
 }

@@ -43,115 +43,105 @@ class LedgeredScheme final : public Discretization {
     w = moves.w;
     scheme().advance(moves);
     const Index d = flow().dimension();
-    post(moves, terms_of(moves, before.columns(0, d), {w, before.columns(d, d)}));
+    Scratch terms(state.tiles.back());
+    const bool is_theorem = work_out(moves, before.columns(0, d), {w, before.columns(d, d)}, terms);
+    check(moves, terms, is_theorem);
+    post(moves.weights, terms, state.tiles.back());
   }
 
  private:
-  /// Of one step, divided by A+.
-  struct Terms {
-    Lanes dissipation;
-    Lanes shrinkage;
-    Lanes martingale;
-    Lanes remainder;
-    Allowance allowance;
-    Lanes gap;
-    Lanes energy;
-    Lanes tolerance;
-  };
-
-  Terms terms_of(const SchemeStep& moves, TileIn x, Mirrored old) const {
+  /// Fills the ledger's columns with one step's terms, divided by A+. Returns whether its inequality is a
+  /// theorem.
+  bool work_out(const SchemeStep& moves, TileIn x, Mirrored old, TileOut terms) const {
     const Problem& problem = flow().problem();
     const StepWeights& weights = moves.weights;
     const double theta = weights.theta;
     const double mu = flow().definition().mu;
+    const TileIn p = moves.query();
+    const Tile& sums = moves.state.tiles.back();
     Scratch exact(x);
     Scratch noise(x);
-    flow().split_gradient(moves.step, moves.p, moves.noise_was_at_query() ? TileIn(moves.p) : x,
-                          moves.gradient, exact, noise);
+    flow().split_gradient(moves.step, p, moves.noise_was_at_query() ? p : x, moves.gradient, exact, noise);
 
-    const auto update = [](auto& sum, auto g, auto e, auto p, auto from, auto w, auto next_w, auto next_y,
-                           auto best) {
-      sum[0] += g * (from - p);
-      sum[1] += g * (best - p);
-      sum[2] += g * (next_w - p);
+    // The old y is at most the new one plus the step between them.
+    const double reach = std::pow(theta / weights.stiffness, 2);
+    const auto update = [reach](auto& sum, auto g, auto e, auto at, auto from, auto w, auto next_w,
+                                auto next_y, auto best) {
+      sum[0] += g * (from - at);
+      sum[1] += g * (best - at);
+      sum[2] += g * (at - next_w) + e * (w - next_w);
       sum[3] += e * (best - w);
-      sum[4] += e * (w - next_w);
-      sum[5] += next_y * next_y;
-      sum[6] += next_w * next_w;
-      sum[7] += e * e + g * g;
+      sum[4] += next_y * next_y + reach * (e * e + g * g);
+      sum[5] += next_w * next_w;
     };
-    const auto dots = fold_components<8>({}, update, exact, noise, moves.p, x, old.primal, moves.w, moves.y,
-                                         problem.optimum());
-    const Lanes query_gap = problem.gap(moves.p, exact);
+    const auto dots =
+        fold_components<6>({}, update, exact, noise, p, x, old.primal, moves.w, moves.y, problem.optimum());
+    const Lanes query_gap = problem.gap(p, exact);
     const Lanes coupling = problem.coupling({moves.w, moves.y});
-    const Lanes old_gap = moves.state.tiles.back().col(Ledger::gap);
-    const Lanes to_point = old_gap - query_gap - dots[0];  // D_f(x, p)
-    const Lanes to_optimum = -query_gap - dots[1];         // D_f(x*, p)
+    const auto to_point = sums.col(Ledger::gap) - query_gap - dots[0];  // D_f(x, p)
+    const auto to_optimum = -query_gap - dots[1];                       // D_f(x*, p)
 
-    Terms terms;
-    terms.gap = moves.point_is_query() ? query_gap : problem.gap(moves.x);
-    terms.energy = terms.gap + weights.next_stiffness * coupling;
-    terms.shrinkage = weights.shrink * ledger_.shrinkage_price(coupling, moves.w);
-    terms.martingale = theta * dots[3];
-    terms.remainder = terms.gap - query_gap - weights.kept * dots[0] - theta * dots[2] + theta * dots[4] -
-                      weights.stiffness * flow().geometry().coupling({moves.w, moves.y}, old);
+    auto gap = terms.col(Ledger::gap);
+    auto remainder = terms.col(Ledger::remainder);
+    gap = query_gap;
+    if (!moves.point_is_query()) gap = problem.gap(moves.x);
+    terms.col(Ledger::energy) = gap + weights.next_stiffness * coupling;
+    terms.col(Ledger::shrinkage) = weights.shrink * ledger_.shrinkage_price(coupling, moves.w);
+    terms.col(Ledger::martingale) = theta * dots[3];
+    remainder = gap - query_gap - weights.kept * dots[0] + theta * dots[2] -
+                weights.stiffness * flow().geometry().coupling({moves.w, moves.y}, old);
     Lanes strong = to_optimum;
     if (mu > 0) {
-      const Mirrored query{moves.p, moves.query_dual()};
+      const Mirrored query{p, moves.query_dual()};
       strong -= mu * problem.coupling(query);
-      terms.remainder -= mu * theta * flow().geometry().coupling({moves.w, moves.y}, query);
+      remainder -= mu * theta * flow().geometry().coupling({moves.w, moves.y}, query);
     }
-    terms.dissipation = weights.kept * to_point + theta * strong;
-    terms.allowance = scheme().allowance(moves, noise);
-    if (terms.allowance.amount.size() == 0) {
-      terms.allowance.amount = (terms.remainder - terms.dissipation).max(0);
+    terms.col(Ledger::dissipation) = weights.kept * to_point + theta * strong;
+    const Allowance allowance = scheme().allowance(moves, noise);
+    if (allowance.amount.size() > 0) {
+      terms.col(Ledger::allowance) = allowance.amount;
+    } else {
+      terms.col(Ledger::allowance) = (remainder - terms.col(Ledger::dissipation)).max(0);
       moves.state.incidents.try_emplace(incident::no_allowance);
     }
 
-    // The old y is at most the new one plus the step between them.
-    const Lanes dual_size = dots[5].sqrt() + (theta / weights.stiffness) * dots[7].sqrt();
-    const Lanes primal_size = dots[6].sqrt();
-    terms.tolerance = ledger_.tolerance(precision, weights.next_stiffness, moves.p, dual_size, primal_size) +
-                      precision * (old_gap.abs() + terms.gap.abs() + terms.remainder.abs() +
-                                   moves.state.tiles.back().col(Ledger::energy).abs());
+    Lanes tolerance = ledger_.tolerance(precision, weights.next_stiffness, p, dots[4], dots[5]);
+    tolerance += precision * (gap.abs() + remainder.abs() + sums.col(Ledger::energy).abs());
     if (moves.dual_error.size() > 0)
-      terms.tolerance += 2 * weights.divisor * moves.dual_error * (primal_size + problem.optimum().norm());
-    Ledger::note_causes(moves.step, to_point.min(to_optimum), strong, terms.tolerance, moves.state);
-    return terms;
+      tolerance += 2 * weights.divisor * moves.dual_error * (dots[5].sqrt() + problem.optimum().norm());
+    terms.col(Ledger::rounding) = tolerance;
+    Ledger::note_causes(moves.step, to_point.min(to_optimum), strong, tolerance, moves.state);
+    return allowance.is_theorem;
   }
 
-  void post(SchemeStep& moves, const Terms& terms) const {
+  void check(const SchemeStep& moves, TileIn terms, bool is_theorem) const {
     MethodState& state = moves.state;
     const Step& step = moves.step;
-    const StepWeights& weights = moves.weights;
-    TileOut sums = state.tiles.back();
-    sums *= weights.kept;
-
-    const Lanes unexplained = terms.energy - sums.col(Ledger::energy) - terms.shrinkage - terms.martingale;
+    const auto unexplained = terms.col(Ledger::energy) -
+                             moves.weights.kept * state.tiles.back().col(Ledger::energy) -
+                             terms.col(Ledger::shrinkage) - terms.col(Ledger::martingale);
+    const Lanes tolerance = terms.col(Ledger::rounding);
     state.note(incident::unbalanced, step.number, step.end,
-               (unexplained + terms.dissipation - terms.remainder).abs(), terms.tolerance);
-    state.note(terms.allowance.is_theorem ? incident::rise : incident::first_rise, step.number, step.end,
-               unexplained - terms.allowance.amount, terms.tolerance);
-    if (!terms.allowance.is_theorem)
-      state.incidents[incident::not_a_theorem].merge({.step = step.number, .time = step.end});
-    if (scheme().needs_acceleration() && weights.inverse_step() <= flow().problem().smoothness()) {
+               (unexplained + terms.col(Ledger::dissipation) - terms.col(Ledger::remainder)).abs(),
+               tolerance);
+    state.note(is_theorem ? incident::rise : incident::first_rise, step.number, step.end,
+               unexplained - terms.col(Ledger::allowance), tolerance);
+    if (!is_theorem) state.incidents.try_emplace(incident::not_a_theorem);
+    if (scheme().needs_acceleration() && moves.weights.inverse_step() <= flow().problem().smoothness()) {
       state.incidents[incident::long_step].merge(
-          {.step = step.number, .time = step.time, .size = weights.inverse_step()});
+          {.step = step.number, .time = step.time, .size = moves.weights.inverse_step()});
     }
+  }
 
-    sums.col(Ledger::dissipation) += terms.dissipation;
-    sums.col(Ledger::shrinkage) += terms.shrinkage;
-    sums.col(Ledger::martingale) += terms.martingale;
-    sums.col(Ledger::remainder) += terms.remainder;
-    sums.col(Ledger::allowance) += terms.allowance.amount;
-    sums.col(Ledger::rounding) += terms.tolerance;
-    sums.col(Ledger::gap) = terms.gap;
-    sums.col(Ledger::energy) = terms.energy;
-    sums.col(Ledger::bound) += terms.allowance.amount;
+  void post(const StepWeights& weights, TileIn terms, TileOut sums) const {
+    sums.columns(0, Ledger::bound) =
+        weights.kept * sums.columns(0, Ledger::bound) + terms.columns(0, Ledger::bound);
+    sums.columns(Ledger::gap, 2) = terms.columns(Ledger::gap, 2);
+    const auto grown = weights.kept * sums.col(Ledger::bound) + terms.col(Ledger::allowance);
     if (flow().definition().anchored) {
-      sums.col(Ledger::bound) += weights.shrink * ledger_.potential_range();
+      sums.col(Ledger::bound) = grown + weights.shrink * ledger_.potential_range();
     } else {
-      sums.col(Ledger::bound) *= weights.next_stiffness / weights.divisor;
+      sums.col(Ledger::bound) = grown * (weights.next_stiffness / weights.divisor);
     }
   }
 

@@ -30,6 +30,7 @@ SchemeStep::SchemeStep(const MirrorFlow& owner, const Step& current, MethodState
       query_dual_(state.tiles[query_dual_tile]) {}
 
 void SchemeStep::ask_at_mix(Mirrored trial, TileIn noise_point) {
+  state.numbers[0] = 0;
   query_is_mix_ = flow.definition().accelerated;
   if (query_is_mix_) {
     p = x + weights.theta * (trial.primal - x);
@@ -44,6 +45,18 @@ void SchemeStep::ask_at_mix(Mirrored trial, TileIn noise_point) {
   ++state.gradient_calls;
 }
 
+void SchemeStep::mix_point_and_ask() {
+  if (!flow.definition().accelerated || query_dual_.cols() > 0) {
+    ask_at_mix();
+    return mix_point();
+  }
+  mix_point();
+  state.numbers[0] = 1;
+  point_is_query_ = true;
+  flow.noisy_gradient(step, x, x, gradient);
+  ++state.gradient_calls;
+}
+
 void SchemeStep::ask_at(TileIn point) {
   p = point;
   note_query(false);
@@ -52,13 +65,14 @@ void SchemeStep::ask_at(TileIn point) {
 }
 
 void SchemeStep::note_query(bool point_is_query) {
+  state.numbers[0] = 0;
   if (query_dual_.cols() > 0) flow.geometry().to_dual(p, query_dual_);
   query_is_mix_ = false;
   point_is_query_ = point_is_query;
   noise_was_at_query_ = true;
 }
 
-TileIn SchemeStep::query_dual() const { return query_dual_.cols() > 0 ? TileIn(query_dual_) : TileIn(p); }
+TileIn SchemeStep::query_dual() const { return query_dual_.cols() > 0 ? TileIn(query_dual_) : query(); }
 
 void SchemeStep::dual_target(TileOut out) const {
   const double keep = weights.stiffness / weights.divisor;

@@ -44,13 +44,15 @@ class SchemeStep {
   TileOut x;
   TileOut y;
   TileOut w;         ///< the mirror image of y
-  TileOut p;         ///< the last query point
+  TileOut p;         ///< room for the query point
   TileOut gradient;  ///< G, the noisy gradient there
 
   /// p = (1 - theta) x + theta w (or w itself, in a flow that asks at w), and G = G(p).
   void ask_at_mix() { ask_at_mix({w, y}, p); }
   /// The same for a trial value of w, with sigma taken at `noise_point`.
   void ask_at_mix(Mirrored trial, TileIn noise_point);
+  /// ask_at_mix() and mix_point() together, without a copy where p is then x.
+  void mix_point_and_ask();
   /// p = point, and G = G(p).
   void ask_at(TileIn point);
 
@@ -69,6 +71,9 @@ class SchemeStep {
   /// For a scheme that wrote p and G itself.
   void note_query(bool point_is_query);
 
+  /// The last query point, wherever it is kept.
+  TileIn query() const { return query_is_kept_in_point(state) ? x : p; }
+  static bool query_is_kept_in_point(const MethodState& of) { return of.numbers[0] != 0; }
   /// grad h(p). Only where mu > 0 or the scheme says that it needs it.
   TileIn query_dual() const;
   bool point_is_query() const { return point_is_query_; }

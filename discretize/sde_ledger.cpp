@@ -135,8 +135,7 @@ class LedgeredIntegration final : public Integration {
     }
     const double stiffness = now.stiffness(definition.mu);
     const double slope = now.weight_slope / scale.weight;
-    const Lanes tolerance =
-        ledger_.tolerance(precision_, stiffness / now.weight, query, dots[2].sqrt(), dots[3].sqrt());
+    const Lanes tolerance = ledger_.tolerance(precision_, stiffness / now.weight, query, dots[2], dots[3]);
     Ledger::note_causes(step, convexity, strong, tolerance, state);
 
     out.col(dissipation_rate) = slope * (strong + rest);

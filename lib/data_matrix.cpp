@@ -44,27 +44,22 @@ class SparseData final : public DataMatrix {
   Index stored_entries() const override { return rows_.starts.back(); }
 
   void margins(TileIn x, Index first, TileOut out) const override {
-    out.setZero();
-    for (Index k = 0; k < out.cols(); ++k) {
-      if (x.rows() == 1) {
-        out(k) = margin(first + k, x.data());
-        continue;
-      }
-      for_entries(first + k,
-                  [&](Index j, double entry) { add_column(entry, x.columns(j, 1), out.columns(k, 1)); });
-    }
+    for_rows_and_lanes(
+        out, [&, in = x.data(), width = x.rows()]<class Value>(Value sum, Index lane, Index k) {
+          for_entries(first + k,
+                      [&](Index j, double entry) { sum += entry * load<Value>(in + j * width + lane); });
+          store(&out(lane, k), sum);
+        });
   }
 
   void add_rows(TileIn weights, Index first, TileOut out) const override {
-    for (Index k = 0; k < weights.cols(); ++k) {
-      if (out.rows() == 1) {
-        add_row(first + k, weights(k), out.data());
-        continue;
-      }
-      for_entries(first + k, [&](Index j, double entry) {
-        add_column(entry, weights.columns(k, 1), out.columns(j, 1));
-      });
-    }
+    for_rows_and_lanes(
+        weights, [&, sums = out.data(), width = out.rows()]<class Value>(Value, Index lane, Index k) {
+          const auto weight = load<Value>(weights.data() + k * width + lane);
+          for_entries(first + k, [=](Index j, double entry) {
+            store(sums + j * width + lane, load<Value>(sums + j * width + lane) + entry * weight);
+          });
+        });
   }
 
   double margin(Index row, const double* x) const override {
@@ -78,14 +73,17 @@ class SparseData final : public DataMatrix {
   }
 
  private:
-  static void add_column(double factor, TileIn column, TileOut out) {
-    map_tile(out, [factor](auto sum, auto v) { return sum + factor * v; }, out, column);
+  template <class Body>
+  static void for_rows_and_lanes(TileIn per_row, Body body) {
+    for (Index k = 0; k < per_row.cols(); ++k)
+      detail::over_lanes(per_row.rows(), [&](auto zero, Index lane) { body(zero, lane, k); });
   }
 
   template <class Visit>
   void for_entries(Index row, Visit visit) const {
-    for (Index k = rows_.starts[row]; k < rows_.starts[row + 1]; ++k)
-      visit(rows_.columns[k], rows_.values[k]);
+    const std::int32_t* columns = rows_.columns.data();
+    const double* values = rows_.values.data();
+    for (Index k = rows_.starts[row], end = rows_.starts[row + 1]; k < end; ++k) visit(columns[k], values[k]);
   }
 
   SparseRows rows_;
@@ -115,7 +113,11 @@ std::shared_ptr<const DataMatrix> dense_data(Matrix transposed) {
 }
 
 std::shared_ptr<const DataMatrix> sparse_data(SparseRows rows) {
-  return std::make_shared<SparseData>(std::move(rows));
+  const auto sparse = std::make_shared<SparseData>(std::move(rows));
+  // Mostly filled rows take no more memory dense, and multiply several times faster.
+  if (3 * sparse->stored_entries() > 2 * sparse->rows() * sparse->cols())
+    return dense_data(sparse->rows_as_columns(0, sparse->rows()));
+  return sparse;
 }
 
 SyntheticData synthetic_data(Index rows, Index cols, std::uint64_t seed) {

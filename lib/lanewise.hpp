@@ -152,6 +152,23 @@ inline Lanes largest(TileIn tile) {
   return fold_components<1>({-infinity}, [](auto& top, auto a) { top[0] = at_least(top[0], a); }, tile)[0];
 }
 
+/// True only if all entries are finite. It tests their sum, which is quick, so huge entries may also give
+/// false.
+inline bool surely_finite(TileIn tile) {
+  const double* data = tile.data();
+  std::array<Pack, 4> sums{};
+  Index i = 0;
+  for (; i + 4 * pack_size <= tile.size(); i += 4 * pack_size) {
+    for (Index k = 0; k < 4; ++k) sums[k] += load<Pack>(data + i + k * pack_size);
+  }
+  for (; i + pack_size <= tile.size(); i += pack_size) sums[0] += load<Pack>(data + i);
+  const Pack packed = (sums[0] + sums[1]) + (sums[2] + sums[3]);
+  double sum = 0;
+  for (Index k = 0; k < pack_size; ++k) sum += packed[k];
+  for (; i < tile.size(); ++i) sum += data[i];
+  return std::isfinite(sum);
+}
+
 /// out = base + factor * direction, with a factor for each lane.
 inline void add_scaled(TileIn base, const Lanes& factor, TileIn direction, TileOut out) {
   map_tile(out, [](auto b, auto f, auto v) { return b + f * v; }, base, factor, direction);

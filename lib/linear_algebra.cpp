@@ -22,8 +22,28 @@ Spectrum spectrum(const Matrix& symmetric) {
   return {solver.eigenvalues(), solver.eigenvectors()};
 }
 
-Vector eigenvalues(const Matrix& symmetric) {
-  return Eigen::SelfAdjointEigenSolver<Matrix>(symmetric, Eigen::EigenvaluesOnly).eigenvalues();
+Vector eigenvalues(const Matrix& symmetric) { return Tridiagonal(symmetric).eigenvalues(); }
+
+Tridiagonal::Tridiagonal(const Matrix& symmetric) {
+  // Eigen takes a reflector for zero below an absolute size, so the matrix is scaled, by a power of two.
+  const double scale = std::exp2(std::ceil(std::log2(std::max(symmetric.cwiseAbs().maxCoeff(), 1e-300))));
+  const Eigen::Tridiagonalization<Matrix> parts(symmetric / scale);
+  reflectors_ = parts.packedMatrix();
+  coefficients_ = parts.householderCoefficients();
+  diagonal_ = scale * parts.diagonal();
+  beside_ = scale * parts.subDiagonal();
+}
+
+Vector Tridiagonal::eigenvalues() const {
+  const double scale = std::max({diagonal_.cwiseAbs().maxCoeff(), beside_.norm(), 1e-300});
+  return scale * Eigen::SelfAdjointEigenSolver<Matrix>()
+                     .computeFromTridiagonal(diagonal_ / scale, beside_ / scale, Eigen::EigenvaluesOnly)
+                     .eigenvalues();
+}
+
+Matrix Tridiagonal::axes() const {
+  pin_blocking();
+  return Eigen::householderSequence(reflectors_, coefficients_).setLength(reflectors_.rows() - 1).setShift(1);
 }
 
 Matrix outer_square(const Matrix& factor) {

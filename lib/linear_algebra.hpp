@@ -16,6 +16,24 @@ struct Spectrum {
 Spectrum spectrum(const Matrix& symmetric);
 Vector eigenvalues(const Matrix& symmetric);
 
+/// symmetric = axes() T axes()', with T tridiagonal. It serves as well as an eigenbasis for products in O(d),
+/// and is the cheap first part of finding one.
+class Tridiagonal {
+ public:
+  explicit Tridiagonal(const Matrix& symmetric);
+
+  const Vector& diagonal() const { return diagonal_; }
+  const Vector& beside() const { return beside_; }
+  Vector eigenvalues() const;
+  Matrix axes() const;
+
+ private:
+  Matrix reflectors_;
+  Vector coefficients_;
+  Vector diagonal_;
+  Vector beside_;
+};
+
 /// factor * factor'.
 Matrix outer_square(const Matrix& factor);
 

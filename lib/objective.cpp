@@ -28,7 +28,7 @@ Vector Objective::newton_step(const Vector& x) const {
   return shortest_solution(matrix, -gradient_at(x));
 }
 
-std::optional<Eigenbasis> Objective::eigenbasis() const { return std::nullopt; }
+std::optional<RotatedObjective> Objective::rotated() const { return std::nullopt; }
 
 Vector Objective::gradient_at(const Vector& x) const {
   Vector slope(x.size());

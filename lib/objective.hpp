@@ -12,7 +12,7 @@ namespace mirrorflow {
 inline constexpr Index max_dense_dimension = 4096;
 
 class FiniteSum;
-struct Eigenbasis;
+struct RotatedObjective;
 
 /// A smooth convex function. An objective needs only the first three functions.
 class Objective {
@@ -36,8 +36,8 @@ class Objective {
   virtual bool is_quadratic() const { return false; }
   /// Whether a gradient is a matrix product, which wants wide tiles.
   virtual bool is_dense() const { return false; }
-  /// The same function in the basis where its Hessian is diagonal, if there is one and it is worth finding.
-  virtual std::optional<Eigenbasis> eigenbasis() const;
+  /// The same function in an orthonormal basis where a gradient costs O(d), if there is one worth finding.
+  virtual std::optional<RotatedObjective> rotated() const;
   /// The rows behind the function, if it is a mean over data.
   virtual const FiniteSum* finite_sum() const { return nullptr; }
 
@@ -45,7 +45,7 @@ class Objective {
   Vector gradient_at(const Vector& x) const;
 };
 
-struct Eigenbasis {
+struct RotatedObjective {
   Matrix axes;  ///< in columns
   std::shared_ptr<const Objective> objective;
 };

@@ -9,7 +9,9 @@ namespace {
 constexpr int max_newton_steps = 300;
 
 [[noreturn]] void refuse_unbounded() {
-  refuse("the objective has no minimum on this set, or is not smooth there. If it keeps falling as x grows (for logistic loss: the labels are separable), add a ridge or use a bounded geometry such as the ball");
+  refuse(
+      "the objective has no minimum on this set, or is not smooth there. If it keeps falling as x grows (for "
+      "logistic loss: the labels are separable), add a ridge or use a bounded geometry such as the ball");
 }
 
 /// The model's Hessian, made positive definite by the least addition to its diagonal that will do.
@@ -27,7 +29,8 @@ QuadraticModel convex_model(const Objective& objective, const Vector& x, double 
 /// Follows `propose`, shortened where it would climb, until the steps are rounding noise.
 /// Nothing if `propose` gives nothing.
 template <class Propose>
-std::optional<Vector> descend(const Objective& objective, const Geometry& geometry, Vector x, Propose propose) {
+std::optional<Vector> descend(const Objective& objective, const Geometry& geometry, Vector x,
+                              Propose propose) {
   const double start_size = x.norm();
   double previous_length = infinity;
   for (int iteration = 0; iteration < max_newton_steps; ++iteration) {
@@ -106,7 +109,9 @@ Vector find_optimum(const Objective& objective, const Geometry& geometry, const 
                     double smoothness) {
   if (objective.dimension() > max_dense_dimension)
     return first_order_minimum(objective, geometry, start, smoothness);
-  if (geometry.is_whole_space() || (objective.is_quadratic() && geometry.is_projection())) {
+  // The first step lands on a quadratic's free minimum but for rounding, so it tells whether the set binds.
+  if (geometry.is_whole_space() || (objective.is_quadratic() && geometry.is_projection() &&
+                                    geometry.contains(start + (1 - 1e-6) * objective.newton_step(start)))) {
     const auto free = free_minimum(objective, start, smoothness);
     if (free && geometry.contains(*free)) return *free;
     if (geometry.is_whole_space()) refuse_unbounded();

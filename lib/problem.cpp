@@ -48,12 +48,14 @@ Problem::Problem(std::shared_ptr<const Objective> objective, std::shared_ptr<con
   const double scale = curvature_.largest > 0 ? curvature_.largest : 1;
   optimum_ = options.optimum ? *options.optimum : find_optimum(*objective_, *geometry_, start_, scale);
   if (!known) {
-  curvature_ = sampled_curvature(*objective_, *geometry_, start_, optimum_);
-  const bool stationary = objective_->gradient_at(optimum_).norm() <= 1e-10 * scale * (1 + optimum_.norm());
-  if (stationary && eigenvalues(objective_->hessian(optimum_)).minCoeff() < -1e-6 * curvature_.largest) {
-    refuse("the search for the minimum ends at a saddle or a maximum, so f is not convex; start from another x0");
+    curvature_ = sampled_curvature(*objective_, *geometry_, start_, optimum_);
+    const bool stationary = objective_->gradient_at(optimum_).norm() <= 1e-10 * scale * (1 + optimum_.norm());
+    if (stationary && eigenvalues(objective_->hessian(optimum_)).minCoeff() < -1e-6 * curvature_.largest) {
+      refuse(
+          "the search for the minimum ends at a saddle or a maximum, so f is not convex; start from another "
+          "x0");
+    }
   }
-}
 
   smoothness_ = options.smoothness.value_or(geometry_->smoothness(curvature_));
   axis_curvatures_ = curvature_.matrix.size() > 0 ? Vector(curvature_.matrix.diagonal())
@@ -89,12 +91,12 @@ void Problem::settle_optimum(bool given) {
                  (objective_->is_quadratic() ? 0 : std::abs(optimal_value_));
 }
 
-Problem Problem::diagonalized() const {
+Problem Problem::rotated() const {
   if (!geometry_->is_rotation_invariant() || basis_.size() > 0) return *this;
   // Small eigenvalues are known only to the rounding of the largest. That must not show in the gap.
   const double error = epsilon * curvature_.largest * optimum_.squaredNorm();
   if (condition_number() > 1e6 && error > 1e-11 * gap(as_tile(start_))[0]) return *this;
-  auto found = objective_->eigenbasis();
+  auto found = objective_->rotated();
   if (!found) return *this;
   Problem turned = *this;
   turned.objective_ = found->objective;

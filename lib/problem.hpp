@@ -17,9 +17,10 @@ class Problem {
   Problem(std::shared_ptr<const Objective> objective, std::shared_ptr<const Geometry> geometry,
           const ProblemOptions& options = {});
 
-  /// The same problem in the Hessian's eigenbasis, where a step costs O(d); or a copy, where the set or the
-  /// objective does not allow that. Only noise that is the same in all directions may drive the result.
-  Problem diagonalized() const;
+  /// The same problem in a basis where the Hessian is tridiagonal, so that a step costs O(d); or a copy,
+  /// where the set or the objective does not allow that. Only noise that is the same in all directions may
+  /// drive the result.
+  Problem rotated() const;
 
   const Objective& objective() const { return *objective_; }
   const Geometry& geometry() const { return *geometry_; }

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <cstring>
 #include <numbers>
 
 namespace mirrorflow {
@@ -25,90 +26,102 @@ std::uint64_t scramble(std::uint64_t z) {
   return z ^ (z >> 31);
 }
 
-/// Holds the generators of one vector of lanes in registers, and writes them back when it ends.
-class Generator {
- public:
-  explicit Generator(std::uint64_t* words) : words_(words) {
-    for (int k = 0; k < 4; ++k) state_[k] = Bits::load_unaligned(words + k * batch_size);
+/// The next `Count` outputs of the generators of one vector of lanes. The compiler's own vector type lets it
+/// use rotations and three-way logic where the processor has them.
+template <std::size_t Count>
+[[gnu::always_inline]] inline std::array<Bits, Count> next_bits(std::uint64_t* words) {
+  using Words = std::uint64_t __attribute__((vector_size(sizeof(Bits))));
+  const auto rotated = [](Words x, int count) { return (x << count) | (x >> (64 - count)); };
+  std::array<Words, 4> state;
+  for (int k = 0; k < 4; ++k) std::memcpy(&state[k], words + k * batch_size, sizeof(Words));
+  auto& [a, b, c, d] = state;
+  std::array<Bits, Count> results;
+#pragma GCC unroll 8
+  for (Bits& result : results) {
+    result = std::bit_cast<Bits>(a + d);
+    state = {a ^ d ^ b, b ^ c ^ a, c ^ a ^ (b << 17), rotated(d ^ b, 45)};
   }
-  Generator(const Generator&) = delete;
-  Generator& operator=(const Generator&) = delete;
-  ~Generator() {
-    for (int k = 0; k < 4; ++k) state_[k].store_unaligned(words_ + k * batch_size);
-  }
-
-  Bits next() {
-    auto& [a, b, c, d] = state_;
-    const Bits result = rotate(a + d, 23) + a;
-    const Bits carried = b << 17;
-    c = c ^ a;
-    d = d ^ b;
-    b = b ^ c;
-    a = a ^ d;
-    c = c ^ carried;
-    d = rotate(d, 45);
-    return result;
-  }
-
- private:
-  static Bits rotate(Bits x, int count) { return (x << count) | (x >> (64 - count)); }
-
-  std::uint64_t* words_;
-  std::array<Bits, 4> state_;
-};
+  for (int k = 0; k < 4; ++k) std::memcpy(words + k * batch_size, &state[k], sizeof(Words));
+  return results;
+}
 
 /// Uniform in [1, 2), from the top 52 bits.
 Batch one_to_two(Bits bits) { return std::bit_cast<Batch>((bits >> 12) | Bits(bits_of_one)); }
 
+/// Several independent vectors, worked on in step: one alone would leave the processor waiting on its own
+/// results.
+constexpr Index interleaved = 4;
+constexpr Index group_lanes = interleaved * batch_size;
+using Group = std::array<Batch, interleaved>;
+
+template <class Rule>
+[[gnu::always_inline]] inline Group each(Rule rule) {
+  return {rule(0), rule(1), rule(2), rule(3)};
+}
+
 template <std::size_t Count>
-Batch polynomial(Batch x, const std::array<double, Count>& terms) {
-  Batch sum(terms[Count - 1]);
-  for (std::size_t k = Count - 1; k-- > 0;) sum = xsimd::fma(sum, x, Batch(terms[k]));
+[[gnu::always_inline]] inline Group polynomial(const Group& x, const std::array<double, Count>& terms) {
+  Group sum = each([&](int) { return Batch(terms[Count - 1]); });
+#pragma GCC unroll 8
+  for (std::size_t n = 2; n <= Count; ++n)
+    sum = each([&](int k) { return xsimd::fma(sum[k], x[k], Batch(terms[Count - n])); });
   return sum;
 }
 
-/// -2 log(u) for u in (0, 1]: u = 2^e m with m near 1, and log(m) = 2 atanh((m - 1)/(m + 1)) by its series.
-Batch squared_radius(Batch u) {
+// The polynomials are Chebyshev fits on just the ranges that occur, good to a few parts in 1e15.
+
+/// sqrt(-2 log u) for u in (0, 1]: u = 2^e m with m near 1, and log(m) = -2 atanh(z) with z = (1 - m)/(1 +
+/// m).
+[[gnu::always_inline]] inline Group radius(const std::array<Bits, 2 * interleaved>& bits) {
   constexpr std::uint64_t low = std::bit_cast<std::uint64_t>(std::numbers::sqrt2 / 2);
-  const Bits moved = std::bit_cast<Bits>(u) + Bits(bits_of_one - low);
-  const Batch e =
-      std::bit_cast<Batch>((moved >> 52) | Bits(std::bit_cast<std::uint64_t>(0x1p52))) - (0x1p52 + 1023);
-  const Batch m = std::bit_cast<Batch>((moved & Bits((std::uint64_t{1} << 52) - 1)) + Bits(low));
-  const Batch z = (1.0 - m) / (1.0 + m);
-  constexpr std::array terms{4.0, 4.0 / 3, 4.0 / 5, 4.0 / 7, 4.0 / 9, 4.0 / 11, 4.0 / 13, 4.0 / 15, 4.0 / 17};
-  return xsimd::fnma(e, Batch(2 * std::numbers::ln2), z * polynomial(z * z, terms));
-}
-
-/// A uniform point of the unit circle. Doubling an angle in [-pi/4, pi/4) covers the right half with one
-/// short series; a spare bit picks the half.
-std::array<Batch, 2> direction(Bits bits) {
-  const Batch half =
-      xsimd::fms(one_to_two(bits), Batch(std::numbers::pi / 2), Batch(0.75 * std::numbers::pi));
-  constexpr std::array terms{1.0,          -1.0 / 6,        1.0 / 120,        -1.0 / 5040,
-                             1.0 / 362880, -1.0 / 39916800, 1.0 / 6227020800, -1.0 / 1307674368000};
-  constexpr std::array twice_cosine{2.0,         -1.0,           2.0 / 24,        -2.0 / 720,
-                                    2.0 / 40320, -2.0 / 3628800, 2.0 / 479001600, -2.0 / 87178291200};
-  const Batch square = half * half;
-  const Batch sine = half * polynomial(square, terms);
-  const Batch across = xsimd::fnma(sine + sine, sine, Batch(1.0));
-  return {std::bit_cast<Batch>(std::bit_cast<Bits>(across) ^ ((bits << 52) & Bits(sign_bit))),
-          sine * polynomial(square, twice_cosine)};
-}
-
-/// Calls fill(generator, first lane, tile) for each vector of lanes, on a padded copy if the last is partial.
-template <class Fill>
-void for_each_generator(std::vector<std::uint64_t>& words, TileOut out, Fill fill) {
-  const Index padded = static_cast<Index>(words.size()) / 4;
-  const auto run = [&](TileOut target) {
-    for (Index lane = 0; lane < padded; lane += batch_size) {
-      Generator generator(words.data() + 4 * lane);
-      fill(generator, lane, target.data() + lane, padded);
-    }
+  constexpr std::array terms{4.000000000000001,  1.3333333333310584, 0.8000000012348323, 0.5714283204221534,
+                             0.4444686909503581, 0.3624386886243043, 0.33675319941360976};
+  const auto moved = [&](int k) {
+    return std::bit_cast<Bits>(2.0 - one_to_two(bits[2 * k])) + Bits(bits_of_one - low);
   };
-  if (padded == out.rows()) return run(out);
-  Scratch wide(padded, out.cols());
-  run(wide);
-  out = wide.topRows(out.rows());
+  const Group z = each([&](int k) {
+    const auto m = std::bit_cast<Batch>((moved(k) & Bits((std::uint64_t{1} << 52) - 1)) + Bits(low));
+    return (1.0 - m) / (1.0 + m);
+  });
+  const Group series = polynomial(each([&](int k) { return z[k] * z[k]; }), terms);
+  return each([&](int k) {
+    const Batch e =
+        std::bit_cast<Batch>((moved(k) >> 52) | Bits(std::bit_cast<std::uint64_t>(0x1p52))) - (0x1p52 + 1023);
+    return xsimd::sqrt(xsimd::fnma(e, Batch(2 * std::numbers::ln2), z[k] * series[k]));
+  });
+}
+
+/// Turns pair k of `bits` into two normals, for put(k, 0 or 1, value) (Box and Muller). Doubling an angle
+/// in
+/// [-pi/4, pi/4) covers the right half of the circle with short series, and a spare bit picks the half.
+template <class Put>
+[[gnu::always_inline]] inline void make_normals(const std::array<Bits, 2 * interleaved>& bits,
+                                                double deviation, Put put) {
+  constexpr std::array sine_terms{0.9999999999999957,     -0.16666666666616686,   0.00833333332387815,
+                                  -0.0001984126329839051, 2.7555271893389817e-06, -2.475655877198039e-08};
+  constexpr std::array twice_cosine_terms{2.0,
+                                          -0.999999999999985,
+                                          0.08333333333294461,
+                                          -0.0027777777739957316,
+                                          4.960315707712597e-05,
+                                          -5.511046776969484e-07,
+                                          4.126090875932459e-09};
+  const Group length = radius(bits);
+  const Group half = each([&](int k) {
+    return xsimd::fms(one_to_two(bits[2 * k + 1]), Batch(std::numbers::pi / 2),
+                      Batch(0.75 * std::numbers::pi));
+  });
+  const Group square = each([&](int k) { return half[k] * half[k]; });
+  const Group sine_series = polynomial(square, sine_terms);
+  const Group twice_cosine = polynomial(square, twice_cosine_terms);
+#pragma GCC unroll 4
+  for (Index k = 0; k < interleaved; ++k) {
+    const Batch sine = half[k] * sine_series[k];
+    const Batch scaled = std::bit_cast<Batch>(std::bit_cast<Bits>(length[k] * deviation) ^
+                                              ((bits[2 * k + 1] << 52) & Bits(sign_bit)));
+    put(k, 0, scaled * xsimd::fnma(sine + sine, sine, Batch(1.0)));
+    put(k, 1, scaled * sine * twice_cosine[k]);
+  }
 }
 
 }  // namespace
@@ -129,32 +142,66 @@ RandomStreams::RandomStreams(std::uint64_t seed, Index first_path, Index width, 
 }
 
 void RandomStreams::normals(TileOut out, double deviation) {
-  const Index count = out.cols();
-  if (count == 0) return;
+  if (out.rows() == std::ssize(spare_)) return fill_whole_vectors(out, deviation);
+  Scratch padded(std::ssize(spare_), out.cols());
+  fill_whole_vectors(padded, deviation);
+  for (Index lane = 0; lane < out.rows(); ++lane) out.row(lane) = padded.row(lane);
+}
+
+[[gnu::flatten]] void RandomStreams::fill_whole_vectors(TileOut out, double deviation) {
+  const Index width = out.rows();
+  if (out.cols() == 0) return;
+  TileOut spare(spare_.data(), width, 1);
   const Index first = has_spare_ ? 1 : 0;
-  double* spare = spare_.data();
-  for_each_generator(words_, out, [=](Generator& generator, Index lane, double* target, Index stride) {
-    if (first == 1) (Batch::load_unaligned(spare + lane) * deviation).store_unaligned(target);
+  if (has_spare_) out.columns(0, 1) = (deviation / spare_deviation_) * spare;
+  has_spare_ = (out.cols() - first) % 2 == 1;
+  spare_deviation_ = deviation;
+
+  const Index count = out.cols();
+  double* const target = out.data();
+  std::uint64_t* const words = words_.data();
+  const auto place = [&, spare = spare.data()](Index lane, Index j) {
+    return j < count ? target + j * width + lane : spare + lane;
+  };
+
+  // A wide tile interleaves vectors of lanes, and a narrow one pairs of columns.
+  Index lane = 0;
+  for (; lane + group_lanes <= width; lane += group_lanes) {
     for (Index j = first; j < count; j += 2) {
-      const Batch radius = xsimd::sqrt(squared_radius(2.0 - one_to_two(generator.next())));
-      const auto [across, up] = direction(generator.next());
-      (radius * across * deviation).store_unaligned(target + j * stride);
-      if (j + 1 < count) {
-        (radius * up * deviation).store_unaligned(target + (j + 1) * stride);
-      } else {
-        (radius * up).store_unaligned(spare + lane);
-      }
+      std::array<Bits, 2 * interleaved> bits;
+      for (Index k = 0; k < interleaved; ++k)
+        std::ranges::copy(next_bits<2>(words + 4 * (lane + k * batch_size)), &bits[2 * k]);
+      make_normals(bits, deviation, [&](Index k, Index second, Batch value) {
+        value.store_unaligned(place(lane, j + second) + k * batch_size);
+      });
     }
-  });
-  has_spare_ = (count - first) % 2 == 1;
+  }
+  for (; lane < width; lane += batch_size) {
+    Index j = first;
+    for (; j + 2 * interleaved <= count; j += 2 * interleaved) {
+      make_normals(next_bits<2 * interleaved>(words + 4 * lane), deviation,
+                   [&](Index k, Index second, Batch value) {
+                     value.store_unaligned(target + (j + 2 * k + second) * width + lane);
+                   });
+    }
+    if (j == count) continue;
+    std::array<Bits, 2 * interleaved> bits;
+    for (Index k = 0; k < interleaved; ++k)
+      std::ranges::copy(j + 2 * k < count ? next_bits<2>(words + 4 * lane) : std::array{Bits(0), Bits(0)},
+                        &bits[2 * k]);
+    make_normals(bits, deviation, [&](Index k, Index second, Batch value) {
+      if (j + 2 * k < count) value.store_unaligned(place(lane, j + 2 * k + second));
+    });
+  }
 }
 
 void RandomStreams::uniforms(TileOut out) {
-  for_each_generator(words_, out,
-                     [count = out.cols()](Generator& generator, Index, double* target, Index stride) {
-                       for (Index j = 0; j < count; ++j)
-                         (one_to_two(generator.next()) - 1.0).store_unaligned(target + j * stride);
-                     });
+  Scratch bits(std::ssize(spare_), out.cols());
+  for (Index j = 0; j < bits.cols(); ++j) {
+    for (Index lane = 0; lane < bits.rows(); lane += batch_size)
+      (one_to_two(next_bits<1>(words_.data() + 4 * lane)[0]) - 1.0).store_unaligned(&bits(lane, j));
+  }
+  out = bits.topRows(out.rows());
 }
 
 }  // namespace mirrorflow

@@ -10,14 +10,15 @@ namespace mirrorflow {
 /// What a stream is for. Streams with different purposes are independent.
 enum class Purpose : std::uint8_t { increments, area, between_steps, batch_rows, synthetic_data, probing };
 
-/// A xoshiro256++ generator (Blackman and Vigna) for each lane. A lane's numbers depend only on the seed, its
-/// path's number, the purpose and the level: not on the tile, and not on how the draws are grouped.
+/// A xoshiro256+ generator (Blackman and Vigna) for each lane; its weak lowest bits are never used. A lane's
+/// numbers depend only on the seed, its path's number, the purpose and the level: not on the tile, and not on
+/// how the draws are grouped.
 class RandomStreams {
  public:
   RandomStreams() = default;
   RandomStreams(std::uint64_t seed, Index first_path, Index width, Purpose purpose, int level = 0);
 
-  /// Fills each lane with its next independent normals, of mean zero.
+  /// Fills each lane with its next independent normals, of mean zero and a positive deviation.
   void normals(TileOut out, double deviation = 1);
 
   /// Fills each lane with its next uniform numbers in [0, 1).
@@ -25,12 +26,15 @@ class RandomStreams {
 
   template <class Archive>
   void serialize(Archive& archive) {
-    archive(words_, spare_, has_spare_);
+    archive(words_, spare_, spare_deviation_, has_spare_);
   }
 
  private:
-  std::vector<std::uint64_t> words_;  // four vectors of state for each vector of lanes
-  std::vector<double> spare_;         // Box-Muller makes normals in pairs
+  void fill_whole_vectors(TileOut out, double deviation);
+  std::vector<std::uint64_t, Eigen::aligned_allocator<std::uint64_t>>
+      words_;  // four vectors of state for each vector of lanes
+  std::vector<double, Eigen::aligned_allocator<double>> spare_;  // Box-Muller makes normals in pairs
+  double spare_deviation_ = 1;
   bool has_spare_ = false;
 };
 

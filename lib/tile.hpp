@@ -18,7 +18,7 @@ inline constexpr double not_a_number = std::numeric_limits<double>::quiet_NaN();
 /// The unit of work: a row (lane) for each path, a column for each component.
 using Tile = Eigen::ArrayXXd;
 
-inline constexpr Index max_tile_width = 128;
+inline constexpr Index max_tile_width = 256;
 
 /// One number for each path of a tile. It lives on the stack.
 using Lanes = Eigen::Array<double, Eigen::Dynamic, 1, Eigen::ColMajor, max_tile_width, 1>;

@@ -18,7 +18,7 @@ constexpr double smallest_normal = std::numeric_limits<double>::min();
 
 /// The tail goes through the same vector code, so a value does not depend on where it sits in the tile.
 template <class Function>
-void apply(TileIn x, TileOut out, Function function) {
+[[gnu::flatten]] void apply(TileIn x, TileOut out, Function function) {
   const double* source = x.data();
   double* target = out.data();
   const Index size = x.size();
@@ -32,24 +32,36 @@ void apply(TileIn x, TileOut out, Function function) {
   std::copy_n(tail.begin(), size - i, target + i);
 }
 
-/// exp(x) = 2^n exp(r) with |r| <= ln(2)/2, by Taylor's series. It is the softmax's main cost, and this form
+/// exp(x) = 2^n exp(r) with |r| <= ln(2)/2, by a polynomial. It is the softmax's main cost, and this form
 /// has no division and no conversion to integers, which AVX2 lacks.
-Batch exponential(Batch x) {
+[[gnu::always_inline]] inline Batch exponential(Batch x) {
   constexpr double rounder = 0x1.8p52;  // adding it leaves the nearest integer in the low bits
   constexpr double ln2_high = 0x1.62e42feep-1;
   constexpr double ln2_low = 0x1.a39ef35793c76p-33;
   const Batch shifted = xsimd::fma(x, Batch(std::numbers::log2e), Batch(rounder));
   const Batch n = shifted - rounder;
   const Batch r = xsimd::fnma(n, Batch(ln2_low), xsimd::fnma(n, Batch(ln2_high), x));
-  // Twice the series, against 2^(n-1), so that n = 1024 is in range.
-  constexpr auto terms = [] {
-    std::array<double, 14> twice_inverse_factorials{2};
-    for (std::size_t k = 1; k < 14; ++k)
-      twice_inverse_factorials[k] = twice_inverse_factorials[k - 1] / static_cast<double>(k);
-    return twice_inverse_factorials;
-  }();
-  Batch series(terms[13]);
-  for (int k = 12; k >= 0; --k) series = xsimd::fma(series, r, Batch(terms[k]));
+  // A Chebyshev fit of 2 (exp(r) - 1)/r: twice, against 2^(n-1), so that n = 1024 is in range.
+  constexpr std::array terms{2.0,
+                             1.000000000000001,
+                             0.3333333333333334,
+                             0.08333333333314628,
+                             0.016666666666652282,
+                             0.0027777777864977198,
+                             0.00039682539749600986,
+                             4.960300869399537e-05,
+                             5.511451085149287e-06,
+                             5.525271448289445e-07,
+                             5.021041274791402e-08};
+  const Batch square = r * r;
+  Batch even(terms[10]);
+  Batch odd(terms[9]);
+#pragma GCC unroll 4
+  for (int k = 8; k > 0; k -= 2) {
+    even = xsimd::fma(even, square, Batch(terms[k]));
+    odd = xsimd::fma(odd, square, Batch(terms[k - 1]));
+  }
+  const Batch series = xsimd::fma(xsimd::fma(xsimd::fma(even, r, odd), r, Batch(terms[0])), r, Batch(2.0));
   const Batch power = std::bit_cast<Batch>((std::bit_cast<Bits>(shifted) + Bits(1022)) << 52);
   const Batch bounded = xsimd::select(x > Batch(709.79), Batch(infinity), series * power);
   return xsimd::select(x < Batch(-708.0), Batch(0.0), bounded);

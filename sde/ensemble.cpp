@@ -26,7 +26,7 @@ std::vector<TileRun> Ensemble::run_round() {
   for (const Layout::Part& part : layout_.parts)
     statistics += part.quantity_names.size() * layout_.plan.saves.size();
   const auto threads = static_cast<std::size_t>(thread_count());
-  const auto window = static_cast<Index>(threads * std::clamp<std::size_t>(200'000 / statistics, 1, 16));
+  const auto window = static_cast<Index>(threads * std::clamp<std::size_t>(8192 / statistics, 2, 64));
   for (; next_tile_ < std::min(tile_count_, merged_tiles_ + window * shares_); next_tile_ += shares_) {
     auto earlier = resumed_.extract(next_tile_);
     running_.push_back(earlier ? std::move(earlier.mapped()) : TileRun(next_tile_));

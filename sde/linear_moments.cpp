@@ -1,6 +1,7 @@
 #include <mirrorflow/lib/linear_algebra.hpp>
 #include <mirrorflow/sde/integrator.hpp>
 #include <mirrorflow/sde/linear_moments.hpp>
+
 #include <utility>
 
 namespace mirrorflow {
@@ -77,7 +78,8 @@ double oscillations(const MirrorFlow& flow, double t0, const SavePoints& saves) 
   for (const SavePoint& save : saves) {
     const Weights now = flow.weights(save.time);
     const double pull = flow.problem().smoothness() * now.weight_slope / now.stiffness(flow.definition().mu);
-    turned += (flow.definition().accelerated ? std::sqrt(pull * now.rate()) : pull) * (save.time - std::exchange(t0, save.time));
+    turned += (flow.definition().accelerated ? std::sqrt(pull * now.rate()) : pull) *
+              (save.time - std::exchange(t0, save.time));
   }
   return turned;
 }
@@ -91,12 +93,13 @@ std::optional<Vector> exact_mean_gap(const MirrorFlow& flow, double t0, const Sa
     return std::nullopt;
   const auto& sigma = flow.definition().noise.sigma;
   if (sigma && sigma->depends_on_time()) return std::nullopt;
-  // A problem that would not diagonalize has eigenvalues too uncertain for this.
+  // A problem that would not rotate has eigenvalues too uncertain for this.
   if (problem.basis().size() == 0 && problem.condition_number() > 1e12 &&
       !problem.objective().hessian(problem.optimum()).isDiagonal(0) &&
       flow.definition().noise.allows_rotation())
     return std::nullopt;
-  if (oscillations(flow, t0, saves) * static_cast<double>(problem.dimension() + 30) > 3e6) return std::nullopt;
+  if (oscillations(flow, t0, saves) * static_cast<double>(problem.dimension() + 30) > 3e6)
+    return std::nullopt;
   const MomentEquations equations(flow, t0);
   const auto solver = error_controlled(1e-7);
   Vector state = equations.initial_state();

@@ -1,3 +1,4 @@
+#include <mirrorflow/lib/lanewise.hpp>
 #include <mirrorflow/sde/method.hpp>
 
 #include <tuple>
@@ -12,8 +13,17 @@ void Incident::merge(const Incident& other) {
 
 void MethodState::note(const std::string& kind, Index step, double time, const Lanes& size,
                        const Lanes& threshold, TileIn state) {
-  int count = 0;
-  for (Index lane = 0; lane < live; ++lane) count += size[lane] > threshold[lane] ? 1 : 0;
+  double count = 0;
+  Pack counts{};
+  detail::over_lanes(live, [&]<class Value>(Value none, Index lane) {
+    const Value hit = load<Value>(&size[lane]) > load<Value>(&threshold[lane]) ? spread<Value>(1) : none;
+    if constexpr (std::is_same_v<Value, Pack>) {
+      counts += hit;
+    } else {
+      count += hit;
+    }
+  });
+  for (Index k = 0; k < pack_size; ++k) count += counts[k];
   if (count == 0) return;
   auto& seen = affected[kind];
   for (Index lane = 0; lane < live; ++lane) {

@@ -11,7 +11,7 @@ MirrorFlow::MirrorFlow(std::shared_ptr<const Problem> problem, FlowDefinition de
   if (noise.batch > 0 && problem_->objective().finite_sum() == nullptr)
     refuse("mini-batches need an objective made of rows of data");
   if (problem_->basis().size() > 0 && !noise.allows_rotation())
-    refuse("a diagonalized problem takes only a scalar sigma");
+    refuse("a rotated problem takes only a scalar sigma");
 }
 
 std::shared_ptr<const MirrorFlow> MirrorFlow::with_shrinkage(const Expression& shrinkage) const {
@@ -20,11 +20,10 @@ std::shared_ptr<const MirrorFlow> MirrorFlow::with_shrinkage(const Expression& s
   return std::make_shared<MirrorFlow>(problem_, changed);
 }
 
-std::shared_ptr<const MirrorFlow> MirrorFlow::diagonalized() const {
-  return std::make_shared<MirrorFlow>(definition_.noise.allows_rotation()
-                                          ? std::make_shared<const Problem>(problem_->diagonalized())
-                                          : problem_,
-                                      definition_);
+std::shared_ptr<const MirrorFlow> MirrorFlow::rotated() const {
+  return std::make_shared<MirrorFlow>(
+      definition_.noise.allows_rotation() ? std::make_shared<const Problem>(problem_->rotated()) : problem_,
+      definition_);
 }
 
 Vector MirrorFlow::initial_state() const {

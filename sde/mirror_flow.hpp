@@ -36,8 +36,8 @@ class MirrorFlow final : public Sde {
   /// The same problem and noise under another shrinkage.
   std::shared_ptr<const MirrorFlow> with_shrinkage(const Expression& shrinkage) const;
 
-  /// The same flow on Problem::diagonalized(), if the noise is the same in all directions; else a copy.
-  std::shared_ptr<const MirrorFlow> diagonalized() const;
+  /// The same flow on Problem::rotated(), if the noise is the same in all directions; else a copy.
+  std::shared_ptr<const MirrorFlow> rotated() const;
 
   Vector initial_state() const override;
   NoiseStructure noise() const override;

@@ -66,7 +66,7 @@ Increment NoiseSource::part_of_next(const NoiseRequest& request, double step_len
 }
 
 void NoiseSource::add_leaf(TileIn increment, double length, bool area) {
-  if (area) {
+  if (area && length > 0) {
     Scratch own_area(increment);
     extra_.normals(own_area, std::sqrt(length / 12));
     integral_ += length * (sum_ + increment / 2 + own_area);
@@ -84,6 +84,7 @@ void NoiseSource::bridge(Index leaf, double fraction, double leaf_length) {
     bridge_.setZero();
     bridged_fraction_ = 0;
   }
+  if (fraction <= bridged_fraction_) return;
   const double kept = (1 - fraction) / (1 - bridged_fraction_);
   Scratch fresh(bridge_);
   between_.normals(fresh, std::sqrt(leaf_length * (fraction - bridged_fraction_) * kept));

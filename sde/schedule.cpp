@@ -3,9 +3,16 @@
 #include <mirrorflow/sde/schedule.hpp>
 
 #include <array>
+#include <atomic>
 #include <cmath>
 
 namespace mirrorflow {
+
+namespace {
+
+std::atomic<std::uint64_t> schedules_made = 0;
+
+}  // namespace
 
 Weights Weights::on_scale_of(const Weights& other) const {
   if (log_scale == other.log_scale) return *this;
@@ -22,9 +29,26 @@ Lanes Weights::unscaled(const Lanes& scaled) const {
 
 Schedule::Schedule(const Expression& weight, const Expression& shrinkage)
     : formulas_{weight, derivative(weight, time_input()), shrinkage, derivative(shrinkage, time_input())},
-      program_(formulas_) {}
+      program_(formulas_),
+      identity_(++schedules_made) {}
 
 Weights Schedule::at(double t) const {
+  // A step asks for the time at which the last one ended, and often for one time twice.
+  struct Memory {
+    std::uint64_t identity = 0;
+    double t = 0;
+    Weights weights;
+  };
+  thread_local std::array<Memory, 2> recent;
+  auto& [newer, older] = recent;
+  if (newer.identity == identity_ && newer.t == t) return newer.weights;
+  if (older.identity == identity_ && older.t == t) return older.weights;
+  older = newer;
+  newer = {identity_, t, evaluate(t)};
+  return newer.weights;
+}
+
+Weights Schedule::evaluate(double t) const {
   std::array<double, 4> values{};
   program_.run({t}, {}, {values.data(), 1, 4});
   // Products of two weights must not overflow either.

@@ -30,8 +30,10 @@ class Schedule {
   Weights at(double t) const;
 
  private:
+  Weights evaluate(double t) const;
   std::vector<Expression> formulas_;
   Program program_;
+  std::uint64_t identity_;  // shared by copies, and never used again
 };
 
 }  // namespace mirrorflow

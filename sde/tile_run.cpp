@@ -10,9 +10,10 @@ namespace mirrorflow {
 namespace {
 
 void note_failures(TileIn values, Index step, double time, MethodState& state) {
+  if (surely_finite(values)) return;
   // Zero times a number is zero, unless the number is not finite.
   const Lanes probe = sum_components([](auto v) { return v * 0.0; }, values);
-  if (probe.sum() == 0) return;
+
   state.note(incident::failed, step, time, probe.isNaN().cast<double>(), Lanes::Zero(probe.size()));
 }
 

@@ -61,10 +61,10 @@ void read_model(const Reading& reading) {
       !experiment.supplied.schemes.empty())
     return;
   if (is_flow) {
-    experiment.model.sde = experiment.model.flow->flow = experiment.model.flow->flow->diagonalized();
+    experiment.model.sde = experiment.model.flow->flow = experiment.model.flow->flow->rotated();
     experiment.problem = experiment.model.flow->flow->shared_problem();
   } else {
-    read_sde(reading, std::make_shared<const Problem>(problem->diagonalized()));
+    read_sde(reading, std::make_shared<const Problem>(problem->rotated()));
   }
   read_claims(reading);
 }
@@ -73,7 +73,8 @@ void read_model(const Reading& reading) {
 
 std::filesystem::path Reading::locate(const Field& field) const {
   std::filesystem::path path = folder / field.text();
-  if (std::error_code error; !std::filesystem::exists(path, error)) field.fail(fmt::format("there is no file {} (paths are relative to the experiment file)", path.string()));
+  if (std::error_code error; !std::filesystem::exists(path, error))
+    field.fail(fmt::format("there is no file {} (paths are relative to the experiment file)", path.string()));
   return path;
 }
 
@@ -119,7 +120,10 @@ Experiment read_experiment(const Source& source, Command command) {
   read_run(reading);
   // With full paths, the resolved experiment runs from anywhere.
   const auto pin = [&](const Section& section, const std::string& key) {
-    if (section[key]) section.set(key, std::filesystem::weakly_canonical(std::filesystem::absolute(reading.locate(section[key]))).string());
+    if (section[key])
+      section.set(key,
+                  std::filesystem::weakly_canonical(std::filesystem::absolute(reading.locate(section[key])))
+                      .string());
   };
   if (!source.supplied.data) pin(reading.root["problem"], "data");
   if (!source.supplied.increments) pin(reading.root["run"], "increments");

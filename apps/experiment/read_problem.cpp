@@ -16,7 +16,7 @@ const std::vector<std::string> data_keys{"data",    "synthetic", "target",      
 std::shared_ptr<const Objective> read_quadratic(const Section& problem) {
   const std::vector<Field> rows = problem["Q"].list();
   const Index size = std::ssize(rows);
-  for (const Field& row : {rows.front(), rows.back()}) row.list(size, "row of Q");
+  rows.back().numbers(size, "row of Q");  // before a long list of short rows is taken at its word
   Matrix q(size, size);
   for (Index i = 0; i < size; ++i) q.row(i) = rows[i].numbers(size, "row of Q");
   const Vector b = problem.with_default("b", to_array(std::vector<double>(size))).numbers(size, "row of Q");

@@ -29,7 +29,7 @@ Problem read_problem(const Reading& reading);
 
 /// These two set the model.
 void read_flow(const Reading& reading, const Problem& problem);
-/// Returns whether its formulas allow rotation; if so, it may run again on the diagonalized problem.
+/// Returns whether its formulas allow rotation; if so, it may run again on the rotated problem.
 bool read_sde(const Reading& reading, const std::shared_ptr<const Problem>& problem);
 
 void read_methods(const Reading& reading);

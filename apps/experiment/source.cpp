@@ -1,10 +1,13 @@
 #include <mirrorflow/apps/data/text.hpp>
+#include <mirrorflow/apps/experiment/large_matrix.hpp>
 #include <mirrorflow/apps/experiment/source.hpp>
 #include <mirrorflow/lib/error.hpp>
 
 namespace mirrorflow {
 
 namespace {
+
+constexpr toml::source_index added_keys_line = 1 << 28;
 
 /// A table in { } replaces; one reached by a dotted key merges.
 void merge(toml::table& from, toml::table& into) {
@@ -14,7 +17,10 @@ void merge(toml::table& from, toml::table& into) {
     if (inner != nullptr && !inner->is_inline() && existing != nullptr) {
       merge(*inner, *existing);
     } else {
-      into.insert_or_assign(toml::key(entry.first.str()), std::move(entry.second));
+      // A new key goes after the file's own, and keeps its place among the other new ones.
+      toml::source_region place = entry.first.source();
+      place.begin.line += added_keys_line;
+      into.insert_or_assign(toml::key(entry.first.str(), place), std::move(entry.second));
     }
   }
 }
@@ -64,7 +70,8 @@ toml::table parse_assignment(const std::string& assignment) {
 toml::table Source::parse() const {
   toml::table root;
   try {
-    root = toml::parse(text, name);
+    auto quick = parse_with_large_matrix(text, name);
+    root = quick ? std::move(*quick) : toml::parse(text, name);
   } catch (const toml::parse_error& error) {
     std::string_view rest = text;
     std::string_view line;
@@ -75,6 +82,10 @@ toml::table Source::parse() const {
   toml::table changes;
   for (const std::string& assignment : overrides) {
     toml::table change = parse_assignment(assignment);
+    merge(change, changes);
+  }
+  if (tables) {
+    toml::table change = tables();
     merge(change, changes);
   }
   drop_rivals(changes, root);

@@ -21,9 +21,10 @@ struct Supplied {
 struct Source {
   std::string name = "experiment";  ///< for messages
   std::string text{};
-  std::filesystem::path folder{};        ///< that its paths are relative to
-  std::vector<std::string> overrides{};  ///< each `dotted.key=value`
-  bool drops_steps = false;              ///< run.steps no longer counts, as in a sweep of dt
+  std::filesystem::path folder{};         ///< that its paths are relative to
+  std::vector<std::string> overrides{};   ///< each `dotted.key=value`
+  std::function<toml::table()> tables{};  ///< more overrides, from a program
+  bool drops_steps = false;               ///< run.steps no longer counts, as in a sweep of dt
   Supplied supplied{};
 
   static Source from_file(const std::filesystem::path& path);

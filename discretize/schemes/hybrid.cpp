@@ -13,8 +13,7 @@ namespace {
 class Hybrid final : public Scheme {
  public:
   void advance(SchemeStep& step) const override {
-    step.ask_at_mix();
-    step.mix_point();
+    step.mix_point_and_ask();
     step.dual_step();
   }
 

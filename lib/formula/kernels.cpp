@@ -8,6 +8,16 @@ namespace mirrorflow {
 
 namespace {
 
+/// These loops are so short that their ends cost as much as their bodies, unless they are unrolled.
+template <class Body>
+void over_elements(Index size, Body body) {
+  Index i = 0;
+  for (; i + 4 * pack_size <= size; i += 4 * pack_size) {
+    for (Index k = 0; k < 4; ++k) body(Pack{}, i + k * pack_size);
+  }
+  detail::over_lanes(size - i, [&](auto value, Index lane) { body(value, i + lane); });
+}
+
 template <Op Operation, class Value>
 Value combine(Value a, Value b) {
   const auto one = spread<Value>(1);
@@ -25,7 +35,7 @@ Value combine(Value a, Value b) {
 
 template <Op Operation, bool UniformA, bool UniformB>
 void arithmetic(const double* a, const double* b, double* out, Index size) {
-  detail::over_lanes(size, [a, b, out, first_a = *a, first_b = *b]<class Value>(Value, Index i) {
+  over_elements(size, [a, b, out, first_a = *a, first_b = *b]<class Value>(Value, Index i) {
     store(out + i, combine<Operation>(UniformA ? spread<Value>(first_a) : load<Value>(a + i),
                                       UniformB ? spread<Value>(first_b) : load<Value>(b + i)));
   });
@@ -54,7 +64,7 @@ void transcendental(const double* a, const double* /*unused*/, double* out, Inde
 
 void combination_kernel(double alpha, const double* a, double beta, const double* b, double* out,
                         Index size) {
-  detail::over_lanes(size, [=]<class Value>(Value, Index i) {
+  over_elements(size, [=]<class Value>(Value, Index i) {
     store(out + i, alpha * load<Value>(a + i) + beta * load<Value>(b + i));
   });
 }

@@ -20,7 +20,7 @@ Expression constant_vector(const Vector& values);
 Vector value_of(const Expression& formula, double t);
 
 /// Whether turning all its vectors turns the formula's value with them (or leaves a scalar as it is), so that
-/// it may run in a diagonalized problem's basis.
+/// it may run in a rotated problem's basis.
 bool commutes_with_rotation(const Expression& formula);
 
 }  // namespace mirrorflow

@@ -33,8 +33,13 @@ void Program::execute(std::span<const double> uniforms, Memory& memory) const {
   double* slots = space.data() + width * register_columns_;
   std::ranges::copy(constants_, slots);
   for (const NumberStep& step : number_steps_) {
-    slots[step.target] =
-        step.op == Op::variable ? uniforms[step.a] : apply_to_numbers(step.op, slots[step.a], slots[step.b]);
+    if (step.op == Op::variable) {
+      slots[step.target] = uniforms[step.a];
+    } else if (step.op == Op::multiply) {  // the commonest by far, spared the call
+      slots[step.target] = slots[step.a] * slots[step.b];
+    } else {
+      slots[step.target] = apply_to_numbers(step.op, slots[step.a], slots[step.b]);
+    }
   }
   memory.readable[numbers] = slots;
   memory.readable[registers] = memory.writable[registers] = space.data();

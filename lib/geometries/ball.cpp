@@ -36,9 +36,13 @@ class Ball final : public ProjectionGeometry {
     if (!contains(x)) refuse("its length is {}; it must lie in the ball of radius {}", x.norm(), radius_);
   }
 
-  /// Newton's method on 1/|z(multiplier)| = 1/radius, which rises to its root from zero (Moré and Sorensen).
+  /// Newton's method on 1/|z(multiplier)| = 1/radius, which after one step rises to its root (Moré and
+  /// Sorensen).
   std::optional<Vector> minimize(const QuadraticModel& model) const override {
-    double multiplier = 0;
+    // From a centre on the sphere, the multiplier that it implies is close already.
+    const bool on_sphere = model.centre.norm() > (1 - 1e-9) * radius_;
+    double multiplier =
+        on_sphere ? std::max(0.0, -model.gradient.dot(model.centre)) / (radius_ * radius_) : 0;
     Vector z;
     for (int iteration = 0; iteration < 100; ++iteration) {
       Matrix shifted = model.hessian;
@@ -47,8 +51,9 @@ class Ball final : public ProjectionGeometry {
       if (!factors) return std::nullopt;
       z = model.centre - factors->solve(model.gradient + multiplier * model.centre);
       const double excess = z.norm() / radius_ - 1;
-      if (excess <= 4 * epsilon) break;
-      const double next = multiplier + excess * z.squaredNorm() / z.dot(factors->solve(z));
+      if (excess <= 4 * epsilon && (multiplier == 0 || excess >= (iteration == 0 ? -4 * epsilon : -1e-12)))
+        break;
+      const double next = std::max(0.0, multiplier + excess * z.squaredNorm() / z.dot(factors->solve(z)));
       if (next == multiplier) break;
       multiplier = next;
     }

@@ -34,7 +34,7 @@ class LeastSquares final : public LinearModel {
   Matrix hessian(const Vector& x) const override {
     return gram_ ? gram_->hessian(x) : LinearModel::hessian(x);
   }
-  std::optional<Eigenbasis> eigenbasis() const override { return gram_ ? gram_->eigenbasis() : std::nullopt; }
+  std::optional<RotatedObjective> rotated() const override { return gram_ ? gram_->rotated() : std::nullopt; }
 
   std::optional<CurvatureBound> curvature_bound() const override {
     auto bound = gram_ ? gram_->curvature_bound() : LinearModel::curvature_bound();

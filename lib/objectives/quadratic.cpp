@@ -8,34 +8,59 @@ namespace mirrorflow {
 
 namespace {
 
-class DiagonalQuadratic final : public Objective {
+Lanes quadratic_value(const Objective& objective, const Vector& b, double constant, TileIn x) {
+  Scratch image(x);
+  objective.curvature(x, x, image);
+  return constant +
+         sum_components([](auto v, auto qv, auto shift) { return v * (0.5 * qv - shift); }, x, image, b);
+}
+
+class TridiagonalQuadratic final : public Objective {
  public:
-  DiagonalQuadratic(Vector q, Vector b, double constant)
-      : q_(std::move(q)), b_(std::move(b)), constant_(constant) {}
+  /// `beside` has the entries next to the diagonal.
+  TridiagonalQuadratic(Vector diagonal, const Vector& beside, Vector b, double constant)
+      : diagonal_(std::move(diagonal)),
+        above_(Vector::Zero(b.size())),
+        b_(std::move(b)),
+        zero_(Vector::Zero(b_.size())),
+        constant_(constant) {
+    above_.head(beside.size()) = beside;
+  }
 
   Index dimension() const override { return b_.size(); }
   bool is_quadratic() const override { return true; }
-
-  Lanes value(TileIn x) const override {
-    return constant_ +
-           sum_components([](auto v, auto q, auto b) { return v * (0.5 * q * v - b); }, x, q_, b_);
-  }
-
-  void gradient(TileIn x, TileOut out) const override {
-    map_tile(out, [](auto v, auto q, auto b) { return q * v - b; }, x, q_, b_);
-  }
-
-  void curvature(TileIn /*x*/, TileIn direction, TileOut out) const override {
-    map_tile(out, [](auto v, auto q) { return q * v; }, direction, q_);
-  }
+  Lanes value(TileIn x) const override { return quadratic_value(*this, b_, constant_, x); }
+  void gradient(TileIn x, TileOut out) const override { apply(x, b_, out); }
+  void curvature(TileIn /*x*/, TileIn direction, TileOut out) const override { apply(direction, zero_, out); }
 
   std::optional<CurvatureBound> curvature_bound() const override {
-    return CurvatureBound::of(q_.asDiagonal(), q_);
+    const Matrix q = hessian(zero_);
+    return CurvatureBound::of(q, above_.isZero(0) ? diagonal_ : eigenvalues(q));
   }
 
  private:
-  Vector q_;
+  /// out = Q x - b.
+  void apply(TileIn x, const Vector& b, TileOut out) const {
+    const auto body = [in = x.data(), target = out.data(), width = x.rows(), last = x.cols() - 1,
+                       diagonal = diagonal_.data(), above = above_.data(),
+                       shift = b.data()]<class Value>(Value from_before, Index lane) {
+      auto here = load<Value>(in + lane);
+      for (Index j = 0; j < last; ++j) {
+        const auto next = load<Value>(in + lane + (j + 1) * width);
+        store<Value>(target + lane + j * width,
+                     from_before + diagonal[j] * here + (above[j] * next - shift[j]));
+        from_before = above[j] * here;
+        here = next;
+      }
+      store<Value>(target + lane + last * width, from_before + diagonal[last] * here - shift[last]);
+    };
+    detail::over_lanes(x.rows(), body);
+  }
+
+  Vector diagonal_;
+  Vector above_;
   Vector b_;
+  Vector zero_;
   double constant_;
 };
 
@@ -45,19 +70,15 @@ class Quadratic final : public Objective {
       : q_(std::move(q)),
         b_(std::move(b)),
         constant_(constant),
-        bound_(CurvatureBound::of({}, eigenvalues(q_))) {}
+        reduced_(q_),
+        bound_(CurvatureBound::of({}, reduced_.eigenvalues())) {}
 
   Index dimension() const override { return b_.size(); }
   bool is_quadratic() const override { return true; }
   bool is_dense() const override { return true; }
   Matrix hessian(const Vector& /*x*/) const override { return q_; }
 
-  Lanes value(TileIn x) const override {
-    Scratch image(x);
-    multiply(x, view(q_), image);
-    return constant_ +
-           sum_components([](auto v, auto qv, auto b) { return v * (0.5 * qv - b); }, x, image, b_);
-  }
+  Lanes value(TileIn x) const override { return quadratic_value(*this, b_, constant_, x); }
 
   void gradient(TileIn x, TileOut out) const override {
     map_tile(out, [](auto b) { return -b; }, b_);
@@ -72,24 +93,27 @@ class Quadratic final : public Objective {
     return CurvatureBound{bound_.largest, bound_.smallest, q_};
   }
 
-  std::optional<Eigenbasis> eigenbasis() const override {
-    Spectrum parts = spectrum(q_);
-    Vector b = parts.vectors.transpose() * b_;
-    return Eigenbasis{std::move(parts.vectors),
-                      std::make_shared<DiagonalQuadratic>(parts.values.cwiseMax(0), std::move(b), constant_)};
+  std::optional<RotatedObjective> rotated() const override {
+    Matrix axes = reduced_.axes();
+    Vector b = axes.transpose() * b_;
+    return RotatedObjective{std::move(axes),
+                            std::make_shared<TridiagonalQuadratic>(reduced_.diagonal(), reduced_.beside(),
+                                                                   std::move(b), constant_)};
   }
 
  private:
   Matrix q_;
   Vector b_;
   double constant_;
+  Tridiagonal reduced_;
   CurvatureBound bound_;
 };
 
 }  // namespace
 
 std::shared_ptr<const Objective> unchecked_quadratic(Matrix q, Vector b, double constant) {
-  if (q.isDiagonal(0)) return std::make_shared<DiagonalQuadratic>(q.diagonal(), std::move(b), constant);
+  if (q.isDiagonal(0))
+    return std::make_shared<TridiagonalQuadratic>(q.diagonal(), Vector(), std::move(b), constant);
   return std::make_shared<Quadratic>(std::move(q), std::move(b), constant);
 }
 
