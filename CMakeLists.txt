@@ -1,14 +1,18 @@
 cmake_minimum_required(VERSION 3.22)
 project(mirrorflow VERSION 0.1.0 LANGUAGES CXX)
 
-option(MIRRORFLOW_TESTS "Build the tests, examples and benchmarks" ${PROJECT_IS_TOP_LEVEL})
+option(MIRRORFLOW_PORTABLE "Build for any processor of this architecture, not for the local one" OFF)
+option(MIRRORFLOW_PROGRAM "Build the command line" ${PROJECT_IS_TOP_LEVEL})
+option(MIRRORFLOW_MPI "Build mirrorflow-mpi, if MPI is found" ON)
+option(MIRRORFLOW_PYTHON "Build the Python module" OFF)
+option(MIRRORFLOW_TESTS "Build the tests, examples and benchmarks" OFF)
 option(MIRRORFLOW_WERROR "Treat compiler warnings as errors" OFF)
-set(MIRRORFLOW_ARCH native CACHE STRING "The processor to build for (-march); empty for portable binaries")
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
 endif()
 set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
@@ -19,28 +23,35 @@ find_package(fmt REQUIRED)
 find_package(TBB REQUIRED)
 # By its header: Debian's CMake package for xsimd asks to link a library that does not exist.
 find_path(XSIMD_INCLUDE xsimd/xsimd.hpp REQUIRED)
+include(GNUInstallDirs)
 
 # The flags of the project's own code.
 function(mirrorflow_compile_options target)
   target_compile_options(${target} PRIVATE -Wall -Wextra -Wno-psabi -fno-math-errno -fno-semantic-interposition
-                                           -ffp-contract=fast)
-  # GCC 12 has false alarms of these kinds in its own AVX-512 and string headers.
-  target_compile_options(${target} PRIVATE
-    "$<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized;-Wno-uninitialized;-Wno-stringop-overflow;-Wno-restrict;-Wno-array-bounds>")
-  if(MIRRORFLOW_ARCH)
-    target_compile_options(${target} PRIVATE -march=${MIRRORFLOW_ARCH})
+                                           -ffp-contract=fast "$<$<CONFIG:>:-O3;-DNDEBUG>")
+  if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+    # GCC 12 has false alarms of these kinds in its own AVX-512 and string headers.
+    target_compile_options(${target} PRIVATE -Wno-maybe-uninitialized -Wno-uninitialized -Wno-stringop-overflow
+                                             -Wno-restrict -Wno-array-bounds)
+  endif()
+  if(NOT MIRRORFLOW_PORTABLE)
+    target_compile_options(${target} PRIVATE -march=native)
   endif()
   if(MIRRORFLOW_WERROR)
     target_compile_options(${target} PRIVATE -Werror)
   endif()
 endfunction()
 
+function(mirrorflow_precompile target)
+  target_precompile_headers(${target} PRIVATE <Eigen/Core> <fmt/format.h> <functional> <map> <memory> ${ARGN})
+endfunction()
+
 # A layer is one folder. Its headers are visible, as <mirrorflow/LAYER/...>, only to targets that link it,
 # so an include that points the wrong way does not compile.
 function(mirrorflow_layer layer)
-  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/${layer}/*.cpp)
-  if(ARGN)
-    set(sources ${ARGN})
+  set(sources ${ARGN})
+  if(NOT sources)
+    file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/${layer}/*.cpp)
   endif()
   add_library(mirrorflow_${layer} STATIC ${sources})
   set(include ${PROJECT_BINARY_DIR}/include/${layer})
@@ -48,21 +59,56 @@ function(mirrorflow_layer layer)
   file(CREATE_LINK ${PROJECT_SOURCE_DIR}/${layer} ${include}/mirrorflow/${layer} SYMBOLIC)
   target_include_directories(mirrorflow_${layer} PUBLIC $<BUILD_INTERFACE:${include}>)
   mirrorflow_compile_options(mirrorflow_${layer})
-  target_precompile_headers(mirrorflow_${layer} PRIVATE <Eigen/Core> <fmt/format.h> <functional> <map> <memory>)
+  mirrorflow_precompile(mirrorflow_${layer})
+endfunction()
+
+function(mirrorflow_program name source library)
+  add_executable(${name} ${source})
+  target_link_libraries(${name} PRIVATE ${library})
+  mirrorflow_compile_options(${name})
 endfunction()
 
 mirrorflow_layer(lib)
 target_compile_features(mirrorflow_lib PUBLIC cxx_std_20)
 target_include_directories(mirrorflow_lib SYSTEM PRIVATE ${XSIMD_INCLUDE})
 # Every user of the library must align Eigen's arrays alike, whatever processor it is built for.
-target_compile_definitions(mirrorflow_lib PUBLIC EIGEN_MAX_ALIGN_BYTES=64)
-target_link_libraries(mirrorflow_lib PUBLIC Eigen3::Eigen fmt::fmt
-                      PRIVATE TBB::tbb $<BUILD_INTERFACE:Boost::headers>)
+target_compile_definitions(mirrorflow_lib PUBLIC EIGEN_MAX_ALIGN_BYTES=64 EIGEN_MAX_STATIC_ALIGN_BYTES=64)
+target_link_libraries(mirrorflow_lib PUBLIC Eigen3::Eigen fmt::fmt Boost::headers PRIVATE TBB::tbb)
 
 mirrorflow_layer(sde)
-target_link_libraries(mirrorflow_sde PUBLIC mirrorflow_lib Boost::headers)
+target_link_libraries(mirrorflow_sde PUBLIC mirrorflow_lib)
 
 mirrorflow_layer(discretize)
 target_link_libraries(mirrorflow_discretize PUBLIC mirrorflow_sde)
 
-add_subdirectory(apps)
+add_library(mirrorflow_all INTERFACE)
+add_library(mirrorflow::mirrorflow ALIAS mirrorflow_all)
+set_target_properties(mirrorflow_all PROPERTIES EXPORT_NAME mirrorflow)
+target_link_libraries(mirrorflow_all INTERFACE mirrorflow_discretize)
+
+if(MIRRORFLOW_PROGRAM OR MIRRORFLOW_PYTHON)
+  add_subdirectory(apps)
+endif()
+if(MIRRORFLOW_TESTS)
+  add_subdirectory(tests)
+endif()
+
+if(PROJECT_IS_TOP_LEVEL AND NOT SKBUILD)
+  set(package ${CMAKE_INSTALL_LIBDIR}/cmake/mirrorflow)
+  install(TARGETS mirrorflow_lib mirrorflow_sde mirrorflow_discretize mirrorflow_all EXPORT mirrorflow
+          INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+  install(DIRECTORY lib sde discretize DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/mirrorflow FILES_MATCHING PATTERN *.hpp)
+  install(EXPORT mirrorflow NAMESPACE mirrorflow:: FILE mirrorflow-targets.cmake DESTINATION ${package})
+  file(CONFIGURE OUTPUT mirrorflow-config.cmake @ONLY CONTENT [[
+include(CMakeFindDependencyMacro)
+find_dependency(Eigen3 3.4 NO_MODULE)
+find_dependency(Boost 1.74 CONFIG)
+find_dependency(fmt)
+find_dependency(TBB)
+include(${CMAKE_CURRENT_LIST_DIR}/mirrorflow-targets.cmake)
+]])
+  include(CMakePackageConfigHelpers)
+  write_basic_package_version_file(mirrorflow-config-version.cmake COMPATIBILITY SameMinorVersion)
+  install(FILES ${PROJECT_BINARY_DIR}/mirrorflow-config.cmake ${PROJECT_BINARY_DIR}/mirrorflow-config-version.cmake
+          DESTINATION ${package})
+endif()

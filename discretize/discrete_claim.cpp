@@ -1,7 +1,7 @@
 #include <mirrorflow/discretize/discrete_claim.hpp>
 #include <mirrorflow/discretize/ledger.hpp>
+#include <mirrorflow/lib/formula/derivative.hpp>
 #include <mirrorflow/lib/formula/program.hpp>
-#include <mirrorflow/lib/random.hpp>
 
 #include <fmt/core.h>
 
@@ -18,6 +18,7 @@ class WatchedMethod final : public Method {
       : inner_(std::move(inner)),
         quantities_(std::ssize(inner_->outputs().quantities)),
         terms_({claim.energy, claim.offset - claim.rate * claim.energy}),
+        rounding_({rounding_error(claim.energy)}),
         reads_own_(std::ranges::any_of(claim.variables,
                                        [](const Expression& v) { return v->variable.tile == 1; })) {}
 
@@ -51,7 +52,9 @@ class WatchedMethod final : public Method {
     const auto seen = state.affected.find(incident::rise);
     const bool all_seen = seen != state.affected.end() && std::cmp_equal(seen->second.count(), state.live);
     if (!all_seen && !(rise <= tolerance).all()) {
-      tolerance += jitter(step, state);
+      Lanes error(rise.size());
+      rounding_.run({step.end, static_cast<double>(step.number)}, {state.tiles[0], own_states(state)}, error);
+      tolerance += rounding_margin * error;
       Tile visible(sums.rows(), state.tiles[0].cols() + own_states(state).cols());
       visible << state.tiles[0], own_states(state);
       state.note(incident::rise, step.number, step.end, rise, tolerance, visible);
@@ -77,29 +80,10 @@ class WatchedMethod final : public Method {
     return reads_own_ ? TileIn(state.tiles[scheme_tiles]) : TileIn(nullptr, state.tiles[0].rows(), 0);
   }
 
-  /// What rounding does to V here, seen by shaking the state's last digits. It grows with V's weights, not
-  /// with V.
-  Lanes jitter(const Step& step, const MethodState& state) const {
-    const Index width = state.tiles[0].rows();
-    RandomStreams stream(0, state.first_path, width, Purpose::probing);
-    Tile first = state.tiles[0];
-    Tile own = own_states(state);
-    Tile terms(width, 2);
-    Lanes largest = Lanes::Zero(width);
-    for (int shake = 0; shake < 8; ++shake) {
-      stream.normals(first, 1e-14);
-      stream.normals(own, 1e-14);
-      first = state.tiles[0] * (1 + first);
-      own = own_states(state) * (1 + own);
-      terms_.run({step.end, static_cast<double>(step.number)}, {first, own}, terms);
-      largest = largest.max((terms.col(0) - state.tiles.back().col(energy)).abs());
-    }
-    return 16 * largest;
-  }
-
   std::shared_ptr<const Method> inner_;
   Index quantities_;
   Program terms_;
+  Program rounding_;
   bool reads_own_;
 };
 

@@ -17,26 +17,6 @@ enum InputTile : std::uint8_t {
   noise_input
 };
 
-constexpr std::array uniform_names{"t", "k", "dt", "theta", "a", "A", "A_next", "S", "ds", "M", "s"};
-using Uniforms = std::array<double, uniform_names.size()>;
-
-/// A, a, S, s and ds share a scale that is 1 until they would overflow, so their ratios are always right.
-Uniforms uniforms_of(const SchemeStep& step) {
-  const StepWeights& weights = step.weights;
-  const double scale = weights.next.weight;
-  return {step.step.time,
-          static_cast<double>(step.step.number),
-          step.step.size(),
-          weights.theta,
-          weights.theta * scale,
-          weights.kept * scale,
-          scale,
-          weights.stiffness * scale,
-          weights.shrink * scale,
-          weights.inverse_step(),
-          weights.next.shrinkage - weights.shrink * scale};
-}
-
 bool same(const Expression& a, const Expression& b) { return &*a == &*b; }
 
 /// The name before the =, and the statement with it blanked out, so that columns in messages stay right.
@@ -80,8 +60,8 @@ Scope FormulaScheme::step_scope(const Scope& parameters) const {
   Scope scope = parameters;
 
   add_problem_names(scope, flow_->shared_problem(), flow_->definition().mu);
-  for (Index k = 0; k < std::ssize(uniform_names); ++k)
-    scope.define(uniform_names[k], Expression::input({Variable::uniform, k}));
+  for (Index k = 0; k < std::ssize(step_number_names); ++k)
+    scope.define(step_number_names[k], Expression::input({Variable::uniform, k}));
   scope.define("delta", flow_->definition().delta);
   scope.define("x", Expression::input({point_input, 0}, d));
   scope.define("y", Expression::input({point_input, d}, d));
@@ -183,7 +163,7 @@ void FormulaScheme::start(double t0, MethodState& state) const {
 
 void FormulaScheme::advance(SchemeStep& step) const {
   std::vector<Tile>& tiles = step.state.tiles;
-  update_.update(uniforms_of(step),
+  update_.update(step_numbers(step),
                  {tiles[point_and_dual_tile], tiles[scheme_tiles], step.w, step.p, step.gradient},
                  step.step.noise.values);
   step.state.gradient_calls += queries_ + gradients_;
@@ -193,7 +173,7 @@ void FormulaScheme::advance(SchemeStep& step) const {
 Allowance FormulaScheme::allowance(const SchemeStep& step, TileIn noise) const {
   if (!allowance_) return {};
   Lanes amount(noise.rows());
-  allowance_->run(uniforms_of(step),
+  allowance_->run(step_numbers(step),
                   {step.state.tiles[point_and_dual_tile], step.state.tiles[scheme_tiles], step.w, step.p,
                    step.gradient, noise},
                   amount);

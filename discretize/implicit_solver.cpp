@@ -34,11 +34,8 @@ class Solver {
 
   void solve() {
     restart();
-    const Problem& problem = step_.flow.problem();
     scale_ = squared_norm(y_).sqrt() + residual_;
-    const Lanes gradient_rounding =
-        4 * epsilon * (problem.smoothness() * problem.value_scale(step_.p)).sqrt();
-    tolerance_ = relative_tolerance * scale_ + gain_ * gradient_rounding;
+    set_tolerance();
     const bool gentle = kappa_ <= 2 && gain_ * step_.flow.definition().mu <= 0.5;
     if (!gentle || !iterate()) {
       drops_idle_part_ = true;
@@ -49,6 +46,13 @@ class Solver {
   }
 
  private:
+  /// No less than what rounding does to the gradient at the last query point.
+  void set_tolerance() {
+    const Problem& problem = step_.flow.problem();
+    tolerance_ = relative_tolerance * scale_ +
+                 4 * epsilon * gain_ * (problem.smoothness() * problem.value_scale(step_.p)).sqrt();
+  }
+
   void restart() {
     y_ = step_.y;
     w_ = step_.w;
@@ -70,9 +74,9 @@ class Solver {
   /// A failed path has a NaN residual, and so counts as done.
   Lanes unfinished() const { return where(residual_ > tolerance_); }
 
-  /// y += damping (T - y). Each lane takes its damping from its last step (Barzilai and Borwein), since the mirror
-  /// map often hides most of the curvature that kappa allows for. False if some lane does not get there, as where
-  /// L understates the curvature.
+  /// y += damping (T - y). Each lane takes its damping from its last step (Barzilai and Borwein), since the
+  /// mirror map often hides most of the curvature that kappa allows for. False if some lane does not get
+  /// there, as where L understates the curvature.
   bool iterate() {
     Scratch previous(y_);
     Lanes damping = Lanes::Constant(y_.rows(), 2 / (2 + kappa_));
@@ -130,8 +134,9 @@ class Solver {
       copy_lanes(accepted, target, target_);
       residual_ = (accepted > 0).select(residual, residual_);
       shift = (accepted > 0).select((shift > 0.1).select(shift / 3, 0.0), 4 * shift + 1);
-      active *= unfinished() * (1 - stalled);
       if ((active * (1 - accepted)).sum() > 0) evaluate({w_, y_}, target_);
+      set_tolerance();
+      active *= unfinished() * (1 - stalled);
     }
     evaluate({w_, y_}, target_);
     step_.state.note(incident::unsolved, step_.step.number, step_.step.end, active,
@@ -192,7 +197,7 @@ class Solver {
       out -= flow.definition().mu * bend;
     }
     out *= reach_;
-geometry_.drop_idle_part(w_, out);
+    geometry_.drop_idle_part(w_, out);
   }
 
   void finish() {
@@ -213,7 +218,7 @@ geometry_.drop_idle_part(w_, out);
   double reach_;  // of a change of w, through p
   double kappa_;
   bool drops_idle_part_ = false;
-Lanes residual_;
+  Lanes residual_;
   Lanes scale_;
   Lanes tolerance_;
 };

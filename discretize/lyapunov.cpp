@@ -3,6 +3,7 @@
 #include <mirrorflow/lib/error.hpp>
 #include <mirrorflow/lib/formula/derivative.hpp>
 #include <mirrorflow/lib/formula/program.hpp>
+#include <mirrorflow/lib/random.hpp>
 #include <mirrorflow/lib/tile_math.hpp>
 
 namespace mirrorflow {
@@ -24,6 +25,9 @@ class ClaimedIntegration final : public Integration {
     values_ =
         Program({claim.energy, derivative(claim.energy, time_input()), slope, claim.rate, claim.offset});
     slope_ = Program({slope});
+    rounding_ =
+        Program({rounding_error(claim.energy), rounding_error(derivative(claim.energy, time_input()) + slope +
+                                                              claim.rate * claim.energy - claim.offset)});
     if (sde().noise().kind != NoiseKind::none)
       bend_ = Program({derivative(slope, claim.variables, direction)});
   }
@@ -83,8 +87,11 @@ class ClaimedIntegration final : public Integration {
     put(last.col(energy) - sums.col(explained));
     put(last.col(energy) - sums.col(explained) + sums.col(martingale));
     put(sums.col(flux));
-    put(std::max(1e-12, 100 * integrator().tolerance()) *
-        (last.col(energy).abs() + sums.col(explained).abs() + sums.col(flux)));
+    Scratch errors(sums.rows(), 2);
+    rounding_.run({t, 0}, {state.tiles[0], state.tiles[0]}, errors);
+    put(rounding_margin * errors.col(0) +
+        std::max(1e-12, 100 * integrator().tolerance()) *
+            (last.col(energy).abs() + sums.col(explained).abs() + sums.col(flux)));
   }
 
  private:
@@ -121,14 +128,21 @@ class ClaimedIntegration final : public Integration {
     Lanes tolerance = 1e-11 * (rates.col(magnitude) + (rates.col(rate) * rates.col(energy)).abs() +
                                rates.col(offset).abs());
     if ((rates.col(excess) <= tolerance).all()) return;
-    // Terms of the slope may cancel, as they do for a conserved energy; their sizes tell what is rounding.
-    Scratch single(x);
+    Scratch errors(x.rows(), 2);
+    rounding_.run({t, 0}, {x, drift}, errors);
+    tolerance += rounding_margin * errors.col(1);
+    // The drift need not be a formula, so its own rounding is seen by shaking the state's last digits.
+    RandomStreams stream(0, state.first_path, x.rows(), Purpose::probing);
+    Scratch shaken(x);
+    Scratch change(x);
     Lanes term(x.rows());
-    for (Index j = 0; j < x.cols(); ++j) {
-      single.setZero();
-      single.col(j) = drift.col(j);
-      slope_.run({t, 0}, {x, single}, term);
-      tolerance += 1e-11 * term.abs();
+    for (int shake = 0; shake < 4; ++shake) {
+      stream.normals(shaken, rounding_margin * epsilon);
+      shaken = x * (1 + shaken);
+      sde().drift(t, shaken, change);
+      change -= drift;
+      slope_.run({t, 0}, {x, change}, term);
+      tolerance += term.abs();
     }
     state.note(incident::claim_fails, step, t, rates.col(excess), tolerance, x);
     const Lanes undefined =
@@ -139,6 +153,7 @@ class ClaimedIntegration final : public Integration {
 
   Program values_;
   Program slope_;
+  Program rounding_;  // of V, and of the claim's two sides
   Program bend_;
 };
 

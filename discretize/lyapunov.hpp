@@ -22,6 +22,9 @@ struct LyapunovClaim {
   };
 };
 
+/// A claim fails only by this many times the bound on its rounding error.
+inline constexpr double rounding_margin = 64;
+
 namespace incident {
 inline const std::string claim_fails = "claim fails";
 inline const std::string claim_undefined = "claim undefined";

@@ -113,15 +113,14 @@ double control_variate_gain(const Evidence& evidence) {
              : not_a_number;
 }
 
-Estimate late_slope(const Evidence& evidence, const std::string& quantity) {
-  const SavePoints& saves = evidence.plan.saves;
+double late_slope_of(const SavePoints& saves, const Vector& values) {
   const double end = saves.back().time;
   const auto first =
       std::ranges::find_if(
           saves, [&](const SavePoint& save) { return save.time >= end / 10 * (1 - 1e-9) && save.time > 0; }) -
       saves.begin();
   const Index count = std::ssize(saves) - first;
-  if (count < 3) return {};
+  if (count < 3) return not_a_number;
   const Vector log_times =
       Vector::NullaryExpr(count, [&](Index k) { return std::log(saves[first + k].time); });
   // Each time stands for the stretch of log t around it, so the fit does not depend on how the saves are
@@ -129,10 +128,14 @@ Estimate late_slope(const Evidence& evidence, const std::string& quantity) {
   const Vector weights = Vector::NullaryExpr(count, [&](Index k) {
     return log_times[std::min(k + 1, count - 1)] - log_times[std::max<Index>(k - 1, 0)];
   });
+  return fitted_slope(log_times, values.tail(count).unaryExpr([](double value) { return std::log(value); }),
+                      weights);
+}
+
+Estimate late_slope(const Evidence& evidence, const std::string& quantity) {
   const auto& [sums, counts] = evidence.results.groups.at(quantity);
-  Estimate slope = jackknife(sums.bottomRows(count), counts.bottomRows(count), [&](const Vector& means) {
-    return fitted_slope(log_times, means.unaryExpr([](double mean) { return std::log(mean); }), weights);
-  });
+  Estimate slope =
+      jackknife(sums, counts, [&](const Vector& means) { return late_slope_of(evidence.plan.saves, means); });
   if (!evidence.is_noisy()) slope.low = slope.high = slope.fitted;
   return slope;
 }

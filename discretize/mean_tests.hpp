@@ -40,7 +40,10 @@ Check integration_balance(const Evidence& evidence, const Runner& runner);
 /// The factor by which subtracting the martingale cut the final standard error.
 double control_variate_gain(const Evidence& evidence);
 
-/// The slope of log mean against log t over [t1/10, t1]. `quantity` must be grouped.
+/// The slope of log value against log t over [t1/10, t1]; NaN with fewer than three saved times there.
+double late_slope_of(const SavePoints& saves, const Vector& values);
+
+/// The same for the means of a grouped quantity, with its interval.
 Estimate late_slope(const Evidence& evidence, const std::string& quantity);
 
 /// "path 3 at t = 1.5 (step 12)".

@@ -116,4 +116,20 @@ void SchemeStep::descend_from_query(double length) {
   query_is_mix_ = point_is_query_ = false;
 }
 
+std::array<double, step_number_names.size()> step_numbers(const SchemeStep& step) {
+  const StepWeights& weights = step.weights;
+  const double scale = weights.next.weight;
+  return {step.step.time,
+          static_cast<double>(step.step.number),
+          step.step.size(),
+          weights.theta,
+          weights.theta * scale,
+          weights.kept * scale,
+          scale,
+          weights.stiffness * scale,
+          weights.shrink * scale,
+          weights.inverse_step(),
+          weights.next.shrinkage - weights.shrink * scale};
+}
+
 }  // namespace mirrorflow

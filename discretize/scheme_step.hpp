@@ -90,4 +90,11 @@ class SchemeStep {
   bool noise_was_at_query_ = true;
 };
 
+inline constexpr std::array step_number_names{"t",      "k", "dt", "theta", "a", "A",
+                                              "A_next", "S", "ds", "M",     "s"};
+
+/// The numbers that a user's own update may read. A, a, S, s and ds share a scale that is 1 until they would
+/// overflow, so their ratios are always right.
+std::array<double, step_number_names.size()> step_numbers(const SchemeStep& step);
+
 }  // namespace mirrorflow

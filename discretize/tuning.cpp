@@ -20,7 +20,8 @@ class Search {
 
   void run(std::optional<Index> dispensable) {
     // All constants together first: the start may be unstable, or far too cautious.
-    for (const int power : {0, -2, 2, -4, 4, -6, 6, -9, 9}) improves(Vector::Constant(best_.size(), power));
+    for (const int power : {0, -2, 2, -4, 4, -6, 6, -9, 9, -13, 13})
+      improves(Vector::Constant(best_.size(), power), 0);
     // Where either of two terms can carry a sum, the valley has two arms, and a descent finds only one.
     for (int power = 0; dispensable && power <= 8; ++power) {
       Vector point = Vector::Zero(best_.size());
@@ -53,14 +54,14 @@ class Search {
     return steps > 0;
   }
 
-  bool improves(const Vector& wanted) {
+  /// The least gain keeps a constant that has stopped mattering from using up the trials.
+  bool improves(const Vector& wanted, double least_gain = 1e-3) {
     const double limit = std::log2(tuning_range);
     const Vector point = wanted.cwiseMax(-limit).cwiseMin(limit);
     if (trials_ >= tuning_trials || std::ranges::find(tried_, point) != tried_.end()) return false;
     tried_.push_back(point);
     const double score = score_(point, ++trials_);
-    // A constant that has stopped mattering should not use up the trials.
-    if (!(score < best_score_ * (1 - 1e-3))) return false;
+    if (!(score < best_score_ * (1 - least_gain))) return false;
     best_ = point;
     best_score_ = score;
     return true;
@@ -75,8 +76,9 @@ class Search {
 
 }  // namespace
 
-Tuning tune(const std::vector<double>& start, std::optional<Index> dispensable, const std::function<Entry(const std::vector<double>&)>& make,
-            const Plan& plan, const Runner& runner) {
+Tuning tune(const std::vector<double>& start, std::optional<Index> dispensable,
+            const std::function<Entry(const std::vector<double>&)>& make, const Plan& plan,
+            const Runner& runner) {
   const auto constants_at = [&](const Vector& logarithms) {
     std::vector<double> constants = start;
     for (Index i = 0; i < logarithms.size(); ++i) constants[i] *= std::exp2(logarithms[i]);

@@ -70,12 +70,14 @@ template <std::size_t Count>
 
 // The polynomials are Chebyshev fits on just the ranges that occur, good to a few parts in 1e15.
 
-/// sqrt(-2 log u) for u in (0, 1]: u = 2^e m with m near 1, and log(m) = -2 atanh(z) with z = (1 - m)/(1 +
+constexpr double root_of_two_ln2 = 1.1774100225154747;
+
+/// sqrt(-log2 u) for u in (0, 1]: u = 2^e m with m near 1, and log(m) = -2 atanh(z) with z = (1 - m)/(1 +
 /// m).
 [[gnu::always_inline]] inline Group radius(const std::array<Bits, 2 * interleaved>& bits) {
   constexpr std::uint64_t low = std::bit_cast<std::uint64_t>(std::numbers::sqrt2 / 2);
-  constexpr std::array terms{4.000000000000001,  1.3333333333310584, 0.8000000012348323, 0.5714283204221534,
-                             0.4444686909503581, 0.3624386886243043, 0.33675319941360976};
+  constexpr std::array terms{2.8853900817779277,  0.9617966939243346, 0.5770780172463286, 0.4121984020482752,
+                             0.32061638813224547, 0.2614442493522915, 0.2429160853987535};
   const auto moved = [&](int k) {
     return std::bit_cast<Bits>(2.0 - one_to_two(bits[2 * k])) + Bits(bits_of_one - low);
   };
@@ -87,7 +89,7 @@ template <std::size_t Count>
   return each([&](int k) {
     const Batch e =
         std::bit_cast<Batch>((moved(k) >> 52) | Bits(std::bit_cast<std::uint64_t>(0x1p52))) - (0x1p52 + 1023);
-    return xsimd::sqrt(xsimd::fnma(e, Batch(2 * std::numbers::ln2), z[k] * series[k]));
+    return xsimd::sqrt(xsimd::fms(z[k], series[k], e));
   });
 }
 
@@ -117,9 +119,9 @@ template <class Put>
 #pragma GCC unroll 4
   for (Index k = 0; k < interleaved; ++k) {
     const Batch sine = half[k] * sine_series[k];
-    const Batch scaled = std::bit_cast<Batch>(std::bit_cast<Bits>(length[k] * deviation) ^
+    const Batch scaled = std::bit_cast<Batch>(std::bit_cast<Bits>(length[k] * (deviation * root_of_two_ln2)) ^
                                               ((bits[2 * k + 1] << 52) & Bits(sign_bit)));
-    put(k, 0, scaled * xsimd::fnma(sine + sine, sine, Batch(1.0)));
+    put(k, 0, scaled * xsimd::fnma(sine * sine, Batch(2.0), Batch(1.0)));
     put(k, 1, scaled * sine * twice_cosine[k]);
   }
 }

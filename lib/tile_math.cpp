@@ -75,6 +75,8 @@ Batch logarithm(Batch x) {
 
 }  // namespace
 
+Index vector_lanes() { return batch_size; }
+
 void exp(TileIn x, TileOut out) {
   apply(x, out, [](Batch v) { return exponential(v); });
 }
@@ -115,7 +117,7 @@ void asinh(TileIn x, TileOut out) {
   apply(x, out, [](Batch v) { return xsimd::asinh(v); });
 }
 void acosh(TileIn x, TileOut out) {
-  apply(x, out, [](Batch v) { return xsimd::acosh(v); });
+  apply(x, out, [](Batch v) { return xsimd::select(v < Batch(1.0), Batch(not_a_number), xsimd::acosh(v)); });
 }
 void atanh(TileIn x, TileOut out) {
   apply(x, out, [](Batch v) { return xsimd::atanh(v); });

@@ -7,6 +7,9 @@
 
 namespace mirrorflow::tile_math {
 
+/// The doubles in a vector register, as the library was built.
+Index vector_lanes();
+
 /// Results below the smallest normal number are zero: denormals would slow everything downstream.
 void exp(TileIn x, TileOut out);
 void log(TileIn x, TileOut out);

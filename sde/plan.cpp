@@ -1,5 +1,6 @@
 #include <mirrorflow/lib/error.hpp>
 #include <mirrorflow/lib/memory.hpp>
+#include <mirrorflow/lib/parallel.hpp>
 #include <mirrorflow/sde/plan.hpp>
 
 #include <algorithm>
@@ -68,11 +69,18 @@ void Plan::check() const {
     refuse("given increments are those of one path, but the run has {} paths", paths);
   double kept_columns = 0;
   double grouped = 0;
+  double working_columns = 0;
   for (const Entry& entry : entries) {
     check_entry(*this, entry);
+    const Sde& sde = entry.method->sde();
+    working_columns +=
+        static_cast<double>(6 * sde.initial_state().size() + (entry.level + 3) * sde.noise().drivers);
     kept_columns += static_cast<double>(entry.method->outputs().state.size() + entry.quantity_names().size());
     grouped += static_cast<double>(entry.grouped.size());
   }
+  const double lanes = static_cast<double>(tile_width() * std::min<Index>(tile_count(), thread_count()));
+  check_memory(lanes * working_columns, "the state of this run",
+               "run fewer methods or --threads, or a smaller problem");
   const double copies = static_cast<double>(std::min<Index>(tile_count(), 2) + 1);
   const double per_save = copies * (6 * quantity_count(*this) + 2 * path_groups * grouped) +
                           2 * kept_columns * static_cast<double>(std::min(keep_paths, paths));

@@ -3,26 +3,11 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
-#include <cstdlib>
 #include <cstring>
-
-namespace {
-
-/// Whether mpirun or srun started this as one of several ranks.
-bool is_one_of_many() {
-  const auto several = [](const char* name) {
-    const char* size = std::getenv(name);
-    return size != nullptr && std::atoi(size) > 1;
-  };
-  return several("OMPI_COMM_WORLD_SIZE") || several("PMI_SIZE") ||
-         (std::getenv("PMIX_RANK") != nullptr && several("SLURM_STEP_NUM_TASKS"));
-}
-
-}  // namespace
 
 int main(int count, char** arguments) {
   // MPI lives in a second program, so that a plain run does not spend time loading it.
-  if (is_one_of_many()) {
+  if (mirrorflow::started_as_one_of_many()) {
     std::error_code error;
     const std::string sibling = std::filesystem::read_symlink("/proc/self/exe", error).string() + "-mpi";
     execv(sibling.c_str(), arguments);

@@ -1,4 +1,5 @@
 #include <mirrorflow/apps/experiment/readers.hpp>
+#include <mirrorflow/lib/memory.hpp>
 #include <mirrorflow/lib/objectives/formula_objective.hpp>
 #include <mirrorflow/lib/objectives/linear_model.hpp>
 
@@ -61,6 +62,11 @@ std::shared_ptr<const Objective> read_objective(const Reading& reading, const Se
   const double ridge = problem.with_default("ridge", 0.0).not_negative();
   ProblemData data = read_data(reading, problem, kind == "logistic");
   default_radius = data.default_radius;
+  const Index size = data.dataset.features->cols();
+  problem.blame([&] {
+    check_memory(static_cast<double>(size * (size <= max_dense_dimension ? 100 + 6 * size : 100)),
+                 fmt::format("a problem in {} variables", size), "use fewer features");
+  });
   return problem[problem["target"] ? "target" : "objective"].blame([&] {
     return kind == "logistic" ? logistic(std::move(data.dataset), ridge)
                               : least_squares(std::move(data.dataset), ridge);

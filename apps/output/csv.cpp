@@ -63,6 +63,19 @@ std::string csv_text(std::string_view text) {
   return '"' + boost::replace_all_copy(cell, "\"", "\"\"") + '"';
 }
 
+std::array<double, 7> statistics_row(const MethodResults& method, std::size_t index) {
+  const Moments& moments = method.moments[index];
+  const auto& band = method.bands[index];
+  const double present = moments.count > 0 ? 1 : not_a_number;
+  return {present * moments.mean,
+          present * moments.standard_error(),
+          present * moments.deviation(),
+          moments.count,
+          band[0],
+          band[1],
+          band[2]};
+}
+
 std::vector<std::string> path_columns(const Results& results) {
   // The fullest list first, so that a baseline's missing y does not change the order.
   std::vector<std::string> columns =
@@ -84,24 +97,21 @@ void write_stats(const Results& results, const std::filesystem::path& path) {
   std::vector<std::string> names;
   for (const MethodResults& method : results.methods) names.push_back(csv_text(method.name) + ",");
   const std::size_t saves = results.saves.size();
-  write_rows(path, "method,step,t,quantity,mean,stderr,std,count,q05,q50,q95\n", names.size() * saves,
-             10 * results.methods[0].quantity_names.size(), [&](std::size_t row, std::string& text) {
-               const MethodResults& method = results.methods[row / saves];
-               std::string start = names[row / saves];
-               append_step_and_time(start, results.saves[row % saves]);
-               start += ',';
-               for (std::size_t q = 0; q < method.quantity_names.size(); ++q) {
-                 if (!is_written(method.quantity_names[q])) continue;
-                 const std::size_t k = row % saves * method.quantity_names.size() + q;
-                 const Moments& moments = method.moments[k];
-                 const double present = moments.count > 0 ? 1 : not_a_number;
-                 (text += start) += method.quantity_names[q];
-                 append_cells(text, {present * moments.mean, present * moments.standard_error(),
-                                     present * moments.deviation(), moments.count, method.bands[k][0],
-                                     method.bands[k][1], method.bands[k][2]});
-                 text += '\n';
-               }
-             });
+  write_rows(
+      path, "method,step,t,quantity,mean,stderr,std,count,q05,q50,q95\n", names.size() * saves,
+      10 * results.methods[0].quantity_names.size(), [&](std::size_t row, std::string& text) {
+        const MethodResults& method = results.methods[row / saves];
+        std::string start = names[row / saves];
+        append_step_and_time(start, results.saves[row % saves]);
+        start += ',';
+        for (std::size_t q = 0; q < method.quantity_names.size(); ++q) {
+          if (!is_written(method.quantity_names[q])) continue;
+          (text += start) += method.quantity_names[q];
+          for (const double value : statistics_row(method, row % saves * method.quantity_names.size() + q))
+            append_number(text += ',', value);
+          text += '\n';
+        }
+      });
 }
 
 void write_paths(const Results& results, const std::filesystem::path& path) {

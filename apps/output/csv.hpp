@@ -15,6 +15,9 @@ std::string csv_text(std::string_view text);
 /// Whether users see a quantity, or only a check does.
 inline bool is_written(std::string_view quantity) { return !quantity.starts_with('_'); }
 
+/// mean, stderr, std, count, q05, q50 and q95 of entry `index` of a method's moments.
+std::array<double, 7> statistics_row(const MethodResults& method, std::size_t index);
+
 /// The columns of paths.csv after `t`: every method's states, then every method's quantities.
 std::vector<std::string> path_columns(const Results& results);
 

@@ -117,6 +117,9 @@ std::string fingerprint_text(std::size_t fingerprint) { return fmt::format("{:01
 std::string summary_json(const Outcome& outcome, const std::vector<std::string>& files) {
   Json json = heading(outcome.experiment.command);
   if (outcome.experiment.problem) add_problem(outcome.experiment, json);
+  if (const auto& gaps = outcome.exact_gap)
+    json["exact"] = {{"gap", (*gaps)[gaps->size() - 1]},
+                     {"exponent", late_slope_of(outcome.results.saves, *gaps)}};
   for (std::size_t m = 0; m < outcome.results.methods.size(); ++m)
     json["methods"][outcome.results.methods[m].name] = method_json(outcome, m);
   json.update({{"status", static_cast<int>(outcome.status())},

@@ -3,7 +3,7 @@
 #include <mirrorflow/apps/session/checkpoint_file.hpp>
 #include <mirrorflow/apps/version.hpp>
 #include <mirrorflow/lib/error.hpp>
-#include <mirrorflow/lib/lanewise.hpp>
+#include <mirrorflow/lib/tile_math.hpp>
 
 #include <fstream>
 #include <sstream>
@@ -13,7 +13,7 @@ namespace mirrorflow {
 namespace {
 
 /// The last bits of a run depend on the version and on the vector width.
-std::string build_mark() { return fmt::format("{}/{}", version(), pack_size); }
+std::string build_mark() { return fmt::format("{}/{}", version(), tile_math::vector_lanes()); }
 
 std::string checksum(const std::string& bytes) { return fingerprint_text(std::hash<std::string>{}(bytes)); }
 

@@ -5,6 +5,9 @@
 
 namespace mirrorflow {
 
+/// Whether mpirun or srun started this process as one of several ranks.
+bool started_as_one_of_many();
+
 /// The processes that share a run. This base is the usual case of one.
 class Cluster {
  public:

@@ -163,14 +163,19 @@ Expression derivative(const Expression& formula, const Expression& variable) {
   return derivative(formula, {&variable, 1}, {&one, 1});
 }
 
-Expression substitute(const Expression& formula, std::span<const Expression> variables,
-                      std::span<const Expression> values) {
-  return Rewriter([&](const Expression& part, const std::vector<Expression>& inner) {
-    if (inner.empty()) return look_up(part, variables, values, part);
-    if (part->op == Op::call) return Expression::call(part->function, inner);
-    if (part->op == Op::spread) return inner[0].spread_to(part->components);
-    return inner.size() == 1 ? Expression::apply(part->op, inner[0])
-                             : Expression::apply(part->op, inner[0], inner[1]);
+Expression rounding_error(const Expression& formula) {
+  const auto size = [](const Expression& value) { return Expression::apply(Op::abs, value); };
+  return Rewriter([&](const Expression& part, const std::vector<Expression>& errors) {
+    if (part->op == Op::constant) return Expression();
+    const bool is_call = part->op == Op::call;
+    Expression error = epsilon * (size(part) + (is_call ? part->function->hidden_size : 0));
+    for (std::size_t k = 0; k < errors.size() && (!is_call || part->function->derivative); ++k) {
+      // One argument at a time, so that errors do not cancel.
+      std::vector<Expression> tangents(errors.size());
+      tangents[k] = errors[k];
+      if (!errors[k].is(0)) error = error + size(tangent_of(part, tangents));
+    }
+    return error;
   })(formula);
 }
 

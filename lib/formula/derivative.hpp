@@ -14,8 +14,8 @@ bool is_differentiable(const Expression& formula);
 /// The partial derivative by one scalar variable.
 Expression derivative(const Expression& formula, const Expression& variable);
 
-/// `formula` with each of `variables` replaced by its value.
-Expression substitute(const Expression& formula, std::span<const Expression> variables,
-                      std::span<const Expression> values);
+/// A bound, to first order, on what rounding does to the formula's value, if its inputs and each operation
+/// are off in their last bit. It sees terms that cancel, which the size of the value does not.
+Expression rounding_error(const Expression& formula);
 
 }  // namespace mirrorflow

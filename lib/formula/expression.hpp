@@ -89,6 +89,8 @@ struct TileFunction {
   /// The change of the result when the arguments change by `tangents`. Empty if it is not known.
   std::function<Expression(std::span<const Expression> arguments, std::span<const Expression> tangents)>
       derivative;
+  /// The size of terms that cancel inside it, whatever its arguments are.
+  double hidden_size = 0;
 };
 
 struct Node {

@@ -19,9 +19,9 @@ using Rule = std::function<Expression(Arguments, Arguments)>;
 const std::string typed_vector = "a typed vector";
 
 Function make(std::string name, Index components, std::function<void(Tiles, TileOut)> evaluate,
-              Rule rule = {}) {
+              Rule rule = {}, double hidden_size = 0) {
   return std::make_shared<TileFunction>(
-      TileFunction{std::move(name), components, std::move(evaluate), std::move(rule)});
+      TileFunction{std::move(name), components, std::move(evaluate), std::move(rule), hidden_size});
 }
 
 Expression dot_of(const Expression& u, const Expression& v) { return Expression::apply(Op::sum, u * v); }
@@ -128,7 +128,8 @@ void add_problem_names(Scope& scope, const std::shared_ptr<const Problem>& probl
       through(dual_slope));
   const Function gap = make(
       "gap", 0, [problem](Tiles in, TileOut out) { out = problem->gap(in[0]); },
-      [grad](Arguments at, Arguments change) { return dot_of(Expression::call(grad, {at[0]}), change[0]); });
+      [grad](Arguments at, Arguments change) { return dot_of(Expression::call(grad, {at[0]}), change[0]); },
+      problem->gap_resolution(16 * epsilon) / epsilon);
   const Function coupling = make(
       "coupling", 0,
       [problem](Tiles in, TileOut out) {
@@ -138,7 +139,8 @@ void add_problem_names(Scope& scope, const std::shared_ptr<const Problem>& probl
       },
       [mirror, optimum](Arguments at, Arguments change) {
         return dot_of(Expression::call(mirror, {at[0]}) - optimum, change[0]);
-      });
+      },
+      geometry.is_projection() ? 0 : 16);
   const Function dual_norm = make("dualnorm", 0, [problem](Tiles in, TileOut out) {
     out = problem->geometry().dual_norm_squared(in[0]);
   });

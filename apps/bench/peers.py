@@ -1,0 +1,212 @@
+"""What a user would write instead. Each peer takes a workload and returns a job that gives the mean answer.
+
+All run in double precision on every core. `run.py` limits BLAS to one thread, since splitting the paths over
+threads is faster.
+"""
+
+import os
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import numpy as np
+from workloads import LORENZ_NOISE, LORENZ_STEP, SIGMA, STEPS, Array, Workload
+
+Job = Callable[[], float]
+CORES = len(os.sched_getaffinity(0))
+KICK = LORENZ_NOISE * LORENZ_STEP**0.5
+
+
+def over_threads(share: Callable[[np.random.Generator, int], float], paths: int) -> Job:
+    def one(seed: int) -> float:
+        return share(np.random.Generator(np.random.SFC64(seed)), paths // CORES)
+
+    def job() -> float:
+        with ThreadPoolExecutor(CORES) as pool:
+            return float(np.mean(list(pool.map(one, range(CORES)))))
+
+    return job
+
+
+def lorenz_field(arrays: Any, u: Any) -> Any:
+    return arrays.stack([10 * (u[1] - u[0]), u[0] * (28 - u[2]) - u[1], u[0] * u[1] - 8 / 3 * u[2]])
+
+
+def mirror_image(arrays: Any, kind: str, y: Any) -> Any:
+    if kind == "ball":
+        return y / arrays.maximum(arrays.sqrt(arrays.sum(y * y, axis=0)), 1)
+    powers = arrays.exp(y - arrays.max(y, axis=0))
+    return powers / arrays.sum(powers, axis=0)
+
+
+def mean_value(work: Workload, columns: Any) -> Any:
+    q, b, _ = work.quadratic
+    return (columns * (q @ columns / 2 - b[:, None])).sum(axis=0).mean()
+
+
+def numpy_script(work: Workload) -> Job:
+    def lorenz(rng: np.random.Generator, paths: int) -> float:
+        u = np.zeros((3, paths))
+        u[0] = 1
+        for _ in range(STEPS):
+            u += LORENZ_STEP * lorenz_field(np, u) + KICK * rng.standard_normal(u.shape)
+        return float(u[2].mean())
+
+    def hybrid(rng: np.random.Generator, paths: int) -> float:
+        q, b, _ = work.quadratic
+        y = np.zeros((work.size, paths))
+        x = y + work.start
+        for theta, gain in work.coefficients:
+            x += theta * (mirror_image(np, work.kind, y) - x)
+            y -= gain * (q @ x + (SIGMA * rng.standard_normal(y.shape) - b[:, None]))
+        return float(mean_value(work, x))
+
+    return over_threads(lorenz if work.kind == "lorenz" else hybrid, work.paths)
+
+
+def numba_loop(work: Workload) -> Job:
+    import numba
+
+    @numba.njit(nogil=True, fastmath=True)
+    def lorenz(rng: np.random.Generator, paths: int) -> float:
+        heights = 0.0
+        for _ in range(paths):
+            x, y, z = 1.0, 0.0, 0.0
+            for _ in range(STEPS):
+                dx, dy, dz = 10 * (y - x), x * (28 - z) - y, x * y - 8 / 3 * z
+                x = x + LORENZ_STEP * dx + KICK * rng.standard_normal()
+                y = y + LORENZ_STEP * dy + KICK * rng.standard_normal()
+                z = z + LORENZ_STEP * dz + KICK * rng.standard_normal()
+            heights += z
+        return heights / paths
+
+    if work.kind == "lorenz":
+        return over_threads(lorenz, work.paths)
+    q, b, _ = work.quadratic
+    size, on_ball, start, coefficients, block = (
+        work.size,
+        work.kind == "ball",
+        work.start,
+        work.coefficients,
+        64,
+    )
+
+    @numba.njit(nogil=True, fastmath=True, inline="always")
+    def pull(x: Array, y: Array, image: Array, row: int, theta: float) -> None:
+        total, top = 0.0, 0.0 if on_ball else y[row].max()
+        for j in range(size):
+            image[j] = y[row, j] if on_ball else np.exp(y[row, j] - top)
+            total += image[j] * image[j] if on_ball else image[j]
+        scale = 1 / (max(total**0.5, 1.0) if on_ball else total)
+        for j in range(size):
+            x[row, j] += theta * (scale * image[j] - x[row, j])
+
+    @numba.njit(nogil=True, fastmath=True)
+    def hybrid(rng: np.random.Generator, paths: int) -> float:
+        values, image, product = 0.0, np.empty(size), np.empty((block, size))
+        for _ in range(paths // block):
+            y = np.zeros((block, size))
+            x = y + start
+            for step in range(STEPS):
+                theta, gain = coefficients[step]
+                for row in range(block):
+                    pull(x, y, image, row, theta)
+                np.dot(x, q, product)
+                for row in range(block):
+                    for j in range(size):
+                        y[row, j] -= gain * (product[row, j] - b[j] + SIGMA * rng.standard_normal())
+            values += (x * (x @ q / 2 - b)).sum()
+        return values / paths
+
+    return over_threads(hybrid, work.paths)
+
+
+def over_devices(share: Callable[[Any], Any]) -> Job:
+    import jax
+
+    jax.config.update("jax_enable_x64", True)
+    compiled, keys = jax.pmap(share), jax.random.split(jax.random.key(1), CORES)
+    return lambda: float(compiled(keys).mean())
+
+
+def jax_scan(work: Workload) -> Job:
+    import jax
+    from jax import numpy as jnp
+
+    shape = (work.size, work.paths // CORES)
+
+    def lorenz(key: Any) -> Any:
+        def advance(u: Any, step_key: Any) -> Any:
+            return u + LORENZ_STEP * lorenz_field(jnp, u) + KICK * jax.random.normal(step_key, shape), None
+
+        return jax.lax.scan(advance, jnp.zeros(shape).at[0].set(1), jax.random.split(key, STEPS))[0][2].mean()
+
+    def hybrid(key: Any) -> Any:
+        q, b, _ = work.quadratic
+
+        def advance(state: Any, given: Any) -> Any:
+            (theta, gain), step_key = given
+            x = state[0] + theta * (mirror_image(jnp, work.kind, state[1]) - state[0])
+            return (
+                x,
+                state[1] - gain * (q @ x - b[:, None] + SIGMA * jax.random.normal(step_key, shape)),
+            ), None
+
+        first = (jnp.zeros(shape) + work.start, jnp.zeros(shape))
+        return mean_value(
+            work, jax.lax.scan(advance, first, (work.coefficients, jax.random.split(key, STEPS)))[0][0]
+        )
+
+    return over_devices(lorenz if work.kind == "lorenz" else hybrid)
+
+
+def diffrax_euler(work: Workload) -> Job:
+    """It has no hybrid scheme, so on a flow it takes Euler-Maruyama steps, which cost the same."""
+    import diffrax
+    import jax
+    import lineax
+    from jax import numpy as jnp
+
+    def end_state(key: Any, drift: Any, diffusion: Any, first: Any, t0: float, dt: float) -> Any:
+        # The path that cannot be revisited, and no saving for gradients: its fastest settings.
+        noise = diffrax.ControlTerm(diffusion, diffrax.UnsafeBrownianPath((work.size,), key))
+        terms = diffrax.MultiTerm(diffrax.ODETerm(drift), noise)
+        span = (t0, t0 + STEPS * dt, dt)
+        return diffrax.diffeqsolve(terms, diffrax.Euler(), *span, first, adjoint=diffrax.ForwardMode()).ys
+
+    def lorenz(key: Any) -> Any:
+        spread = lineax.DiagonalLinearOperator(jnp.full(3, LORENZ_NOISE))
+        first = jnp.array([1.0, 0.0, 0.0])
+        return end_state(
+            key, lambda t, u, _: lorenz_field(jnp, u), lambda *_: spread, first, 0.0, LORENZ_STEP
+        )[0]
+
+    def flow(key: Any) -> Any:
+        q, b, dt = work.quadratic
+        zero = jnp.zeros(work.size)
+
+        def drift(t: Any, state: Any, _: Any) -> Any:
+            x, y = state
+            return 2 / t * (mirror_image(jnp, work.kind, y) - x), 2 * t / (1 + t**1.5) * (b - q @ x)
+
+        def diffusion(t: Any, *_: Any) -> Any:
+            factor = -2 * t / (1 + t**1.5) * SIGMA * dt**0.5
+            return lineax.FunctionLinearOperator(
+                lambda dw: (0 * dw, factor * dw), jax.eval_shape(lambda: zero)
+            )
+
+        return end_state(key, drift, diffusion, (zero + work.start, zero), dt, dt)[0][0]
+
+    def share(key: Any) -> Any:
+        ends = jax.vmap(lorenz if work.kind == "lorenz" else flow)(jax.random.split(key, work.paths // CORES))
+        return ends[:, 2].mean() if work.kind == "lorenz" else mean_value(work, ends.T)
+
+    return over_devices(share)
+
+
+PEERS: dict[str, Callable[[Workload], Job]] = {
+    "Numba": numba_loop,
+    "NumPy": numpy_script,
+    "JAX": jax_scan,
+    "Diffrax": diffrax_euler,
+}

@@ -1,0 +1,36 @@
+"""The benchmarks, as `./dev bench [peers | sizes | features | normals | calibration]` runs them."""
+
+import os
+import subprocess
+import sys
+
+
+def main(what: str) -> None:
+    # These take effect only before NumPy and JAX load. A forced kernel type would slow the peers' BLAS.
+    os.environ.pop("OPENBLAS_CORETYPE", None)
+    os.environ.pop("OPENBLAS_L2_SIZE", None)
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"
+    os.environ["XLA_FLAGS"] = f"--xla_force_host_platform_device_count={len(os.sched_getaffinity(0))}"
+    import calibration
+    import features
+    import timing
+    import versus
+    import workloads
+
+    if what == "peers":
+        versus.compare_with_peers(workloads.HEADLINE, ["Numba", "NumPy", "JAX", "Diffrax", "Odeint"])
+    elif what == "sizes":
+        versus.compare_with_peers(workloads.SIZES, ["Numba", "NumPy"])
+    elif what == "features":
+        features.ratios()
+        features.sizes()
+    elif what == "normals":
+        subprocess.run([timing.BIN / "bench_normal_quality"], check=True)
+    elif what == "calibration":
+        calibration.calibrate()
+    else:
+        sys.exit(__doc__)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1] if len(sys.argv) > 1 else "peers")

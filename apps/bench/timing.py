@@ -1,0 +1,57 @@
+"""Times the program as a whole process, and prints tables as Markdown."""
+
+import csv
+import subprocess
+import tempfile
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+BIN = Path(__file__).parents[2] / "build" / "bin"
+_SCRATCH = tempfile.TemporaryDirectory()
+SCRATCH = Path(_SCRATCH.name)
+
+
+def best_time(job: Callable[[], object], budget: float = 1.5) -> float:
+    """The least of at least three runs, and of as many as fit the budget in seconds."""
+    times: list[float] = []
+    while len(times) < 3 or sum(times) < budget:
+        start = time.perf_counter()
+        job()
+        times.append(time.perf_counter() - start)
+    return min(times)
+
+
+def program_time(
+    command: str, experiment: str, *settings: str, options: Sequence[str] = ("--no-report",)
+) -> float:
+    (SCRATCH / "e.toml").write_text(experiment)
+    words = [str(BIN / "mirrorflow"), command, "e.toml", "--out", "out", "--force", "--quiet", *options]
+    words += [word for setting in settings for word in ("--set", setting)]
+
+    def job() -> None:
+        done = subprocess.run(words, cwd=SCRATCH, capture_output=True, text=True)
+        if done.returncode not in (0, 3):
+            raise RuntimeError(f"{words} ended with {done.returncode}: {done.stderr}")
+
+    return best_time(job)
+
+
+def last_mean(quantity: str) -> tuple[float, float]:
+    """The mean and its standard error at the end of the last run."""
+    with open(SCRATCH / "out" / "stats.csv") as file:
+        row = [row for row in csv.DictReader(file) if row["quantity"] == quantity][-1]
+    return float(row["mean"]), float(row["stderr"])
+
+
+def print_row(*cells: object) -> None:
+    print(
+        "| " + " | ".join(f"{cell:.3g}" if isinstance(cell, float) else str(cell) for cell in cells) + " |",
+        flush=True,
+    )
+
+
+def print_header(*names: str) -> None:
+    print()
+    print_row(*names)
+    print("|---" * len(names) + "|")

@@ -1,0 +1,50 @@
+"""mirrorflow's whole process against the peers' warm times."""
+
+import json
+import subprocess
+from collections.abc import Sequence
+
+import numpy as np
+from peers import CORES, PEERS
+from timing import BIN, SCRATCH, best_time, last_mean, print_header, print_row, program_time
+from workloads import STEPS, Workload
+
+
+def odeint_peer(work: Workload) -> tuple[float, float]:
+    words = [str(BIN / "bench_odeint_peer"), work.kind, str(work.paths)]
+    if work.kind != "lorenz":
+        q, b, dt = work.quadratic
+        np.savetxt(SCRATCH / "problem.txt", np.concatenate([[work.size, dt], q.ravel(), b]), fmt="%.17g")
+        words.append(str(SCRATCH / "problem.txt"))
+    runs = [subprocess.run(words, capture_output=True, check=True).stdout.split() for _ in range(3)]
+    return min((float(seconds), float(answer)) for seconds, answer in runs)
+
+
+def floor_seconds(work: Workload, costs: dict[str, float]) -> float:
+    """Only the normals, and on the simplex the exponentials and the product at peak speed."""
+    element = costs["normal"]
+    if work.kind == "simplex":
+        element += costs["exponential"] + work.size * costs["multiply_add"]
+    return element * work.size * work.paths * STEPS / CORES / 1e9
+
+
+def compare_with_peers(workloads: Sequence[Workload], names: Sequence[str]) -> None:
+    costs = json.loads(subprocess.run([BIN / "bench_floors"], capture_output=True, check=True).stdout)
+    print("Nanoseconds on one core:", {name: round(cost, 4) for name, cost in costs.items()})
+    print_header("workload", "paths", *names, "mirrorflow", "ratio", "over floor")
+    for work in workloads:
+        own = program_time("simulate", work.experiment())
+        mean, error = last_mean("z" if work.kind == "lorenz" else "objective")
+        times = []
+        for name in names:
+            if name == "Odeint":
+                seconds, answer = odeint_peer(work)
+            else:
+                job = PEERS[name](work)
+                answer = job()
+                seconds = best_time(job)
+            # Two independent means; Diffrax takes another scheme's steps on a flow.
+            if abs(answer - mean) > 4 * 2**0.5 * error and (name != "Diffrax" or work.kind == "lorenz"):
+                raise RuntimeError(f"{work.name}: {name} gives {answer}, and mirrorflow {mean} ± {error}")
+            times.append(seconds)
+        print_row(work.name, work.paths, *times, own, min(times) / own, own / floor_seconds(work, costs))

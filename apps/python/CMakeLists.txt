@@ -1,0 +1,45 @@
+find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
+execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir OUTPUT_VARIABLE nanobind_ROOT
+                OUTPUT_STRIP_TRAILING_WHITESPACE)
+find_package(nanobind CONFIG REQUIRED)
+
+# build/python is the package as it would be installed, for use from the checkout.
+set(package ${PROJECT_BINARY_DIR}/python/mirrorflow)
+file(MAKE_DIRECTORY ${package})
+file(GLOB python_files CONFIGURE_DEPENDS mirrorflow/*.py mirrorflow/*.pyi mirrorflow/py.typed)
+foreach(file IN LISTS python_files)
+  get_filename_component(name ${file} NAME)
+  file(CREATE_LINK ${file} ${package}/${name} SYMBOLIC)
+endforeach()
+
+function(mirrorflow_module target name folder)
+  nanobind_add_module(${target} NB_SUPPRESS_WARNINGS ${ARGN})
+  set_target_properties(${target} PROPERTIES OUTPUT_NAME ${name} LIBRARY_OUTPUT_DIRECTORY ${package}/${folder})
+  mirrorflow_compile_options(${target})
+  if(SKBUILD)
+    install(TARGETS ${target} LIBRARY DESTINATION mirrorflow/${folder})
+  endif()
+endfunction()
+
+set(bindings engine.cpp callbacks.cpp)
+mirrorflow_module(python_engine _engine . ${bindings})
+target_link_libraries(python_engine PRIVATE mirrorflow_apps)
+mirrorflow_module(python_processor _processor . processor.cpp)
+
+# A portable package also has the numerical layers built for wider vectors, and picks one set at import.
+if(MIRRORFLOW_PORTABLE AND CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  foreach(level v3 v4)
+    add_library(numerics_${level} OBJECT)
+    foreach(layer lib sde discretize)
+      target_sources(numerics_${level} PRIVATE $<TARGET_PROPERTY:mirrorflow_${layer},SOURCES>)
+    endforeach()
+    target_link_libraries(numerics_${level} PRIVATE mirrorflow_discretize TBB::tbb)
+    target_include_directories(numerics_${level} SYSTEM PRIVATE ${XSIMD_INCLUDE})
+    mirrorflow_compile_options(numerics_${level})
+    target_compile_options(numerics_${level} PRIVATE -march=x86-64-${level})
+    mirrorflow_precompile(numerics_${level})
+    # These objects come first and define every symbol of the three layers, so the portable ones are not linked.
+    mirrorflow_module(python_engine_${level} _engine _${level} $<TARGET_OBJECTS:numerics_${level}> ${bindings})
+    target_link_libraries(python_engine_${level} PRIVATE mirrorflow_apps)
+  endforeach()
+endif()

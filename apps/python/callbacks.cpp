@@ -1,0 +1,193 @@
+#include <mirrorflow/apps/python/callbacks.hpp>
+#include <mirrorflow/lib/error.hpp>
+
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
+
+namespace mirrorflow {
+
+namespace {
+
+namespace nb = nanobind;
+
+/// The Python side has made it an array of doubles in column order.
+void copy_result(nb::handle result, TileOut out, const char* what) {
+  const auto array = nb::cast<InputArray>(result);
+  if (array.ndim() != 2 || std::cmp_not_equal(array.shape(0), out.rows()) ||
+      std::cmp_not_equal(array.shape(1), out.cols())) {
+    refuse("{} must have the shape ({}, {}): a row for each path", what, out.rows(), out.cols());
+  }
+  out = TileIn(array.data(), out.rows(), out.cols());
+}
+
+class PythonObjective final : public Objective {
+ public:
+  PythonObjective(nb::callable value, nb::callable gradient, Index dimension)
+      : value_(std::move(value)), gradient_(std::move(gradient)), dimension_(dimension) {}
+
+  Index dimension() const override { return dimension_; }
+
+  Lanes value(TileIn x) const override {
+    const nb::gil_scoped_acquire lock;
+    Lanes values(x.rows());
+    copy_result(value_(to_numpy(x)), values, "the objective's result");
+    return values;
+  }
+
+  void gradient(TileIn x, TileOut out) const override {
+    const nb::gil_scoped_acquire lock;
+    copy_result(gradient_(to_numpy(x)), out, "the gradient");
+  }
+
+ private:
+  nb::callable value_;
+  nb::callable gradient_;
+  Index dimension_;
+};
+
+class PythonSde final : public Sde {
+ public:
+  PythonSde(nb::callable drift, nb::callable diffuse, std::vector<std::string> names,
+            const std::vector<double>& start, NoiseStructure noise)
+      : drift_(std::move(drift)),
+        diffuse_(std::move(diffuse)),
+        names_(std::move(names)),
+        start_(Vector::Map(start.data(), std::ssize(start))),
+        noise_(noise) {}
+
+  Vector initial_state() const override { return start_; }
+  NoiseStructure noise() const override { return noise_; }
+  Outputs outputs() const override { return {.state = {}, .quantities = names_}; }
+  Index widest_tile() const override { return max_tile_width; }
+
+  void drift(double t, TileIn x, TileOut out) const override {
+    const nb::gil_scoped_acquire lock;
+    copy_result(drift_(t, to_numpy(x)), out, "the drift");
+  }
+
+  void diffuse(double t, TileIn x, const Increment& increment, TileOut out) const override {
+    out.setZero();
+    if (noise_.kind == NoiseKind::none) return;
+    const nb::gil_scoped_acquire lock;
+    copy_result(diffuse_(t, to_numpy(x), to_numpy(increment.values)), out,
+                "the diffusion times the increments");
+  }
+
+ private:
+  nb::callable drift_;
+  nb::callable diffuse_;
+  std::vector<std::string> names_;
+  Vector start_;
+  NoiseStructure noise_;
+};
+
+/// What Python holds of a step. It may be kept after the step has ended, so it can be emptied.
+struct StepHandle {
+  SchemeStep* step = nullptr;
+  int queries = 0;
+
+  SchemeStep& get() const {
+    if (step == nullptr) refuse("this step has ended");
+    return *step;
+  }
+
+  template <class Map>
+  OutputArray mapped(nb::handle point, Map map) const {
+    Tile in = get().x;
+    Tile out = in;
+    copy_result(point, in, "the argument");
+    map(in, out);
+    return to_numpy(std::move(out));
+  }
+};
+
+class PythonScheme final : public Scheme {
+ public:
+  PythonScheme(nb::callable rule, bool ledger) : rule_(std::move(rule)), ledger_(ledger) {}
+
+  bool fits_ledger() const override { return ledger_; }
+
+  void advance(SchemeStep& step) const override {
+    const nb::gil_scoped_acquire lock;
+    const nb::object wrapper = nb::cast(StepHandle{&step});
+    const std::unique_ptr<StepHandle, void (*)(StepHandle*)> handle(
+        nb::inst_ptr<StepHandle>(wrapper), [](StepHandle* ended) { ended->step = nullptr; });
+    const nb::object result = rule_(wrapper);
+    if (ledger_ && handle->queries != 1)
+      refuse("a step called G {} times, and the ledger needs one; give the method \"ledger\": False",
+             handle->queries);
+    copy_result(result[0], step.x, "the new x");
+    copy_result(result[1], step.y, "the new y");
+    step.flow.geometry().to_primal(step.y, step.w);
+  }
+
+ private:
+  nb::callable rule_;
+  bool ledger_;
+};
+
+void bind_step(nb::module_& module) {
+  nb::class_<StepHandle>(module, "StepHandle")
+      .def("state",
+           [](const StepHandle& handle) {
+             return nb::make_tuple(to_numpy(handle.get().x), to_numpy(handle.get().y));
+           })
+      .def("numbers",
+           [](const StepHandle& handle) {
+             nb::dict numbers;
+             const auto values = step_numbers(handle.get());
+             for (std::size_t k = 0; k < values.size(); ++k) numbers[step_number_names[k]] = values[k];
+             numbers["mu"] = handle.get().flow.definition().mu;
+             numbers["L"] = handle.get().flow.problem().smoothness();
+             return numbers;
+           })
+      .def("mirror",
+           [](const StepHandle& handle, nb::handle y) {
+             return handle.mapped(
+                 y, [&](TileIn in, TileOut out) { handle.get().flow.geometry().to_primal(in, out); });
+           })
+      .def("dual",
+           [](const StepHandle& handle, nb::handle x) {
+             return handle.mapped(
+                 x, [&](TileIn in, TileOut out) { handle.get().flow.geometry().to_dual(in, out); });
+           })
+      .def("noisy_gradient", [](StepHandle& handle, nb::handle p) {
+        ++handle.queries;
+        return handle.mapped(p, [&](TileIn in, TileOut out) {
+          handle.get().ask_at(in);
+          out = handle.get().gradient;
+        });
+      });
+}
+
+}  // namespace
+
+OutputArray to_numpy(Tile values) {
+  auto held = std::make_unique<Tile>(std::move(values));
+  Tile& tile = *held;
+  const nb::capsule owner(held.release(), [](void* pointer) noexcept { delete static_cast<Tile*>(pointer); });
+  return OutputArray(tile.data(),
+                     {static_cast<std::size_t>(tile.rows()), static_cast<std::size_t>(tile.cols())}, owner);
+}
+
+void bind_callbacks(nb::module_& module, nb::class_<Supplied>& supplied) {
+  bind_step(module);
+  supplied
+      .def("set_objective",
+           [](Supplied& self, nb::callable value, nb::callable gradient, Index dimension) {
+             self.objective =
+                 std::make_shared<PythonObjective>(std::move(value), std::move(gradient), dimension);
+           })
+      .def("set_sde",
+           [](Supplied& self, nb::callable drift, nb::callable diffuse, std::vector<std::string> names,
+              const std::vector<double>& start, int kind, Index drivers) {
+             self.sde =
+                 std::make_shared<PythonSde>(std::move(drift), std::move(diffuse), std::move(names), start,
+                                             NoiseStructure{static_cast<NoiseKind>(kind), drivers});
+           })
+      .def("add_scheme", [](Supplied& self, const std::string& name, nb::callable rule, bool ledger) {
+        self.schemes[name] = std::make_shared<PythonScheme>(std::move(rule), ledger);
+      });
+}
+
+}  // namespace mirrorflow

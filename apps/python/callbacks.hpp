@@ -1,0 +1,21 @@
+#pragma once
+
+// Python functions as objectives, SDEs and schemes. They get copies of the tiles, as arrays with a row for
+// each path.
+
+#include <mirrorflow/apps/experiment/source.hpp>
+
+#include <nanobind/nanobind.h>
+#include <nanobind/ndarray.h>
+
+namespace mirrorflow {
+
+using InputArray = nanobind::ndarray<const double, nanobind::f_contig, nanobind::device::cpu>;
+using OutputArray = nanobind::ndarray<nanobind::numpy, double, nanobind::f_contig>;
+
+OutputArray to_numpy(Tile values);
+
+/// Adds the functions that fill a Supplied, and the class that a Python scheme's step is.
+void bind_callbacks(nanobind::module_& module, nanobind::class_<Supplied>& supplied);
+
+}  // namespace mirrorflow

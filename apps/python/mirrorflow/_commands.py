@@ -1,0 +1,98 @@
+"""The four commands."""
+
+from __future__ import annotations
+
+import os
+import sys
+import warnings
+from collections.abc import Mapping
+from typing import Any
+
+from ._load import engine
+from ._result import MirrorflowWarning, Result
+from ._tables import merged, prepared
+
+__all__ = ["MirrorflowWarning", "compare", "order", "simulate", "verify"]
+
+Experiment = str | os.PathLike[str] | Mapping[str, Any] | None
+
+
+def _show(text: str) -> None:
+    print(text, end="", file=sys.stderr, flush=True)
+
+
+def _warn(note: str) -> None:
+    warnings.warn(note, MirrorflowWarning, stacklevel=4)
+
+
+def _run(
+    command: str, experiment: Experiment, threads: int | None, progress: bool | None, tables: dict[str, Any]
+) -> Result:
+    if threads is not None and not 1 <= threads <= 1024:
+        raise ValueError(f"threads is {threads}; it must be from 1 to 1024")
+    if progress is None:
+        progress = "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
+    file, given = (None, experiment) if isinstance(experiment, Mapping) else (experiment, {})
+    plain, supplied = prepared(merged(given, tables))
+    return Result(
+        engine.run(command, file, plain, supplied, threads or 0, _warn, _show if progress else None)
+    )
+
+
+def simulate(
+    experiment: Experiment = None,
+    /,
+    *,
+    threads: int | None = None,
+    progress: bool | None = None,
+    **tables: Any,
+) -> Result:
+    """Trajectories and their statistics. Nothing is written until `Result.save`.
+
+    Args:
+        experiment: The path of an experiment file, or its tables as a dict.
+        threads: By default one for each core. The results do not depend on it.
+        progress: Whether a long run shows a bar; by default on a terminal and in a notebook.
+        tables: `problem`, `noise`, `flow`, `sde`, `claim`, `run`, `method` and `report`, as dicts. Their keys
+            replace the experiment's. Arrays, data frames and functions may stand for files and formulas.
+
+    Raises:
+        ValueError: For bad input, with the command line's message.
+    """
+    return _run("simulate", experiment, threads, progress, tables)
+
+
+def compare(
+    experiment: Experiment = None,
+    /,
+    *,
+    threads: int | None = None,
+    progress: bool | None = None,
+    **tables: Any,
+) -> Result:
+    """Methods on the same noise, with their distance from `reference`. The arguments are those of `simulate`."""
+    return _run("compare", experiment, threads, progress, tables)
+
+
+def verify(
+    experiment: Experiment = None,
+    /,
+    *,
+    threads: int | None = None,
+    progress: bool | None = None,
+    **tables: Any,
+) -> Result:
+    """The energy ledger, and a verdict for each method. The arguments are those of `simulate`."""
+    return _run("verify", experiment, threads, progress, tables)
+
+
+def order(
+    experiment: Experiment = None,
+    /,
+    *,
+    threads: int | None = None,
+    progress: bool | None = None,
+    **tables: Any,
+) -> Result:
+    """Strong and weak order on one Brownian path. The arguments are those of `simulate`."""
+    return _run("order", experiment, threads, progress, tables)

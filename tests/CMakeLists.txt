@@ -1,0 +1,15 @@
+find_package(doctest REQUIRED)
+
+file(GLOB unit_sources CONFIGURE_DEPENDS unit/*.cpp)
+mirrorflow_program(unit_tests "${unit_sources}" "mirrorflow_apps;doctest::doctest")
+target_compile_definitions(unit_tests PRIVATE SOURCE_FOLDER="${PROJECT_SOURCE_DIR}")
+# The tests spend their time in the library, so their own code is built quickly instead of well.
+target_compile_options(unit_tests PRIVATE -O1)
+target_precompile_headers(unit_tests PRIVATE unit/support.hpp)
+set_source_files_properties(unit/main.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
+
+if(CMAKE_CXX_COMPILER_ID MATCHES Clang)
+  mirrorflow_program(fuzz_parsers fuzz/parsers.cpp mirrorflow_apps)
+  target_link_options(fuzz_parsers PRIVATE -fsanitize=fuzzer)
+  set_target_properties(fuzz_parsers PROPERTIES EXCLUDE_FROM_ALL ON)
+endif()

@@ -1,0 +1,68 @@
+// One libFuzzer target for the parsers that the project wrote; the variable PARSER picks one.
+// Any input must give a result or an InputError.
+
+#include <mirrorflow/apps/data/delimited.hpp>
+#include <mirrorflow/apps/data/libsvm.hpp>
+#include <mirrorflow/apps/experiment/large_matrix.hpp>
+#include <mirrorflow/lib/error.hpp>
+#include <mirrorflow/lib/formula/derivative.hpp>
+#include <mirrorflow/lib/formula/parser.hpp>
+#include <mirrorflow/lib/formula/program.hpp>
+
+#include <cstdlib>
+#include <numeric>
+
+namespace {
+
+using namespace mirrorflow;
+
+void try_formula(std::string_view text) {
+  Scope scope;
+  scope.define("t", time_input());
+  scope.define("x", Expression::input({0, 0}));
+  const Expression formula = parse_formula(text, scope);
+  const Tile x = Tile::Constant(11, 1, 0.7);
+  Tile out(11, 2);
+  Program({formula, derivative(formula, scope.values["x"])}).run({0.3}, {x}, out);
+}
+
+void try_delimited(std::string_view text) {
+  const DelimitedTable table(text, "fuzz");
+  std::vector<Index> columns(table.names().size());
+  std::iota(columns.begin(), columns.end(), 0);
+  if (!table.read(columns, text.size() % 2 == 0).allFinite()) std::abort();
+}
+
+void try_libsvm(std::string_view text) {
+  looks_like_libsvm(text);
+  const LibsvmData data = parse_libsvm(text, "fuzz");
+  if (std::ssize(data.features.starts) != data.target.size() + 1) std::abort();
+}
+
+/// Only with the characters of numbers and lists, since the rest is toml++'s to parse.
+void try_matrix(std::string_view text) {
+  const std::string whole = "#" + std::string(20'000, '-') + "\n[problem]\nQ = " + std::string(text);
+  if (text.find_first_not_of("0123456789.eE+-,[] \n") != std::string_view::npos) return;
+  const auto quick = parse_with_large_matrix(whole, "fuzz");
+  if (!quick) return;
+  for (const toml::node& row : *(*quick)["problem"]["Q"].as_array()) {
+    for (const toml::node& entry : *row.as_array()) {
+      if (!std::isfinite(entry.value_or(not_a_number))) std::abort();
+    }
+  }
+}
+
+}  // namespace
+
+extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data,
+                                      std::size_t size) {  // NOLINT(readability-identifier-naming)
+  static const std::map<std::string, void (*)(std::string_view)> parsers{
+      {"formula", try_formula}, {"delimited", try_delimited}, {"libsvm", try_libsvm}, {"matrix", try_matrix}};
+  static const char* const chosen = std::getenv("PARSER");
+  try {
+    parsers.at(chosen == nullptr ? "formula" : chosen)({reinterpret_cast<const char*>(data), size});
+  } catch (const InputError&) {
+    return 0;
+  }
+  return 0;
+}

@@ -1,0 +1,54 @@
+import os
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+from conftest import PROGRAM, ROOT
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def blocks(page):
+    return re.findall(r"^```(\w+)\n(.*?)^```$", page.read_text(), re.M | re.S)
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page)], ids=lambda page: page.name)
+@pytest.mark.filterwarnings("ignore::mirrorflow.MirrorflowWarning")
+def test_the_code_of_a_page_runs(page):
+    """Python runs in order. TOML whose first line is a file name is saved, and `console` lines are run."""
+    names = {}
+    environment = os.environ | {"PATH": f"{PROGRAM.parent}:{os.environ['PATH']}"}
+    for language, code in blocks(page):
+        if language == "python":
+            exec(code, names)
+        elif language == "toml" and (named := re.match(r"# (\S+\.toml)\n", code)):
+            Path(named[1]).write_text(code)
+        elif language == "console":
+            for line in code.replace("\\\n", "").splitlines():
+                status = int(found[1]) if (found := re.search(r"# exits with (\d)", line)) else 0
+                done = subprocess.run(line, shell=True, env=environment, capture_output=True, text=True)
+                assert done.returncode == status, line + done.stderr
+        elif language == "cpp":
+            sources = [path.read_text() for path in (ROOT / "apps" / "examples").glob("*.cpp")]
+            assert any(code in source for source in sources)
+
+
+def test_links_lead_somewhere():
+    for page in PAGES:
+        for target in re.findall(r"\]\(([^)#:]+)[)#]", page.read_text()):
+            assert (page.parent / target).exists(), f"{page.name}: {target}"
+
+
+def output_of(example):
+    return subprocess.run(
+        [PROGRAM.parent / f"example_{example}"], capture_output=True, text=True, check=True
+    ).stdout
+
+
+def test_the_compiled_examples_get_their_answers():
+    energies = [float(line.split()[-1]) for line in output_of("quickstart").splitlines()]
+    assert len(energies) == 4 and energies[2] == pytest.approx(energies[0], rel=0.05)
+    assert float(output_of("own_sde").split()[-1]) == pytest.approx(1 / 8, rel=4 * (2 / 100_000) ** 0.5)
+    assert output_of("own_problem") == f"optimal value {4 * 2**0.5:.6f}, verdict holds\n"
+    assert output_of("own_method") == "flow: holds\nmidway: holds\n"

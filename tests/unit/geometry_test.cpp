@@ -1,0 +1,99 @@
+#include "support.hpp"
+#include <mirrorflow/lib/finite_difference.hpp>
+
+namespace mirrorflow::testing {
+namespace {
+
+constexpr Index size = 5;
+constexpr Index width = 19;
+
+std::vector<std::shared_ptr<const Geometry>> all_geometries() {
+  return {euclidean(), ball(2), box(Vector::Constant(size, -0.5), Vector::LinSpaced(size, 0.1, 2)),
+          simplex()};
+}
+
+Tile primal(const Geometry& geometry, const Tile& y) {
+  Tile w = y;
+  geometry.to_primal(y, w);
+  return w;
+}
+
+Tile dual(const Geometry& geometry, const Tile& x) {
+  Tile y = x;
+  geometry.to_dual(x, y);
+  return y;
+}
+
+}  // namespace
+
+TEST_CASE("every geometry keeps the invariants") {
+  for (const auto& pointer : all_geometries()) {
+    const Geometry& geometry = *pointer;
+    INFO(geometry.name());
+    const Tile y = normal_tile(width, size, 1);
+    const Tile other_y = normal_tile(width, size, 2);
+    const Tile v = normal_tile(width, size, 3);
+    const Tile w = primal(geometry, y);
+    const Tile u = primal(geometry, other_y);
+    const Tile u_dual = dual(geometry, u);
+
+    // The mirror map lands in the set, and undoes the gradient of h.
+    for (Index lane = 0; lane < width; ++lane) CHECK(geometry.contains(w.row(lane)));
+    CHECK(mismatch(primal(geometry, u_dual), u) < 1e-14);
+    Tile canonical = y;
+    geometry.canonical_dual({w, y}, canonical);
+    CHECK(mismatch(canonical, dual(geometry, w)) < 1e-14);
+
+    // The coupling is its definition, whichever dual stands for u, and h is 1-strongly convex.
+    const Lanes coupling = geometry.coupling({u, u_dual}, {w, y});
+    CHECK(mismatch(coupling, geometry.Geometry::coupling({u, u_dual}, {w, y})) < 1e-13);
+    CHECK(mismatch(coupling, geometry.coupling({u, other_y}, {w, y})) < 1e-13);
+    CHECK(geometry.coupling_to(u.row(4), u_dual.row(4), {w, y})[4] ==
+          doctest::Approx(coupling[4]).epsilon(1e-13));
+    CHECK((dot(v, Tile(u - w)).square() <= 2 * coupling * geometry.dual_norm_squared(v) + 1e-13).all());
+
+    Tile slope = y;
+    Tile expected = y;
+    geometry.primal_slope({w, y}, v, slope);
+    geometry.Geometry::primal_slope({w, y}, v, expected);
+    CHECK(mismatch(slope, expected) < 1e-8);
+    geometry.dual_slope(w, v, slope);
+    geometry.Geometry::dual_slope(w, v, expected);
+    CHECK(mismatch(slope, expected) < 1e-5);
+    const Vector variances = Vector::LinSpaced(size, 1, 3);
+    CHECK(mismatch(geometry.noise_trace({w, y}, variances),
+                   geometry.Geometry::noise_trace({w, y}, variances)) < 1e-8);
+
+    // L bounds the curvature in the geometry's norm.
+    const Matrix factor = normal_tile(size, size, 4);
+    const Problem problem(quadratic(factor.transpose().lazyProduct(factor), normal_tile(size, 1, 5)),
+                          pointer);
+    Tile bend = y;
+    problem.objective().curvature(w, Tile(u - w), bend);
+    CHECK((dot(bend, Tile(u - w)) / 2 <= problem.smoothness() * coupling + 1e-12).all());
+    CHECK(problem.optimality_residual() < 1e-12);
+    CHECK((problem.gap(w) > 0).all());
+  }
+}
+
+TEST_CASE("the entropy does not overflow") {
+  const Tile y = Matrix{{1000.0, 1000.0, -1000.0}};
+  const Tile w = primal(*simplex(), y);
+  CHECK(mismatch(w, Matrix{{0.5, 0.5, 0.0}}) == 0);
+  CHECK(dot(y, w)[0] - simplex()->potential(w)[0] == doctest::Approx(1000 + std::log(2.0)).epsilon(1e-15));
+  const Tile vertex = Matrix{{1.0, 0.0, 0.0}};
+  CHECK(simplex()->coupling({vertex, dual(*simplex(), vertex)}, {w, y})[0] ==
+        doctest::Approx(std::log(2.0)).epsilon(1e-12));
+}
+
+TEST_CASE("the simplex keeps logarithms where entries underflow") {
+  const Tile x_dual = Matrix{{0.0, -2000.0}};
+  const Tile y = Matrix{{5.0, -1996.0}};
+  const Tile x = primal(*simplex(), x_dual);
+  const Tile w = primal(*simplex(), y);
+  Tile out = x;
+  simplex()->dual_of_mix(Tile(0.75 * x + 0.25 * w), 0.25, {x, x_dual}, {w, y}, out);
+  CHECK(out(1) == doctest::Approx(-2000 + std::log(0.75 + 0.25 / std::exp(1.0))).epsilon(1e-14));
+}
+
+}  // namespace mirrorflow::testing
