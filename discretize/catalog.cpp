@@ -118,7 +118,7 @@ void add_law(FreeConstants& free, const std::string& setting, PowerLaw law,
   if (law.factor > 0) {
     free.names.push_back("the growing term of " + setting);
     free.start.push_back(law.factor);
-free.dispensable = 1;
+    free.dispensable = 1;
   }
   free.apply = [=](const std::vector<double>& values, MethodSpec& spec) {
     spec.settings[setting] = text({values[0], law.factor > 0 ? values[1] : 0, law.power});
@@ -162,7 +162,23 @@ std::vector<std::string> setting_names(const std::string& kind) {
   return kind == "implicit-euler" ? std::vector<std::string>{"s", "theta"} : std::vector<std::string>{"s"};
 }
 
-void fill_defaults(MethodSpec& spec, const Model& model) {
+Model model_for(const MethodSpec& spec, const Model& model) {
+  if (spec.flow.empty()) return model;
+  if (!model.flow) refuse("an [sde] is not a flow, so its methods cannot follow another");
+  const MirrorFlow& base = *model.flow->flow;
+  Model own = model;
+  own.flow = resolve_flow(base.problem(), {.name = spec.flow,
+                                           .noise = base.definition().noise,
+                                           .delta = base.definition().delta,
+                                           .t0 = model.grid.start,
+                                           .dt = model.grid.step_size,
+                                           .t1 = model.grid.end});
+  own.sde = own.flow->flow;
+  return own;
+}
+
+void fill_defaults(MethodSpec& spec, const Model& shared) {
+  const Model model = model_for(spec, shared);
   const auto fill = [&](const char* name, double value) {
     spec.settings.emplace(name, fmt::format("{}", value));
   };
@@ -183,9 +199,10 @@ void fill_defaults(MethodSpec& spec, const Model& model) {
   }
 }
 
-std::shared_ptr<const Method> make_method(const MethodSpec& given, const Model& model) {
+std::shared_ptr<const Method> make_method(const MethodSpec& given, const Model& shared) {
+  const Model model = model_for(given, shared);
   MethodSpec spec = given;
-  fill_defaults(spec, model);
+  fill_defaults(spec, shared);
   const Settings settings(spec, model);
   Flow flow = model.flow ? model.flow->flow : nullptr;
   if (const auto shrinkage = settings.formula("s")) {
@@ -206,8 +223,9 @@ std::shared_ptr<const Method> make_method(const MethodSpec& given, const Model& 
   return kind->make(flow, settings);
 }
 
-FreeConstants free_constants(const MethodSpec& spec, const Model& model,
+FreeConstants free_constants(const MethodSpec& spec, const Model& shared,
                              const std::optional<std::string>& flow_shrinkage) {
+  const Model model = model_for(spec, shared);
   FreeConstants free;
   if (!model.flow || is_integrator(spec.kind)) return free;
   const ResolvedFlow& resolved = *model.flow;
@@ -223,8 +241,9 @@ FreeConstants free_constants(const MethodSpec& spec, const Model& model,
          : add_law(free, "step", inverse_smd_step(resolved), step_text);
   } else if (spec.kind == "ac-sa" || spec.kind == "sage") {
     for (const std::string& name : setting_names(spec.kind)) add_number(free, name, settings.number(name));
-if (free.start.size() > 1) free.dispensable = 1;
-  } else if (const auto shrinkage = own("s") ? own("s") : flow_shrinkage; shrinkage && *shrinkage != "0") {
+    if (free.start.size() > 1) free.dispensable = 1;
+  } else if (const auto shrinkage = own("s") || !spec.flow.empty() ? own("s") : flow_shrinkage;
+             shrinkage && *shrinkage != "0") {
     add_scaling(free, "s", *shrinkage, false);
   } else {
     // The strong flow has no shrinkage by default; a constant one holds back its first steps.

@@ -20,8 +20,9 @@ struct MethodSpec {
   std::string name;
   std::string kind;
   std::map<std::string, std::string> settings{};  ///< formulas, as text
-  SchemeFormulas formulas{};                      ///< of the kind "formula"
-  std::shared_ptr<const Scheme> scheme{};         ///< of the kind "formula", if a program supplies it instead
+  std::string flow{};                      ///< the name of another flow to follow, with its default schedules
+  SchemeFormulas formulas{};               ///< of the kind "formula"
+  std::shared_ptr<const Scheme> scheme{};  ///< of the kind "formula", if a program supplies it instead
 };
 
 std::vector<std::string> method_kinds();
@@ -29,6 +30,9 @@ std::vector<std::string> method_kinds();
 std::string canonical_kind(const std::string& name);
 bool is_integrator(const std::string& kind);
 std::vector<std::string> setting_names(const std::string& kind);
+
+/// The model that the method follows: another flow on the same problem, noise and steps, if it names one.
+Model model_for(const MethodSpec& spec, const Model& model);
 
 /// Gives the settings that have defaults their values.
 void fill_defaults(MethodSpec& spec, const Model& model);
@@ -40,7 +44,7 @@ std::shared_ptr<const Method> make_method(const MethodSpec& spec, const Model& m
 struct FreeConstants {
   std::vector<std::string> names;
   std::vector<double> start;
-std::optional<Index> dispensable;  ///< the factor of a growing term, which is added to the first constant
+  std::optional<Index> dispensable;  ///< the factor of a growing term, which is added to the first constant
   std::function<void(const std::vector<double>&, MethodSpec&)> apply;
 };
 

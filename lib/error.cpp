@@ -39,7 +39,7 @@ std::string suggestion(std::string_view word, const std::vector<std::string>& kn
   const auto nearest =
       std::ranges::min_element(known, {}, [&](const std::string& name) { return edit_distance(word, name); });
   if (nearest == known.end()) return "there are none to choose from";
-  if (edit_distance(word, *nearest) <= std::min<std::size_t>(word.size() - 1, 2 + word.size() / 4)) {
+  if (edit_distance(word, *nearest) <= std::min<std::size_t>(word.size() / 2, 2 + word.size() / 4)) {
     return fmt::format("did you mean \"{}\"?", *nearest);
   }
   return "the choices are " + listed(known);

@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+from collections.abc import Callable
 from functools import partial
 
 import mirrorflow
@@ -19,7 +20,8 @@ def methods(*names: str) -> str:
 
 
 def synthetic(rows: int, size: int, geometry: str = "ball", objective: str = "least-squares") -> str:
-    return f'[problem]\nobjective = "{objective}"\nsynthetic = {{ n = {rows}, d = {size} }}\ngeometry = "{geometry}"\n'
+    shape = f"{{ n = {rows}, d = {size} }}"
+    return f'[problem]\nobjective = "{objective}"\nsynthetic = {shape}\ngeometry = "{geometry}"\n'
 
 
 def typed_flow(work: Workload) -> str:
@@ -78,7 +80,7 @@ def sizes() -> None:
     usual = methods("reference", "implicit", "hybrid", "three-sequence")
     simulate = partial(program_time, "simulate")
     print_header("run", "n", "seconds at n", "at 10 n")
-    cases = {
+    cases: dict[str, tuple[int, Callable[[int], float]]] = {
         "one path of n steps": (100_000, lambda n: simulate(small, hybrid, "run.paths=1", f"run.steps={n}")),
         "n paths of 10 steps": (100_000, lambda n: simulate(small, hybrid, f"run.paths={n}", "run.steps=10")),
         "n steps, all saved": (

@@ -91,16 +91,6 @@ def numba_loop(work: Workload) -> Job:
         64,
     )
 
-    @numba.njit(nogil=True, fastmath=True, inline="always")
-    def pull(x: Array, y: Array, image: Array, row: int, theta: float) -> None:
-        total, top = 0.0, 0.0 if on_ball else y[row].max()
-        for j in range(size):
-            image[j] = y[row, j] if on_ball else np.exp(y[row, j] - top)
-            total += image[j] * image[j] if on_ball else image[j]
-        scale = 1 / (max(total**0.5, 1.0) if on_ball else total)
-        for j in range(size):
-            x[row, j] += theta * (scale * image[j] - x[row, j])
-
     @numba.njit(nogil=True, fastmath=True)
     def hybrid(rng: np.random.Generator, paths: int) -> float:
         values, image, product = 0.0, np.empty(size), np.empty((block, size))
@@ -110,7 +100,13 @@ def numba_loop(work: Workload) -> Job:
             for step in range(STEPS):
                 theta, gain = coefficients[step]
                 for row in range(block):
-                    pull(x, y, image, row, theta)
+                    total, top = 0.0, 0.0 if on_ball else y[row].max()
+                    for j in range(size):
+                        image[j] = y[row, j] if on_ball else np.exp(y[row, j] - top)
+                        total += image[j] * image[j] if on_ball else image[j]
+                    scale = 1 / (max(total**0.5, 1.0) if on_ball else total)
+                    for j in range(size):
+                        x[row, j] += theta * (scale * image[j] - x[row, j])
                 np.dot(x, q, product)
                 for row in range(block):
                     for j in range(size):

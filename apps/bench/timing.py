@@ -1,6 +1,7 @@
 """Times the program as a whole process, and prints tables as Markdown."""
 
 import csv
+import shutil
 import subprocess
 import tempfile
 import time
@@ -12,10 +13,11 @@ _SCRATCH = tempfile.TemporaryDirectory()
 SCRATCH = Path(_SCRATCH.name)
 
 
-def best_time(job: Callable[[], object], budget: float = 1.5) -> float:
+def best_time(job: Callable[[], object], budget: float = 3) -> float:
     """The least of at least three runs, and of as many as fit the budget in seconds."""
     times: list[float] = []
     while len(times) < 3 or sum(times) < budget:
+        shutil.rmtree(SCRATCH / "out", ignore_errors=True)
         start = time.perf_counter()
         job()
         times.append(time.perf_counter() - start)
@@ -26,7 +28,7 @@ def program_time(
     command: str, experiment: str, *settings: str, options: Sequence[str] = ("--no-report",)
 ) -> float:
     (SCRATCH / "e.toml").write_text(experiment)
-    words = [str(BIN / "mirrorflow"), command, "e.toml", "--out", "out", "--force", "--quiet", *options]
+    words = [str(BIN / "mirrorflow"), command, "e.toml", "--out", "out", "--quiet", *options]
     words += [word for setting in settings for word in ("--set", setting)]
 
     def job() -> None:

@@ -16,7 +16,7 @@ LORENZ_NOISE = 3.0
 
 @dataclass
 class Workload:
-    """Euler-Maruyama on the Lorenz system, or the hybrid scheme on a dense quadratic over a ball or simplex."""
+    """Euler-Maruyama on the Lorenz system, or hybrid on a dense quadratic over a ball or simplex."""
 
     kind: str
     size: int
@@ -28,7 +28,7 @@ class Workload:
 
     @cached_property
     def quadratic(self) -> tuple[Array, Array, float]:
-        """Q, b and the default step of a random least-squares problem with twice as many rows as variables."""
+        """Q, b and the default step of random least squares with twice as many rows as variables."""
         rng = np.random.default_rng(self.size)
         rows = rng.normal(size=(2 * self.size, self.size))
         target = rows @ rng.normal(size=self.size) * (2 / self.size**0.5) + rng.normal(size=len(rows))
@@ -76,6 +76,6 @@ HEADLINE = [
 
 SIZES = [
     Workload(kind, size, paths)
-    for size, paths in [(2, 65536), (7, 16384), (30, 4096), (100, 1024), (500, 512), (2000, 256)]
+    for size, paths in [(2, 65536), (7, 16384), (30, 4096), (100, 1024), (500, 512), (2000, 512)]
     for kind in ("ball", "simplex")
 ]

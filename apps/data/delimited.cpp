@@ -46,14 +46,35 @@ std::size_t filled_width(const Cells& row) {
 
 bool is_comment(const Cells& row) { return row[0] == "#" || row[0].starts_with("# "); }
 
+bool has_number(const Cells& row) { return std::ranges::any_of(row, is_number); }
+
+Cells uncommented(Cells row, char delimiter) {
+  row[0] = trimmed(row[0].substr(1));
+  if (row[0].empty() && delimiter == ' ') row.erase(row.begin());
+  return row;
+}
+
+/// Of a row that is not as wide as the table. "Runs of 2020" is a title; one that is mostly numbers is
+/// damaged data.
+bool is_title(const Cells& row) {
+  const std::size_t width = filled_width(row);
+  return is_word(row[0]) &&
+         (width <= 2 || 2 * static_cast<std::size_t>(std::ranges::count_if(row, is_number)) < width);
+}
+
 /// Keeps track of which decimal mark a file uses, and of whether that is beyond doubt.
 class DecimalMarks {
  public:
-  explicit DecimalMarks(std::optional<char> given) : given_(given) {}
+  DecimalMarks(std::optional<char> given, std::size_t columns) : given_(given), columns_(columns) {}
 
-  std::optional<double> parse(std::string_view cell, std::size_t line) {
+  std::optional<double> parse(std::string_view cell, std::size_t line, std::size_t column) {
     if (const auto value = parse_number(cell)) {
-      if (!point_.certain && cell.find('.') != std::string_view::npos) point_.see(cell, '.', line);
+      if (!point_.certain) {
+        const bool dotted = cell.find('.') != std::string_view::npos;
+        if (dotted) point_.see(cell, '.', line);
+        columns_[column].whole = columns_[column].whole || !dotted;
+        columns_[column].padded = columns_[column].padded || (dotted && cell.ends_with('0'));
+      }
       return given_ == ',' && point_.line > 0 ? std::nullopt : value;
     }
     const auto value = given_ == '.' ? std::nullopt : with_decimal_comma(cell);
@@ -69,12 +90,16 @@ class DecimalMarks {
     }
     // Semicolons come with decimal commas, and other delimiters with points; the unusual mark must prove
     // itself.
-    const Mark& unusual = delimiter == ';' ? point_ : comma_;
+    // So must a point where 2.800 stands among whole numbers, since a decimal would have lost its zeros too.
+    const bool doubt_points = delimiter == ';' || std::ranges::any_of(columns_, [](const Column& column) {
+                                return column.whole && column.padded;
+                              });
+    const Mark& unusual = doubt_points && (comma_.line == 0 || delimiter == ';') ? point_ : comma_;
     if (unusual.line > 0 && !unusual.certain) {
       refuse(
           "{}, line {}: {} may be a decimal or have a thousands separator; remove the separators, or set "
           "problem.decimal = \"{}\"",
-          source, unusual.line, shown(unusual.example), delimiter == ';' ? '.' : ',');
+          source, unusual.line, shown(unusual.example), &unusual == &point_ ? '.' : ',');
     }
   }
 
@@ -90,7 +115,13 @@ class DecimalMarks {
     }
   };
 
+  struct Column {
+    bool whole = false;
+    bool padded = false;
+  };
+
   std::optional<char> given_;
+  std::vector<Column> columns_;
   Mark point_;
   Mark comma_;
 };
@@ -132,35 +163,30 @@ void DelimitedTable::find_header() {
   std::vector<Cells> rows;
   std::vector<std::size_t> lines;
   for (Cells row; rows.size() < sampled_rows && reader.next(row);) {
-    if (row[0] == "#" && delimiter_ == ' ') row.front() = "# ";
     rows.push_back(row);
     lines.push_back(reader.line());
   }
   names_.resize(width_);
-  bool named = false;
+  bool settled = false;  // a header has been seen with numbers right under it, so all that follows is data
   for (std::size_t k = 0; k < rows.size(); ++k) {
-    Cells row = rows[k];
-    const bool comment = is_comment(row);
-    if (comment) row[0] = trimmed(row[0].substr(1));
-    if (comment && row[0].empty() && delimiter_ == ' ') row.erase(row.begin());
-    // A title starts with a word and is narrower than the table; "Runs of 2020" is no row of data.
-    const bool title = !row.empty() && filled_width(row) != width_ && is_word(row[0]) &&
-                       (std::ranges::none_of(row, is_number) || !named);
-    const bool wide_header = filled_width(row) > width_ && delimiter_ != ' ' &&
-                             std::ranges::none_of(row, is_number) && rows.back().size() == row.size();
-    if (options_.header != false && (filled_width(row) == width_ || wide_header) &&
-        (comment ? !named && std::ranges::none_of(row, is_number)
-                 : (!named || std::ranges::none_of(row, is_number)) &&
-                       is_header(row, {rows.begin() + static_cast<Index>(k) + 1, rows.end()}, lines[k]))) {
+    const Cells& row = rows[k];
+    if (is_comment(row)) {
+      // NumPy writes its header as a comment.
+      const Cells words = uncommented(row, delimiter_);
+      if (!settled && options_.header != false && filled_width(words) == width_ && !has_number(words))
+        set_names(words);
+      continue;
+    }
+    // A header is wider than the rest if the last columns are empty.
+    const bool wider = filled_width(row) > width_ && delimiter_ != ' ' && !has_number(row) &&
+                       rows.back().size() == row.size();
+    const bool fits = filled_width(row) == width_ || wider;
+    const std::span below = std::span(rows).subspan(k + 1);
+    if (!settled && fits && is_header(row, below, lines[k])) {
       width_ = filled_width(row);
       set_names(row);
-      named = !comment && (std::ranges::any_of(row, is_number) || k + 1 == rows.size() ||
-                           std::ranges::any_of(rows[k + 1], is_number));
-    } else if (title && !comment && k + 1 < rows.size() &&
-               std::ranges::count_if(row, is_number) * 2 >= std::ssize(row) && filled_width(row) > 2) {
-      first_data_line_ = lines[k];
-      return;
-    } else if (!comment && (!title || named)) {
+      settled = has_number(row) || below.empty() || has_number(below[0]);
+    } else if (settled || fits || !is_title(row)) {
       first_data_line_ = lines[k];
       return;
     }
@@ -168,7 +194,7 @@ void DelimitedTable::find_header() {
   refuse("{} has no rows of numbers", source_);
 }
 
-bool DelimitedTable::is_header(const Cells& row, const std::vector<Cells>& below, std::size_t line) const {
+bool DelimitedTable::is_header(const Cells& row, std::span<const Cells> below, std::size_t line) const {
   if (options_.header) return *options_.header;
   const auto column_is = [&](std::size_t j, auto kind) {
     return 2 * std::ranges::count_if(below,
@@ -194,8 +220,11 @@ bool DelimitedTable::is_header(const Cells& row, const std::vector<Cells>& below
 
 void DelimitedTable::set_names(const Cells& header) {
   names_.clear();
-  for (std::size_t j = 0; j < width_; ++j)
-    names_.push_back(boost::replace_all_copy(std::string(header[j]), "\"\"", "\""));
+  for (std::string_view name : std::span(header).first(width_)) {
+    if (name.size() > 2 && name.starts_with('\'') && name.ends_with('\''))
+      name = name.substr(1, name.size() - 2);
+    names_.push_back(boost::replace_all_copy(std::string(name), "\"\"", "\""));
+  }
 }
 
 Matrix DelimitedTable::read(const std::vector<Index>& columns, bool labels) const {
@@ -205,7 +234,7 @@ Matrix DelimitedTable::read(const std::vector<Index>& columns, bool labels) cons
   std::vector<double> values;
   values.reserve(std::min(columns.size() * most_rows, text_.size()));
   std::vector<std::string_view> words;  // the label of each row, if they are words
-  DecimalMarks marks(options_.decimal);
+  DecimalMarks marks(options_.decimal, columns.size());
   RecordReader reader(text_, delimiter_);
   for (Cells row; reader.next(row);) {
     if (reader.line() < first_data_line_ ||
@@ -217,9 +246,9 @@ Matrix DelimitedTable::read(const std::vector<Index>& columns, bool labels) cons
     }
     for (std::size_t k = 0; k < columns.size(); ++k) {
       const std::string_view cell = row[columns[k]];
-      const auto value = marks.parse(cell, reader.line());
+      const auto value = marks.parse(cell, reader.line(), k);
       const bool word =
-          labels && k + 1 == columns.size() && (words.empty() ? values.size() == k : true) && is_word(cell);
+          labels && k + 1 == columns.size() && (!words.empty() || values.size() == k) && is_word(cell);
       if (word) words.push_back(cell);
       if (!word && (!value || !std::isfinite(*value) || (k + 1 == columns.size() && !words.empty())))
         refuse_cell(reader.line(), columns[k], cell);

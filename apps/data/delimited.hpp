@@ -3,6 +3,8 @@
 #include <mirrorflow/apps/data/records.hpp>
 #include <mirrorflow/apps/data/table.hpp>
 
+#include <span>
+
 namespace mirrorflow {
 
 /// What settles an ambiguous file.
@@ -25,7 +27,7 @@ class DelimitedTable final : public DataTable {
 
   void choose_delimiter();
   void find_header();
-  bool is_header(const Cells& row, const std::vector<Cells>& below, std::size_t line) const;
+  bool is_header(const Cells& row, std::span<const Cells> below, std::size_t line) const;
   void set_names(const Cells& header);
   [[noreturn]] void refuse_cell(std::size_t line, Index column, std::string_view cell) const;
 

@@ -72,7 +72,8 @@ MethodChoice read_method(const Reading& reading, const std::string& name, const 
   for (const std::string& key : keys) {
     if (table[key]) spec.settings[key] = table[key].formula_text();
   }
-  keys.insert(keys.end(), {"kind", "energy", "rate", "offset"});
+  if (table["flow"]) spec.flow = table["flow"].choice(flow_names());
+  keys.insert(keys.end(), {"kind", "flow", "energy", "rate", "offset"});
   if (integrator) keys.emplace_back("substeps");
   if (spec.kind == "formula") keys.insert(keys.end(), {"update", "state", "allowance"});
   table.allow(keys);

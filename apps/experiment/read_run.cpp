@@ -62,6 +62,19 @@ std::optional<Matrix> read_increments(const Reading& reading, const Section& run
   return experiment.turned_increments(*increments, true);
 }
 
+/// Eight, unless that would write gigabytes that nobody asked for.
+Index default_kept_paths(Experiment& experiment) {
+  constexpr Index usual = 8;
+  constexpr std::size_t most_numbers = 50'000'000;
+  const std::size_t a_path = 3 * experiment.plan.saves.size() * experiment.methods.size() *
+                             experiment.model.sde->initial_state().size() / 2;
+  const Index kept = std::min<Index>(usual, most_numbers / std::max<std::size_t>(a_path, 1));
+  if (kept < std::min(usual, experiment.plan.paths))
+    experiment.notes.push_back(
+        fmt::format("whole paths are large here, so {} are kept; set run.keep_paths for more", kept));
+  return kept;
+}
+
 void read_report(const Section& report, Experiment& experiment) {
   for (const Field& gap : report["target_gaps"] ? report["target_gaps"].list() : std::vector<Field>{})
     experiment.target_gaps.push_back(gap.positive());
@@ -89,7 +102,8 @@ void read_run(const Reading& reading) {
   if (plan.increments && plan.paths != 1)
     run["paths"].fail("the increments are those of one path, so it must be 1");
   plan.seed = run.with_default("seed", 0).integer(0);
-  plan.keep_paths = run.with_default("keep_paths", 8).integer(0);
+  plan.keep_paths =
+      run.with_default("keep_paths", run["keep_paths"] ? 0 : default_kept_paths(experiment)).integer(0);
   experiment.keep_increments = run["keep_increments"] && run["keep_increments"].boolean();
   if (experiment.keep_increments && (noise == NoiseKind::none || noise == NoiseKind::sampled))
     run["keep_increments"].fail("this experiment has no Brownian motion");

@@ -28,7 +28,9 @@ Panel bounded_panel(const Outcome& outcome, const std::string& quantity, const s
 Panel gap_panel(const Outcome& outcome) {
   const Results& results = outcome.results;
   Panel panel = bounded_panel(outcome, "gap", "bound", "mean gap", true);
-  if (outcome.exact_gap) {
+  const bool one_flow = std::ranges::all_of(
+      outcome.experiment.methods, [](const MethodChoice& choice) { return choice.spec.flow.empty(); });
+  if (outcome.exact_gap && one_flow) {
     Series& exact = panel.series.emplace_back(Series{"exact mean of the SDE", Series::Style::exact});
     for (const std::size_t save : drawn_saves(results)) {
       exact.x.push_back(results.saves[save].time);
@@ -43,7 +45,7 @@ Panel gap_panel(const Outcome& outcome) {
     const double slope = outcome.experiment.claims.exponent.value_or(verdict->second.exponent->predicted);
     const double end = results.saves.back().time;
     const double height = method.last("gap").mean / 3;
-    if (std::abs(slope) < 20 && panel.log_x) {
+    if (std::abs(slope) < 20 && panel.log_x && one_flow) {
       panel.series.push_back(
           {fmt::format("{} slope {:g}", outcome.experiment.claims.exponent ? "claimed" : "predicted", slope),
            Series::Style::outline,
@@ -85,10 +87,11 @@ Figure ledger_figure(const Outcome& outcome) {
 std::vector<Figure> verification_figures(const Outcome& outcome) {
   std::vector<Figure> figures;
   if (outcome.experiment.problem)
-    figures.push_back({"bound",
-                       "The mean gap under its bound B/A (thin lines), with the slope that the schedules predict "
-                       "or that is claimed.",
-                       {gap_panel(outcome)}});
+    figures.push_back(
+        {"bound",
+         "The mean gap under its bound B/A (thin lines), with the slope that the schedules predict "
+         "or that is claimed.",
+         {gap_panel(outcome)}});
   figures.push_back(
       {"allowance",
        "What each proof must allow, summed over the steps. Hybrid pays for the whole gradient G, and "

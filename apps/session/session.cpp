@@ -1,6 +1,8 @@
 #include <mirrorflow/apps/session/session.hpp>
 #include <mirrorflow/lib/error.hpp>
 
+#include <unistd.h>
+
 #include <atomic>
 #include <csignal>
 #include <cstring>
@@ -29,7 +31,13 @@ class SignalGuard {
   }
 
  private:
-  static void remember(int signal) { caught_signal = signal; }
+  /// If one step is so long that the round does not end, the alarm does, and the last checkpoint stands.
+  static void remember(int signal) {
+    caught_signal = signal;
+    std::signal(
+        SIGALRM, signal == SIGINT ? +[](int) { _exit(128 + SIGINT); } : +[](int) { _exit(128 + SIGTERM); });
+    ualarm(800'000, 0);
+  }
 
   void (*interrupt_)(int);
   void (*terminate_)(int);
@@ -100,6 +108,7 @@ Session::Orders Session::exchange(Ensemble& ensemble, std::vector<TileRun> ended
 }
 
 void Session::save(const Ensemble& ensemble, std::size_t stage) {
+  alarm(0);
   const Clock::time_point start = Clock::now();
   Ensemble::Position position = ensemble.position();
   for (const std::string& message :

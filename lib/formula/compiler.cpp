@@ -23,7 +23,10 @@ class ProgramCompiler {
 
   void compile() {
     const std::size_t one = number(one_);
-    for (Value& value : values_) fuse_combination(value, one);
+    for (Value& value : values_) {
+      fuse_products(value, one);
+      fuse_factor(value, one);
+    }
     for (Value& value : values_) {
       if (value.node->uniform) emit_number(value);
       if (!value.node->uniform && value.node->op == Op::variable)
@@ -54,7 +57,8 @@ class ProgramCompiler {
     std::vector<std::size_t> arguments;
     Place place{};
     int readers = 0;
-    bool fused = false;  // into the combination that reads it
+    bool fused = false;                            // into the combination that reads it
+    std::optional<std::array<double, 2>> signs{};  // if it is a combination
   };
 
   struct Output {
@@ -93,24 +97,67 @@ class ProgramCompiler {
     return by_node_[&node] = entry->second;
   }
 
-  /// Turns (alpha a) + (beta b) into one step, where nothing else reads the products.
-  void fuse_combination(Value& sum, std::size_t one) {
-    const auto is_uniform = [&](std::size_t id) { return values_[id].node->uniform; };
-    if ((sum.node->op != Op::add && sum.node->op != Op::subtract) ||
-        std::ranges::any_of(sum.arguments, is_uniform))
+  bool is_uniform(std::size_t id) const { return values_[id].node->uniform; }
+
+  /// Turns alpha a + beta b, or a c + beta b, into one step, where nothing else reads the products.
+  void fuse_products(Value& sum, std::size_t one) {
+    const Op op = sum.node->op;
+    if ((op != Op::add && op != Op::subtract) || is_uniform(sum.arguments[0]) || is_uniform(sum.arguments[1]))
       return;
-    std::vector<std::size_t> parts{sum.arguments[0], sum.arguments[1], one, one};
+    sum.arguments.insert(sum.arguments.end(), {one, one, one});
+    sum.signs = {1, op == Op::add ? 1.0 : -1.0};
     for (std::size_t side = 0; side < 2; ++side) {
-      Value& product = values_[parts[side]];
-      if (product.node->op != Op::multiply || product.readers != 1 ||
-          std::ranges::none_of(product.arguments, is_uniform))
-        continue;
+      Value& product = values_[sum.arguments[side]];
+      if (product.node->op != Op::multiply || product.readers != 1 || product.signs) continue;
       const std::size_t factor = is_uniform(product.arguments[0]) ? 0 : 1;
-      parts[side] = product.arguments[1 - factor];
-      parts[side + 2] = product.arguments[factor];
+      const bool scales = is_uniform(product.arguments[factor]);
+      if (!scales && sum.arguments.size() > Program::combination_operands) continue;
       product.fused = true;
-      sum.arguments = parts;
+      sum.arguments[side] = product.arguments[1 - factor];
+      if (scales) {
+        sum.arguments[side + 2] = product.arguments[factor];
+        continue;
+      }
+      sum.arguments.push_back(product.arguments[factor]);
+      if (side == 0) continue;
+      std::swap(sum.arguments[0], sum.arguments[1]);
+      std::swap(sum.arguments[2], sum.arguments[3]);
+      sum.signs = {(*sum.signs)[1], 1};
     }
+  }
+
+  /// Makes a uniform factor before a combination a part of it.
+  void fuse_factor(Value& product, std::size_t one) {
+    if (product.node->op != Op::multiply || product.node->uniform) return;
+    const std::size_t side = is_uniform(product.arguments[0]) ? 1 : 0;
+    const std::size_t factor = product.arguments[1 - side];
+    Value& sum = values_[product.arguments[side]];
+    if (!is_uniform(factor) || !sum.signs || sum.readers != 1 || sum.arguments[4] != one) return;
+    sum.fused = true;
+    product.signs = sum.signs;
+    product.arguments = sum.arguments;
+    product.arguments[4] = factor;
+  }
+
+  /// Joins a step to the last, if it does the same to the next columns of the output.
+  bool extends_last(const Program::TileStep& step) {
+    if (program_.tile_steps_.empty() || step.kernel == nullptr || step.target.bank != Program::output)
+      return false;
+    Program::TileStep& last = program_.tile_steps_.back();
+    const auto follows = [](const Place& before, const Place& after) {
+      return before.bank == after.bank &&
+             after.column == before.column + (after.bank == Program::numbers ? 0 : before.count);
+    };
+    const auto reads_next = [&](const Place& before, const Place& after) {
+      return follows(before, after) && after.bank != Program::output;
+    };
+    if (last.kernel != step.kernel || !follows(last.target, step.target) ||
+        !std::ranges::equal(last.operands, step.operands, reads_next))
+      return false;
+    last.target.count += step.target.count;
+    for (Place& operand : last.operands)
+      operand.count += operand.bank == Program::numbers ? 0 : step.target.count;
+    return true;
   }
 
   void emit_number(Value& value) {
@@ -129,18 +176,18 @@ class ProgramCompiler {
   void emit_tile(std::size_t id) {
     Value& value = values_[id];
     const Node& node = *value.node;
-    Program::TileStep step{node.op, nullptr, node.function, {}, {}};
+    Program::TileStep step{node.op, nullptr, node.function, {}, {}, value.signs};
     for (const std::size_t argument : value.arguments) step.operands.push_back(values_[argument].place);
     // An element-wise step may overwrite its own operand, which keeps the cache warm.
     const bool element_wise = node.op != Op::call && node.op != Op::sum && node.op != Op::spread;
     if (element_wise) release_arguments(value);
-    if (element_wise && step.operands.size() <= 2) {
+    if (element_wise && !value.signs) {
       step.kernel = element_kernel(node.op, step.operands.front().bank == Program::numbers,
                                    step.operands.back().bank == Program::numbers);
     }
     step.target = value.place = place_for(id);
     if (!element_wise) release_arguments(value);
-    program_.tile_steps_.push_back(std::move(step));
+    if (!extends_last(step)) program_.tile_steps_.push_back(std::move(step));
   }
 
   /// Straight into an output if nothing still needs what is there; else a register.

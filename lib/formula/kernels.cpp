@@ -10,7 +10,7 @@ namespace {
 
 /// These loops are so short that their ends cost as much as their bodies, unless they are unrolled.
 template <class Body>
-void over_elements(Index size, Body body) {
+[[gnu::always_inline]] inline void over_elements(Index size, Body body) {
   Index i = 0;
   for (; i + 4 * pack_size <= size; i += 4 * pack_size) {
     for (Index k = 0; k < 4; ++k) body(Pack{}, i + k * pack_size);
@@ -62,11 +62,16 @@ void transcendental(const double* a, const double* /*unused*/, double* out, Inde
 
 }  // namespace
 
-void combination_kernel(double alpha, const double* a, double beta, const double* b, double* out,
-                        Index size) {
-  over_elements(size, [=]<class Value>(Value, Index i) {
-    store(out + i, alpha * load<Value>(a + i) + beta * load<Value>(b + i));
-  });
+void combination_kernel(double alpha, const double* a, const double* c, double beta, const double* b,
+                        double gamma, double* out, Index size) {
+  const auto run = [=]<bool HasThird>() {
+    over_elements(size, [=]<class Value>(Value, Index i) {
+      Value first = alpha * load<Value>(a + i);
+      if constexpr (HasThird) first *= load<Value>(c + i);
+      store(out + i, gamma * (first + beta * load<Value>(b + i)));
+    });
+  };
+  c == nullptr ? run.operator()<false>() : run.operator()<true>();
 }
 
 Kernel element_kernel(Op op, bool a_is_uniform, bool b_is_uniform) {

@@ -9,7 +9,8 @@ using Kernel = void (*)(const double* a, const double* b, double* out, Index siz
 
 Kernel element_kernel(Op op, bool a_is_uniform, bool b_is_uniform);
 
-/// out = alpha a + beta b, the commonest three operations in one pass.
-void combination_kernel(double alpha, const double* a, double beta, const double* b, double* out, Index size);
+/// out = gamma (alpha a c + beta b), the commonest run of operations, in one pass. A null c is left out.
+void combination_kernel(double alpha, const double* a, const double* c, double beta, const double* b,
+                        double gamma, double* out, Index size);
 
 }  // namespace mirrorflow

@@ -50,10 +50,11 @@ void Program::execute(std::span<const double> uniforms, Memory& memory) const {
     const std::vector<Place>& operands = step.operands;
     if (step.kernel != nullptr) {
       step.kernel(memory.source(operands.front()), memory.source(operands.back()), target, size);
-    } else if (step.op == Op::add || step.op == Op::subtract) {
-      const double second = slots[operands[3].column];
-      combination_kernel(slots[operands[2].column], memory.source(operands[0]),
-                         step.op == Op::add ? second : -second, memory.source(operands[1]), target, size);
+    } else if (const auto& signs = step.signs) {
+      const double* third = operands.size() > combination_operands ? memory.source(operands.back()) : nullptr;
+      combination_kernel((*signs)[0] * slots[operands[2].column], memory.source(operands[0]), third,
+                         (*signs)[1] * slots[operands[3].column], memory.source(operands[1]),
+                         slots[operands[4].column], target, size);
     } else if (step.op == Op::spread && operands[0].bank == numbers) {
       std::fill_n(target, size, slots[operands[0].column]);
     } else {

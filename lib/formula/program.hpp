@@ -4,6 +4,7 @@
 #include <mirrorflow/lib/formula/kernels.hpp>
 
 #include <initializer_list>
+#include <optional>
 
 namespace mirrorflow {
 
@@ -53,14 +54,17 @@ class Program {
     Index target;
   };
 
-  /// An element-wise kernel, a call, a sum, a copy (Op::spread) or a combination (Op::add or Op::subtract
-  /// without a kernel, whose last two operands are its factors).
+  /// A combination's operands are a, b, alpha, beta and gamma, and then c if it has one.
+  static constexpr std::size_t combination_operands = 5;
+
+  /// An element-wise kernel, a combination, a call, a sum or a copy (Op::spread).
   struct TileStep {
     Op op;
     Kernel kernel;
     std::shared_ptr<const TileFunction> function;
     std::vector<Place> operands;
     Place target;
+    std::optional<std::array<double, 2>> signs{};  ///< of a combination's two terms
   };
 
   struct Memory {

@@ -84,7 +84,10 @@ TEST_CASE("what is ambiguous or missing is named") {
   check_mentions(data_error("a\tb\n1,234\t2\n5,678\t4\n"), {"thousands separator", "problem.decimal"});
   check_mentions(data_error("a;b\n1,5;2\n5.25;4\n"), {"one decimal mark"});
   check_mentions(data_error("x,2019,2020\n1,2,3\n4,5,6\n"), {"line 1", "problem.header"});
+  check_mentions(data_error("a\tb\n190\t2\n2.800\t4\n"), {"line 3", "thousands separator"});
   check_mentions(data_error("a,b\n"), {"no rows"});
+  CHECK(read_all("a,b\n1.250,2\n2.800,4\n") == Matrix{{1.25, 2.0}, {2.8, 4.0}});
+  CHECK(DelimitedTable("# u v\n1 2\n", "data").names() == std::vector<std::string>{"u", "v"});
   CHECK(read_all("x,2019,2020\n1,2,3\n", {.header = true}) == Matrix{{1.0, 2.0, 3.0}});
   CHECK(read_all("a\tb\n1,234\t2\n", {.decimal = ','}) == Matrix{{1.234, 2.0}});
   CHECK(read_all("Runs of 2020,,\na,b,c\n1,+2,3\n") == Matrix{{1.0, 2.0, 3.0}});

@@ -70,7 +70,7 @@ def compare(
     progress: bool | None = None,
     **tables: Any,
 ) -> Result:
-    """Methods on the same noise, with their distance from `reference`. The arguments are those of `simulate`."""
+    """Methods on the same noise, and their distance from the SDE. The arguments are those of `simulate`."""
     return _run("compare", experiment, threads, progress, tables)
 
 
