@@ -55,7 +55,8 @@ class Job {
       free.apply(constants, trial);
       return Entry{spec.name, make_method(trial, experiment_.model)};
     };
-    const Tuning& tuning = outcome_.tunings[spec.name] = tune(free.start, free.dispensable, entry_with, plan_, runner_);
+    const Tuning& tuning = outcome_.tunings[spec.name] =
+        tune(free.start, free.dispensable, entry_with, plan_, runner_);
     if (!std::isfinite(tuning.gap))
       note(fmt::format("tuning {}: paths failed in every trial, so its constants are the untuned ones",
                        spec.name));

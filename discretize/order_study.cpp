@@ -108,9 +108,13 @@ void fit_orders(const std::vector<const MethodResults*>& runs, double size, doub
   const bool enough_stable = std::ssize(runs) - unstable >= 3;
   if (strong.size() >= 3) {
     order.strong = fit(runs, strong, "distance", noisy);
-    const double last = std::log2(order.levels[strong.back() - 1].strong.mean / order.levels[strong.back()].strong.mean);
+    const double last =
+        std::log2(order.levels[strong.back() - 1].strong.mean / order.levels[strong.back()].strong.mean);
     if (std::abs(last - order.strong.fitted) > 0.1) {
-      order.strong_note += fmt::format("{}the last halving alone gives {:.2f}, so the steps may be too long to show the order; try a smaller dt", unstable > 0 ? "; " : "", last);
+      order.strong_note += fmt::format(
+          "{}the last halving alone gives {:.2f}, so the steps may be too long to show the order; try a "
+          "smaller dt",
+          unstable > 0 ? "; " : "", last);
     }
   } else if (enough_stable) {
     order.strong_note = "exact to rounding";

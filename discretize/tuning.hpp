@@ -18,7 +18,8 @@ struct Tuning {
 /// Looks for the positive constants with the least mean gap at the end of `plan`'s grid, on paths of another
 /// seed than the plan's. Each constant should make the method more cautious as it grows.
 /// `dispensable` is the place of one that the method can do without, if there is one.
-Tuning tune(const std::vector<double>& start, std::optional<Index> dispensable, const std::function<Entry(const std::vector<double>&)>& make,
-            const Plan& plan, const Runner& runner = plain_runner);
+Tuning tune(const std::vector<double>& start, std::optional<Index> dispensable,
+            const std::function<Entry(const std::vector<double>&)>& make, const Plan& plan,
+            const Runner& runner = plain_runner);
 
 }  // namespace mirrorflow

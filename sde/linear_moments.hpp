@@ -6,7 +6,8 @@
 namespace mirrorflow {
 
 /// The exact mean gap at each saved time, from the moment equations, if the flow is linear: a quadratic
-/// without constraints, and a constant sigma. Nothing otherwise, or if solving them would take more than a few seconds.
+/// without constraints, and a constant sigma. Nothing otherwise, or if solving them would take more than a
+/// few seconds.
 std::optional<Vector> exact_mean_gap(const MirrorFlow& flow, double t0, const SavePoints& saves);
 
 }  // namespace mirrorflow

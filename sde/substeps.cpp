@@ -19,9 +19,11 @@ struct Change {
   double excess = 0;  // the change over what is allowed
 };
 
-Change change_between(const MethodResults& coarse, const MethodResults& fine, const Sde& sde, const Plan& pilot, Index paths) {
+Change change_between(const MethodResults& coarse, const MethodResults& fine, const Sde& sde,
+                      const Plan& pilot, Index paths) {
   // Failures that finer steps cure are a fault of the steps; those that stay belong to the equation.
-  if (coarse.failed_paths() > 2 * fine.failed_paths() || 2 * fine.failed_paths() > pilot.paths) return {false, false};
+  if (coarse.failed_paths() > 2 * fine.failed_paths() || 2 * fine.failed_paths() > pilot.paths)
+    return {false, false};
   const double negligible = sde.negligible_size();
   Change worst;
   for (const Index quantity : sde.settling_quantities()) {
@@ -29,9 +31,11 @@ Change change_between(const MethodResults& coarse, const MethodResults& fine, co
       const Moments& before = coarse.moments[save * coarse.quantity_names.size() + quantity];
       const Moments& after = fine.moments[save * fine.quantity_names.size() + quantity];
       const double spread = std::min(before.deviation(), after.deviation());
-      const double allowed = std::max({0.01 * std::abs(after.mean), spread / (2 * std::sqrt(static_cast<double>(paths))), negligible});
+      const double allowed = std::max(
+          {0.01 * std::abs(after.mean), spread / (2 * std::sqrt(static_cast<double>(paths))), negligible});
       // Of the larger spread, unless that is a blow-up.
-const double chance = 5 * std::min(4 * spread, std::max(before.deviation(), after.deviation())) / std::sqrt(after.count);
+      const double chance =
+          5 * std::min(4 * spread, std::max(before.deviation(), after.deviation())) / std::sqrt(after.count);
       const double change = std::abs(after.mean - before.mean);
       worst.settled = worst.settled && change <= allowed;
       worst.within_chance = worst.within_chance && change <= allowed + chance;
@@ -63,7 +67,8 @@ SubstepChoice choose_substeps(const Entry& entry, const Plan& full, const Runner
   double error = infinity;
   for (int level = 0; level <= max_automatic_level; ++level) {
     pilot.entries[0].level = level;
-    MethodResults fine = std::move(runner(pilot, fmt::format("{}: trying {} substeps", entry.name, 1 << level)).methods[0]);
+    MethodResults fine =
+        std::move(runner(pilot, fmt::format("{}: trying {} substeps", entry.name, 1 << level)).methods[0]);
     const Change change = level == 0 ? Change{false, false} : change_between(coarse, fine, sde, pilot, paths);
     if (change.settled) return {level, change.relative};
     excess = change.within_chance ? std::min(excess / 2, change.excess) : infinity;

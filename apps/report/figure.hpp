@@ -26,7 +26,7 @@ struct Series {
   std::vector<double> y{};
   std::vector<double> low{};  ///< with `high`, a band
   std::vector<double> high{};
-bool wild = false;  ///< of a method that blew up, so it does not set the axes
+  bool wild = false;  ///< of a method that blew up, so it does not set the axes
 };
 
 /// Values on a grid, drawn as level lines.

@@ -53,7 +53,9 @@ struct Range {
   }
 
   /// A point far outside is moved closer, since gnuplot's own clipping overflows.
-  double near(double value, bool logarithmic) const { return logarithmic ? value : std::clamp(value, low - 10 * (high - low), high + 10 * (high - low)); }
+  double near(double value, bool logarithmic) const {
+    return logarithmic ? value : std::clamp(value, low - 10 * (high - low), high + 10 * (high - low));
+  }
 
   Range padded(bool logarithmic, double share) const {
     if (logarithmic) {
@@ -113,8 +115,8 @@ std::string style_of(const Series& series) {
 }
 
 void append_axis(std::string& script, char axis, const std::string& label, bool logarithmic, Range range) {
-  script += fmt::format("set {0}label {1} noenhanced\nset {0}range [{2:e}:{3:e}]\n", axis, literal(label), range.low,
-                        range.high);
+  script += fmt::format("set {0}label {1} noenhanced\nset {0}range [{2:e}:{3:e}]\n", axis, literal(label),
+                        range.low, range.high);
   if (!logarithmic) return;
   script += fmt::format("set logscale {}\n", axis);
   if (range.high > 30 * range.low) {
@@ -164,13 +166,16 @@ void append_frame(std::string& script, const Panel& panel, const Cell& cell) {
   }
   const std::size_t columns = std::clamp<std::size_t>(62 / (longest + 6), 1, 4);
   const std::size_t rows = std::clamp<std::size_t>((titles + columns - 1) / columns, 1, 10);
-  script += fmt::format("set size {:e}, {:e}\nset origin {:e}, {:e}\nset bmargin {:.1f}\nset rmargin 3\n", cell.width, cell.height, cell.left, cell.bottom, (panel.labels.empty() ? 4.2 : 1) + static_cast<double>(rows));
-  script += fmt::format("set key at screen {:e}, {:e} center bottom vertical maxrows {} noenhanced Left reverse samplen 3\n", cell.left + 0.53 * cell.width, cell.bottom + 0.01 * cell.height, rows);
+  script += fmt::format("set size {:e}, {:e}\nset origin {:e}, {:e}\nset bmargin {:.1f}\nset rmargin 3\n",
+                        cell.width, cell.height, cell.left, cell.bottom,
+                        (panel.labels.empty() ? 4.2 : 1) + static_cast<double>(rows));
+  script += fmt::format(
+      "set key at screen {:e}, {:e} center bottom vertical maxrows {} noenhanced Left reverse samplen 3\n",
+      cell.left + 0.53 * cell.width, cell.bottom + 0.01 * cell.height, rows);
 }
 
 void append_panel(std::string& script, const Panel& panel, const Cell& cell) {
-  script +=
-      "reset\nset border 3 lc rgb '#444444'\nset tics nomirror out scale 0.6\n";
+  script += "reset\nset border 3 lc rgb '#444444'\nset tics nomirror out scale 0.6\n";
   append_frame(script, panel, cell);
   std::vector<std::string> layers;
   std::vector<std::string> lines;
@@ -186,12 +191,14 @@ void append_panel(std::string& script, const Panel& panel, const Cell& cell) {
   append_axis(script, 'y', panel.y_label, panel.log_y, y);
   if (!panel.labels.empty()) script += "unset border\nunset tics\nset size ratio -1\n";
   for (const Label& label : panel.labels)
-    script += fmt::format("set label {} at {:e}, {:e} center noenhanced\n", literal(label.text), label.x, label.y);
+    script +=
+        fmt::format("set label {} at {:e}, {:e} center noenhanced\n", literal(label.text), label.x, label.y);
   for (std::size_t k = 0; k < panel.series.size(); ++k) {
     const Series& series = panel.series[k];
     script += fmt::format("$data{} << END\n", k);
     for (std::size_t i = 0; i < series.x.size(); ++i) {
-      script += fmt::format("{:.12g} {:.12g}", x.near(series.x[i], panel.log_x), y.near(series.y[i], panel.log_y));
+      script +=
+          fmt::format("{:.12g} {:.12g}", x.near(series.x[i], panel.log_x), y.near(series.y[i], panel.log_y));
       const auto clipped = [&, range = y](double edge) {
         return std::clamp(std::isfinite(edge) ? edge : series.y[i], range.low, range.high);
       };
@@ -235,7 +242,8 @@ void prune(std::vector<Figure>& figures) {
   for (Figure& figure : figures) {
     for (Panel& panel : figure.panels) {
       for (Series& series : panel.series) {
-        Series kept{.title = series.title, .style = series.style, .colour = series.colour, .wild = series.wild};
+        Series kept{
+            .title = series.title, .style = series.style, .colour = series.colour, .wild = series.wild};
         for (std::size_t i = 0; i < series.x.size(); ++i) {
           if (!can_show(series.x[i], panel.log_x) || !can_show(series.y[i], panel.log_y)) continue;
           for (const auto member : {&Series::x, &Series::y, &Series::low, &Series::high}) {
@@ -268,10 +276,11 @@ std::string gnuplot_script(const std::vector<Figure>& figures, const std::string
     script += fmt::format("set output '{}.{}'\n", figure.name, extension);
     if (columns > 1) script += "set multiplot\n";
     for (std::size_t k = 0; k < figure.panels.size(); ++k) {
-      
       const std::size_t row = k / 2;
       const double share = 1 / static_cast<double>(rows);
-append_panel(script, figure.panels[k], {0.5 * static_cast<double>(k % 2), 1 - share * static_cast<double>(row + 1), 1 / static_cast<double>(columns), share});
+      append_panel(script, figure.panels[k],
+                   {0.5 * static_cast<double>(k % 2), 1 - share * static_cast<double>(row + 1),
+                    1 / static_cast<double>(columns), share});
     }
     script += columns > 1 ? "unset multiplot\nunset output\n" : "unset output\n";
   }

@@ -26,7 +26,7 @@ void add_sample_paths(const Results& results, const std::string& quantity, Panel
   for (std::size_t path = 0; results.paths > 1 && path < std::min<std::size_t>(method.kept.size(), 4);
        ++path) {
     Series series{"", Series::Style::faint, colour_of(results, 0)};
-series.wild = method.failed_paths() > 0;
+    series.wild = method.failed_paths() > 0;
     for (const std::size_t save : drawn_saves(results)) {
       series.x.push_back(results.saves[save].time);
       series.y.push_back(method.kept[path](row, static_cast<Index>(save)));
@@ -59,7 +59,7 @@ Series mean_series(const Results& results, std::size_t method, const std::string
   const MethodResults& own = results.methods[method];
   Series series{own.name, Series::Style::line, colour_of(results, method)};
   series.wild = own.failed_paths() > 0;
-if (!own.has(quantity)) return series;
+  if (!own.has(quantity)) return series;
   for (const std::size_t save : drawn_saves(results)) {
     const std::size_t k = save * own.quantity_names.size() + own.quantity(quantity);
     series.x.push_back(results.saves[save].time);

@@ -54,7 +54,9 @@ Series path_series(const Results& results, std::size_t method, std::size_t path,
 std::array<double, 4> fitted_view(const Panel& panel) {
   std::array<double, 4> view{infinity, -infinity, infinity, -infinity};
   for (const Series& series : panel.series) {
-    for (std::size_t k = 0; k < (series.wild ? std::min<std::size_t>(series.x.size(), 1) : series.x.size()); ++k) view = {std::min(view[0], series.x[k]), std::max(view[1], series.x[k]), std::min(view[2], series.y[k]),
+    for (std::size_t k = 0; k < (series.wild ? std::min<std::size_t>(series.x.size(), 1) : series.x.size());
+         ++k)
+      view = {std::min(view[0], series.x[k]), std::max(view[1], series.x[k]), std::min(view[2], series.y[k]),
               std::max(view[3], series.y[k])};
   }
   for (const std::size_t low : {0, 2}) {

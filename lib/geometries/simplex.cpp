@@ -107,7 +107,7 @@ class Simplex final : public Geometry {
     map_tile(change, [](auto v, auto mean) { return v - mean; }, change, dot(w, change));
   }
 
-double smoothness(const CurvatureBound& curvature) const override {
+  double smoothness(const CurvatureBound& curvature) const override {
     const Matrix& q = curvature.matrix;
     // A difference of two vertices has 1-norm 2 and squared 2-norm 2.
     if (q.size() == 0) return curvature.largest / 2;

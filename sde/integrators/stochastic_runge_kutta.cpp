@@ -5,8 +5,8 @@
 // b4_i I111/h)
 //
 // where the I are the iterated Itô integrals of one Brownian motion. For additive noise the sum reduces to
-// g(t) I10/h + g(t + h) (I1 - I10/h). Additive or diagonal noise. Strong order 1.5, weak order 2; order 2 without
-// noise. Two drifts a step, and two diffusions if the noise is additive, else eight.
+// g(t) I10/h + g(t + h) (I1 - I10/h). Additive or diagonal noise. Strong order 1.5, weak order 2; order 2
+// without noise. Two drifts a step, and two diffusions if the noise is additive, else eight.
 
 #include <mirrorflow/sde/integrator.hpp>
 
@@ -51,7 +51,7 @@ class StochasticRungeKutta final : public Integrator {
 
     Scratch spreads(x.rows(), 3 * x.cols());  // g(H_i) sqrt(h)
     const auto spread = [&](Index i) { return spreads.columns(i * x.cols(), x.cols()); };
-    
+
     stage = x;
     for (int i = 0; i < 4; ++i) {
       const double time = t + stage_times[i] * h;
