@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
-from workloads import LORENZ_NOISE, LORENZ_STEP, SIGMA, STEPS, Array, Workload
+from workloads import LORENZ_NOISE, LORENZ_STEP, SIGMA, STEPS, Workload
 
 Job = Callable[[], float]
 CORES = len(os.sched_getaffinity(0))
