@@ -5,6 +5,8 @@
 #include <mirrorflow/sde/formula_sde.hpp>
 #include <mirrorflow/sde/linear_moments.hpp>
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <set>
 

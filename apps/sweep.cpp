@@ -1,6 +1,6 @@
 #include <mirrorflow/apps/data/text.hpp>
 #include <mirrorflow/apps/output/csv.hpp>
-#include <mirrorflow/apps/report/gnuplot.hpp>
+#include <mirrorflow/apps/report/axes.hpp>
 #include <mirrorflow/apps/sweep.hpp>
 #include <mirrorflow/lib/error.hpp>
 

@@ -135,10 +135,12 @@ double seconds_a_path(const Plan& plan, const Entry& entry, const Runner& runner
   const Plan alone{.entries = {{entry.name, entry.method, entry.level}},
                    .grid = plan.grid,
                    .saves = {plan.saves.back()},
-                   .paths = std::min<Index>(plan.paths, 512),
+                   .paths = std::min<Index>(plan.paths, 128),
                    .seed = plan.seed,
                    .quantiles = false};
-  return runner(alone, "timing " + entry.name).methods[0].seconds / static_cast<double>(alone.paths);
+  const auto once = [&] { return runner(alone, "timing " + entry.name).methods[0].seconds; };
+  // Twice, since one interruption would bend the curve.
+  return std::min(once(), once()) / static_cast<double>(alone.paths);
 }
 
 void check_studied(const Plan& plan, const OrderOptions& options) {

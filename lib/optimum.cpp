@@ -86,6 +86,10 @@ Vector first_order_minimum(const Objective& objective, const Geometry& geometry,
     if (geometry.optimality_residual(query, slope, smoothness) <=
         1e-13 * first_residual + 4 * epsilon * smoothness * query.norm())
       return query;
+    // Without this, separable data would be refused only after all the iterations.
+    if (iteration % 100 == 99 && geometry.is_whole_space() &&
+        objective.value_at(1e6 * x) < objective.value_at(x))
+      refuse_unbounded();
     y -= slope / (theta * smoothness);
     w = geometry.primal_of(y);
     const Vector move = theta * (w - x);

@@ -61,10 +61,10 @@ template <class Rule>
 
 template <std::size_t Count>
 [[gnu::always_inline]] inline Group polynomial(const Group& x, const std::array<double, Count>& terms) {
-  Group sum = each([&](int) { return Batch(terms[Count - 1]); });
+  Group sum = each([&](Index) { return Batch(terms[Count - 1]); });
 #pragma GCC unroll 8
   for (std::size_t n = 2; n <= Count; ++n)
-    sum = each([&](int k) { return xsimd::fma(sum[k], x[k], Batch(terms[Count - n])); });
+    sum = each([&](Index k) { return xsimd::fma(sum[k], x[k], Batch(terms[Count - n])); });
   return sum;
 }
 
@@ -78,15 +78,15 @@ constexpr double root_of_two_ln2 = 1.1774100225154747;
   constexpr std::uint64_t low = std::bit_cast<std::uint64_t>(std::numbers::sqrt2 / 2);
   constexpr std::array terms{2.8853900817779277,  0.9617966939243346, 0.5770780172463286, 0.4121984020482752,
                              0.32061638813224547, 0.2614442493522915, 0.2429160853987535};
-  const auto moved = [&](int k) {
+  const auto moved = [&](Index k) {
     return std::bit_cast<Bits>(2.0 - one_to_two(bits[2 * k])) + Bits(bits_of_one - low);
   };
-  const Group z = each([&](int k) {
+  const Group z = each([&](Index k) {
     const auto m = std::bit_cast<Batch>((moved(k) & Bits((std::uint64_t{1} << 52) - 1)) + Bits(low));
     return (1.0 - m) / (1.0 + m);
   });
-  const Group series = polynomial(each([&](int k) { return z[k] * z[k]; }), terms);
-  return each([&](int k) {
+  const Group series = polynomial(each([&](Index k) { return z[k] * z[k]; }), terms);
+  return each([&](Index k) {
     const Batch e =
         std::bit_cast<Batch>((moved(k) >> 52) | Bits(std::bit_cast<std::uint64_t>(0x1p52))) - (0x1p52 + 1023);
     return xsimd::sqrt(xsimd::fms(z[k], series[k], e));
@@ -109,11 +109,11 @@ template <class Put>
                                           -5.511046776969484e-07,
                                           4.126090875932459e-09};
   const Group length = radius(bits);
-  const Group half = each([&](int k) {
+  const Group half = each([&](Index k) {
     return xsimd::fms(one_to_two(bits[2 * k + 1]), Batch(std::numbers::pi / 2),
                       Batch(0.75 * std::numbers::pi));
   });
-  const Group square = each([&](int k) { return half[k] * half[k]; });
+  const Group square = each([&](Index k) { return half[k] * half[k]; });
   const Group sine_series = polynomial(square, sine_terms);
   const Group twice_cosine = polynomial(square, twice_cosine_terms);
 #pragma GCC unroll 4

@@ -5,6 +5,7 @@
 #include <mirrorflow/sde/formula_sde.hpp>
 
 #include <algorithm>
+#include <map>
 
 namespace mirrorflow {
 

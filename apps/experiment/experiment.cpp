@@ -3,6 +3,7 @@
 #include <mirrorflow/lib/product.hpp>
 
 #include <boost/container_hash/hash.hpp>
+#include <fmt/format.h>
 
 #include <algorithm>
 

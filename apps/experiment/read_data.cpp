@@ -3,6 +3,8 @@
 #include <mirrorflow/apps/experiment/readers.hpp>
 #include <mirrorflow/lib/memory.hpp>
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <numeric>
 

@@ -1,5 +1,7 @@
 #include <mirrorflow/apps/experiment/readers.hpp>
 
+#include <fmt/format.h>
+
 namespace mirrorflow {
 
 namespace {

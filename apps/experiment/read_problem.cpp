@@ -3,6 +3,8 @@
 #include <mirrorflow/lib/objectives/formula_objective.hpp>
 #include <mirrorflow/lib/objectives/linear_model.hpp>
 
+#include <fmt/format.h>
+
 #include <algorithm>
 
 namespace mirrorflow {

@@ -1,6 +1,8 @@
 #include <mirrorflow/apps/data/delimited.hpp>
 #include <mirrorflow/apps/experiment/readers.hpp>
 
+#include <fmt/format.h>
+
 #include <numeric>
 
 namespace mirrorflow {

@@ -2,6 +2,8 @@
 #include <mirrorflow/lib/formula/problem_scope.hpp>
 #include <mirrorflow/sde/formula_sde.hpp>
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <set>
 

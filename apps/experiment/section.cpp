@@ -1,5 +1,7 @@
 #include <mirrorflow/apps/experiment/section.hpp>
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <cmath>
 

@@ -3,6 +3,7 @@
 #include <fmt/compile.h>
 
 #include <algorithm>
+#include <array>
 #include <sstream>
 
 namespace mirrorflow {

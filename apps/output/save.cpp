@@ -5,6 +5,8 @@
 #include <mirrorflow/apps/report/report.hpp>
 #include <mirrorflow/lib/memory.hpp>
 
+#include <fmt/format.h>
+
 namespace mirrorflow {
 
 namespace {

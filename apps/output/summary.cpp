@@ -3,6 +3,7 @@
 #include <mirrorflow/apps/sweep.hpp>
 #include <mirrorflow/apps/version.hpp>
 
+#include <fmt/format.h>
 #include <nlohmann/json.hpp>
 
 #include <fstream>

@@ -1,5 +1,6 @@
 #include <mirrorflow/apps/data/text.hpp>
 #include <mirrorflow/apps/output/file.hpp>
+#include <mirrorflow/apps/report/axes.hpp>
 #include <mirrorflow/apps/report/gnuplot.hpp>
 #include <mirrorflow/lib/error.hpp>
 
@@ -36,61 +37,6 @@ std::string literal(std::string_view text) {
   return result + "'";
 }
 
-bool can_show(double value, bool logarithmic) {
-  return std::abs(value) < 1e290 && (!logarithmic || value > 1e-290);
-}
-
-struct Range {
-  double low = infinity;
-  double high = -infinity;
-
-  void include(const std::vector<double>& values) {
-    for (const double value : values) {
-      if (!std::isfinite(value)) continue;
-      low = std::min(low, value);
-      high = std::max(high, value);
-    }
-  }
-
-  /// A point far outside is moved closer, since gnuplot's own clipping overflows.
-  double near(double value, bool logarithmic) const {
-    return logarithmic ? value : std::clamp(value, low - 10 * (high - low), high + 10 * (high - low));
-  }
-
-  Range padded(bool logarithmic, double share) const {
-    if (logarithmic) {
-      const double factor =
-          high > 1.5 * low ? std::exp(share * std::min(std::log(high) - std::log(low), 100.0)) : 1.5;
-      return {low / factor, high * factor};
-    }
-    const double margin = high - low > 1e-9 * std::abs(high)
-                              ? share * (high - low)
-                              : std::max(1e-3 * std::abs(high), high == 0 ? 1.0 : 0.0);
-    return {low - margin, high + margin};
-  }
-};
-
-std::array<Range, 2> view_of(const Panel& panel) {
-  if (panel.view)
-    return {Range{(*panel.view)[0], (*panel.view)[1]}, Range{(*panel.view)[2], (*panel.view)[3]}};
-  Range x;
-  Range y;
-  Range bands;
-  const bool all_wild = std::ranges::all_of(panel.series, &Series::wild);
-  for (const Series& series : panel.series) {
-    x.include(series.x);
-    if (series.wild && !all_wild) continue;
-    y.include(series.y);
-    bands.include(series.low);
-    bands.include(series.high);
-  }
-  // On a log axis a band may reach down to almost nothing, which must not flatten the lines.
-  y.low = std::min(y.low, panel.log_y ? std::max(bands.low, y.low / 30) : bands.low);
-  y.high = std::max(y.high, bands.high);
-  const bool marked = panel.series[0].style == Series::Style::marked;
-  return {x.padded(panel.log_x, marked ? 0.04 : 0), y.padded(panel.log_y, 0.04)};
-}
-
 std::string style_of(const Series& series) {
   const char* colour = colours[series.colour % colours.size()];
   const char* dash = dashes[series.colour % dashes.size()];
@@ -115,17 +61,11 @@ std::string style_of(const Series& series) {
 }
 
 void append_axis(std::string& script, char axis, const std::string& label, bool logarithmic, Range range) {
-  script += fmt::format("set {0}label {1} noenhanced\nset {0}range [{2:e}:{3:e}]\n", axis, literal(label),
-                        range.low, range.high);
-  if (!logarithmic) return;
-  script += fmt::format("set logscale {}\n", axis);
-  if (range.high > 30 * range.low) {
-    script += fmt::format("set format {0} '10^{{%L}}'\nset {0}tics {1:e} enhanced\n", axis,
-                          std::pow(10.0, std::ceil((std::log10(range.high) - std::log10(range.low)) / 8)));
-  } else {
-    // Too short for powers of ten alone.
-    script += fmt::format("set {}tics {}\n", axis, range.high > 4 * range.low ? "2" : "autofreq nologscale");
-  }
+  script += fmt::format("set {0}label {1} noenhanced\nset {0}range [{2:.12e}:{3:.12e}]\n", axis,
+                        literal(label), range.low, range.high);
+  if (logarithmic)
+    script +=
+        fmt::format("set logscale {0}\nset {0}tics ({1})\n", axis, fmt::join(logarithmic_tics(range), ", "));
 }
 
 void append_contours(std::string& script, const Contours& contours) {
@@ -237,27 +177,6 @@ pid_t start_gnuplot(const std::filesystem::path& folder, const std::string& exte
 }
 
 }  // namespace
-
-void prune(std::vector<Figure>& figures) {
-  for (Figure& figure : figures) {
-    for (Panel& panel : figure.panels) {
-      for (Series& series : panel.series) {
-        Series kept{
-            .title = series.title, .style = series.style, .colour = series.colour, .wild = series.wild};
-        for (std::size_t i = 0; i < series.x.size(); ++i) {
-          if (!can_show(series.x[i], panel.log_x) || !can_show(series.y[i], panel.log_y)) continue;
-          for (const auto member : {&Series::x, &Series::y, &Series::low, &Series::high}) {
-            if (!(series.*member).empty()) (kept.*member).push_back((series.*member)[i]);
-          }
-        }
-        series = std::move(kept);
-      }
-      std::erase_if(panel.series, [](const Series& series) { return series.x.empty(); });
-    }
-    std::erase_if(figure.panels, [](const Panel& panel) { return panel.series.empty(); });
-  }
-  std::erase_if(figures, [](const Figure& figure) { return figure.panels.empty(); });
-}
 
 std::string gnuplot_script(const std::vector<Figure>& figures, const std::string& extension) {
   std::string script = "set encoding utf8\n";

@@ -6,9 +6,6 @@
 
 namespace mirrorflow {
 
-/// Drops the points that its axes cannot show, and the panels and figures that are then empty.
-void prune(std::vector<Figure>& figures);
-
 /// A script that draws each figure into NAME.svg or NAME.pdf. Users' text stays text in it.
 std::string gnuplot_script(const std::vector<Figure>& figures, const std::string& extension);
 

@@ -1,6 +1,8 @@
 #include <mirrorflow/apps/data/text.hpp>
 #include <mirrorflow/apps/report/report.hpp>
 
+#include <fmt/format.h>
+
 namespace mirrorflow {
 
 namespace {

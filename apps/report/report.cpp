@@ -1,9 +1,12 @@
 #include <mirrorflow/apps/output/file.hpp>
 #include <mirrorflow/apps/output/save.hpp>
+#include <mirrorflow/apps/report/axes.hpp>
 #include <mirrorflow/apps/report/figures.hpp>
 #include <mirrorflow/apps/report/gnuplot.hpp>
 #include <mirrorflow/apps/report/report.hpp>
 #include <mirrorflow/apps/version.hpp>
+
+#include <fmt/format.h>
 
 namespace mirrorflow {
 

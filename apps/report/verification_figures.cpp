@@ -1,5 +1,7 @@
 #include <mirrorflow/apps/report/figures.hpp>
 
+#include <fmt/format.h>
+
 namespace mirrorflow {
 
 namespace {

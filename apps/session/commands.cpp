@@ -5,6 +5,7 @@
 #include <mirrorflow/apps/session/session.hpp>
 #include <mirrorflow/apps/sweep.hpp>
 
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include <set>

@@ -1,4 +1,5 @@
 #include <mirrorflow/lib/linear_algebra.hpp>
+#include <mirrorflow/lib/memory.hpp>
 #include <mirrorflow/lib/objectives/linear_model.hpp>
 #include <mirrorflow/lib/objectives/quadratic.hpp>
 
@@ -52,6 +53,8 @@ class LeastSquares final : public LinearModel {
       return factors->solve(-slope);
     }
     const Index extra = ridge() > 0 ? dimension() : 0;
+    check_memory(4 * static_cast<double>((rows() + extra) * dimension()),
+                 "solving this badly conditioned problem", "add a ridge, or give the optimum");
     Matrix system(rows() + extra, dimension());
     system << data().features->rows_as_columns(0, rows()).transpose(),
         std::sqrt(2 * ridge() * static_cast<double>(rows())) * Matrix::Identity(extra, dimension());

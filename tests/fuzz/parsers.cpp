@@ -54,8 +54,8 @@ void try_matrix(std::string_view text) {
 
 }  // namespace
 
-extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data,
-                                      std::size_t size) {  // NOLINT(readability-identifier-naming)
+// NOLINTNEXTLINE(readability-identifier-naming): libFuzzer chooses the name
+extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   static const std::map<std::string, void (*)(std::string_view)> parsers{
       {"formula", try_formula}, {"delimited", try_delimited}, {"libsvm", try_libsvm}, {"matrix", try_matrix}};
   static const char* const chosen = std::getenv("PARSER");

@@ -181,6 +181,14 @@ TEST_CASE("with mini-batches and no settings, every discrete method lowers the g
   }
 }
 
+TEST_CASE("a method may follow a flow of its own, on the same noise") {
+  const Settings run{"noise.sigma=1", "run.steps=50"};
+  const Outcome own = simulate(
+      small_quadratic, run + Settings{methods({"other"}), "method.other={kind='hybrid', flow='mirror'}"});
+  const Outcome plain = simulate(small_quadratic, run + Settings{methods({"hybrid"}), "flow.name=mirror"});
+  CHECK(mismatch(own.results.methods[0].kept[0], plain.results.methods[0].kept[0]) < 1e-12);
+}
+
 TEST_CASE("tuning finds the best constant, and says when it is at the edge") {
   // Without noise the best constant step of gradient descent on these curvatures is 2/(1 + 4).
   const std::string problem =

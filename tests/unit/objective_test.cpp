@@ -135,6 +135,10 @@ TEST_CASE("degenerate problems get the right answer") {
   CHECK(optimum("objective='logistic'\nsynthetic={n=10,d=20}\ngeometry='ball'\nradius=5").norm() ==
         doctest::Approx(5));
 
+  CHECK(Problem(least_squares({dense_data(synthetic_data(20, 5000, 1).transposed), Vector::Ones(20)}, 0.1),
+                ball(0.01))
+            .optimality_residual() < 1e-10);
+
   // Of a duplicated column's many solutions, the nearest to the start shares the weight.
   const Matrix twice{{1.0, 2.0, 3.0}, {1.0, 2.0, 3.0}};
   CHECK(mismatch(Problem(least_squares({dense_data(twice), Vector{{2.0, 4.0, 6.0}}}), euclidean()).optimum(),
@@ -146,6 +150,7 @@ TEST_CASE("problems without an answer are refused with the cause") {
   check_mentions(refusal("[problem]\nQ=[[1,0.2],[0,1]]"), {"symmetric", "0.2"});
   check_mentions(refusal("[problem]\nQ=[[1,1],[1,1]]\nb=[1,0]"), {"no minimum"});
   check_mentions(refusal("[problem]\nobjective='logistic'\nsynthetic={n=10,d=20}"), {"separable", "ridge"});
+  check_mentions(refusal("[problem]\nobjective='logistic'\nsynthetic={n=10,d=5000}"), {"separable"});
   check_mentions(refusal("[problem]\nf='cos(u)'\nvariables=['u']"), {"not convex"});
   check_mentions(refusal(small_quadratic, {"problem.optimum=[1,1,1]"}), {"not a minimum"});
   check_mentions(refusal("[problem]\nsynthetic={n=3,d=5}", {"flow.name=accelerated-strong"}),
