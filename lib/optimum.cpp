@@ -79,13 +79,13 @@ Vector first_order_minimum(const Objective& objective, const Geometry& geometry,
   Vector w = x;
   Vector y = geometry.dual_of(x);
   double since_restart = 0;
+  double restart_residual = first_residual;
   for (int iteration = 0; iteration < 200'000; ++iteration) {
     const double theta = 2 / (since_restart++ + 2);
     const Vector query = (1 - theta) * x + theta * w;
     const Vector slope = objective.gradient_at(query);
-    if (geometry.optimality_residual(query, slope, smoothness) <=
-        1e-13 * first_residual + 4 * epsilon * smoothness * query.norm())
-      return query;
+    const double residual = geometry.optimality_residual(query, slope, smoothness);
+    if (residual <= 1e-13 * first_residual + 4 * epsilon * smoothness * query.norm()) return query;
     // Without this, separable data would be refused only after all the iterations.
     if (iteration % 100 == 99 && geometry.is_whole_space() &&
         objective.value_at(1e6 * x) < objective.value_at(x))
@@ -94,7 +94,10 @@ Vector first_order_minimum(const Objective& objective, const Geometry& geometry,
     w = geometry.primal_of(y);
     const Vector move = theta * (w - x);
     x += move;
-    if (slope.dot(move) > 0) {
+    // Toward a binding constraint the averaged point never turns back, and gains only like 1/k^2 between
+    // restarts.
+    if (slope.dot(move) > 0 || residual < restart_residual / 10) {
+      restart_residual = residual;
       w = x;
       y = geometry.dual_of(x);
       since_restart = 0;

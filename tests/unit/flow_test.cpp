@@ -17,7 +17,7 @@ TEST_CASE("the noise-free flow follows the Bessel solution") {
   }
 }
 
-TEST_CASE("simulated mean gaps meet the moment equations") {
+TEST_CASE("simulated mean gaps meet the moment equations" * long_run) {
   for (const std::string& name : flow_names()) {
     for (const std::string sigma : {"0.7", "[[1, 0], [0.5, 0.2], [0, 1]]"}) {
       INFO(name, " ", sigma);
@@ -54,7 +54,7 @@ TEST_CASE("the moment equations and the schedules give the known late slopes") {
   }
 }
 
-TEST_CASE("every scheme converges to its flow with strong order 1") {
+TEST_CASE("every scheme converges to its flow with strong order 1" * long_run) {
   for (const auto& geometry : geometry_settings) {
     for (const std::string& name : flow_names()) {
       INFO(geometry.first, " ", name);
@@ -133,7 +133,7 @@ TEST_CASE("defaults follow the problem") {
   check_mentions(refusal(small_quadratic, {"flow.s='1/t'"}), {"s decreases"});
 }
 
-TEST_CASE("automatic substeps reach their accuracy, whatever else is listed") {
+TEST_CASE("automatic substeps reach their accuracy, whatever else is listed" * long_run) {
   const Settings run{"noise.sigma=0.3", "run.steps=200"};
   const Outcome alone = simulate(small_quadratic, run);
   const Outcome among = job(Command::compare, small_quadratic,

@@ -87,7 +87,7 @@ TEST_CASE("the shape of the diffusion decides the covariance") {
   check_mentions(refusal(pair, {"sde.diffusion=[[1, 2], [3]]"}), {"has 1 entries and needs 2"});
 }
 
-TEST_CASE("noise that does not commute is integrated or refused") {
+TEST_CASE("noise that does not commute is integrated or refused" * long_run) {
   const Settings run{"sde.diffusion=[1, 'u']", "run.dt=0.002"};
   check_mean(last(simulate(pair, run), "vv"), 0.5);
   for (const char* name : {"milstein", "srk"})
@@ -138,7 +138,7 @@ TEST_CASE("stiff and explosive drifts fail explicit paths, and only those") {
   CHECK(cubic.results.methods[1].failed_paths() + cubic.results.methods[2].failed_paths() == 0);
 }
 
-TEST_CASE("a square root at zero needs nonnegative") {
+TEST_CASE("a square root at zero needs nonnegative" * long_run) {
   const std::string root = scalar("0.04 - x", "0.5*sqrt(x)", 0.04);
   const Outcome outcome =
       simulate(root, {"sde.nonnegative=['x']", "run.paths=10000", "sde.observe={s='(x - 0.04)^2'}",
@@ -159,7 +159,7 @@ TEST_CASE("a large offset does not spoil the spread") {
   CHECK(end.standard_error() == doctest::Approx(end.deviation() / std::sqrt(20000.0)));
 }
 
-TEST_CASE("each integrator has its declared strong order") {
+TEST_CASE("each integrator has its declared strong order" * long_run) {
   const std::string geometric = scalar("1.01*x", "0.87*x", 0.5);
   const std::vector<std::pair<std::string, Settings>> cases{
       {geometric, {"sde.exact=['0.5*exp(0.63155*t + 0.87*W1)']"}},
@@ -184,7 +184,7 @@ TEST_CASE("each integrator has its declared strong order") {
   CHECK(std::abs(timed.order.value().methods[0].strong.fitted - 1) < 0.15);
 }
 
-TEST_CASE("weak orders hold against exact moments") {
+TEST_CASE("weak orders hold against exact moments" * long_run) {
   // The second moment of dX = -X dt + 0.01 dW, whose small noise leaves the bias in plain view.
   const double exact = std::exp(-2.0) + 1e-4 * (1 - std::exp(-2.0)) / 2;
   for (const auto& entry : std::map<std::string, double>{{"euler-maruyama", 1},

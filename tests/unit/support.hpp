@@ -9,6 +9,9 @@
 
 namespace mirrorflow::testing {
 
+/// Marks a test whose many paths would take minutes under the sanitizers, where it is left out.
+inline const doctest::test_suite long_run("long");
+
 using Settings = std::vector<std::string>;
 
 inline const std::string small_quadratic = R"([problem]

@@ -31,7 +31,7 @@ struct Planted final : Scheme {
 
 }  // namespace
 
-TEST_CASE("true claims hold with the default schedules") {
+TEST_CASE("true claims hold with the default schedules" * long_run) {
   for (const std::string& flow : flow_names()) {
     for (const auto& geometry : geometry_settings) {
       if (flow == "accelerated-strong" && geometry.first == "simplex") continue;
@@ -48,7 +48,7 @@ TEST_CASE("true claims hold with the default schedules") {
   }
 }
 
-TEST_CASE("true claims hold long after the gap has reached rounding level") {
+TEST_CASE("true claims hold long after the gap has reached rounding level" * long_run) {
   for (const auto& geometry : geometry_settings) {
     INFO(geometry.first);
     check_all_hold(verified(
@@ -60,7 +60,7 @@ TEST_CASE("true claims hold long after the gap has reached rounding level") {
   check_all_hold(verified("[problem]\nQ=[[1e12,0],[0,1e11]]\nb=[1e18,1e17]"));
 }
 
-TEST_CASE("small noise never gives a violation") {
+TEST_CASE("small noise never gives a violation" * long_run) {
   for (const auto& geometry : geometry_settings) {
     for (const std::string sigma : {"0.03", "0.001"}) {
       CHECK_MESSAGE(
@@ -71,7 +71,7 @@ TEST_CASE("small noise never gives a violation") {
   }
 }
 
-TEST_CASE("the ledger closes for other kinds of noise") {
+TEST_CASE("the ledger closes for other kinds of noise" * long_run) {
   for (const Settings& noise :
        {Settings{"noise.sigma=['0.5 + 0.2*sin(x2)', '0.3', '0.4*cos(t)']"},
         Settings{"noise.sigma=[[1, 0], [0.5, 0.2], [0, 1]]", "problem.geometry=simplex"},
@@ -82,7 +82,7 @@ TEST_CASE("the ledger closes for other kinds of noise") {
   }
 }
 
-TEST_CASE("fitted exponents are near the predicted ones") {
+TEST_CASE("fitted exponents are near the predicted ones" * long_run) {
   const std::vector<std::pair<Settings, double>> cases{
       {{}, -0.5},
       {{"noise.q=0.25"}, -0.25},
@@ -98,7 +98,7 @@ TEST_CASE("fitted exponents are near the predicted ones") {
   }
 }
 
-TEST_CASE("false claims are caught with their causes") {
+TEST_CASE("false claims are caught with their causes" * long_run) {
   const Settings noisy{"noise.sigma=1"};
   for (const auto& entry :
        verified(small_quadratic, noisy + Settings{"flow.s=1", methods({"reference", "hybrid"})}).verdicts) {
@@ -165,7 +165,7 @@ TEST_CASE("what cannot be decided says which run would") {
   check_mentions(refusal(small_quadratic, {methods({"smd"})}, Command::verify), {"nothing to verify"});
 }
 
-TEST_CASE("verdicts and intervals are calibrated over seeds") {
+TEST_CASE("verdicts and intervals are calibrated over seeds" * long_run) {
   constexpr int seeds = 40;
   int violations = 0;
   int covered = 0;
@@ -182,7 +182,7 @@ TEST_CASE("verdicts and intervals are calibrated over seeds") {
   CHECK(covered >= 33);  // a true 95% falls below this less than once in a thousand
 }
 
-TEST_CASE("a Lyapunov claim for an SDE holds or gets a counter-example") {
+TEST_CASE("a Lyapunov claim for an SDE holds or gets a counter-example" * long_run) {
   const std::string langevin(example_text("langevin"));
   check_all_hold(verified(langevin));
   check_violated(verified(langevin, {"sde.lyapunov.rate=2"}).verdicts.at("reference")["decay"],
@@ -203,7 +203,7 @@ TEST_CASE("a Lyapunov claim for an SDE holds or gets a counter-example") {
   check_all_hold(verified(std::string(example_text("nesterov-ode"))));
 }
 
-TEST_CASE("a user's own energy and exponent are judged") {
+TEST_CASE("a user's own energy and exponent are judged" * long_run) {
   const std::string nesterov(example_text("nesterov"));
   check_all_hold(verified(nesterov));
   for (int seed = 2; seed < 12; ++seed)
