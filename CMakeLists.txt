@@ -1,5 +1,7 @@
 cmake_minimum_required(VERSION 3.22)
-project(mirrorflow VERSION 0.1.0 LANGUAGES CXX)
+file(STRINGS pyproject.toml version REGEX "^version = ")
+string(REGEX MATCH "[0-9.]+" version "${version}")
+project(mirrorflow VERSION ${version} LANGUAGES CXX)
 
 option(MIRRORFLOW_PORTABLE "Build for any processor of this architecture, not for the local one" OFF)
 option(MIRRORFLOW_PROGRAM "Build the command line" ${PROJECT_IS_TOP_LEVEL})

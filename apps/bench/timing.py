@@ -13,10 +13,10 @@ _SCRATCH = tempfile.TemporaryDirectory()
 SCRATCH = Path(_SCRATCH.name)
 
 
-def best_time(job: Callable[[], object], budget: float = 3) -> float:
-    """The least of at least three runs, and of as many as fit the budget in seconds."""
+def best_time(job: Callable[[], object], budget: float = 1.5) -> float:
+    """The least of as many runs as fit the budget in seconds, and of three unless those take over eight."""
     times: list[float] = []
-    while len(times) < 3 or sum(times) < budget:
+    while sum(times) < (8 if len(times) < 3 else budget):
         shutil.rmtree(SCRATCH / "out", ignore_errors=True)
         start = time.perf_counter()
         job()

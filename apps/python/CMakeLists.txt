@@ -28,11 +28,9 @@ mirrorflow_module(python_processor _processor . processor.cpp)
 
 # A portable package also has the numerical layers built for wider vectors, and picks one set at import.
 if(MIRRORFLOW_PORTABLE AND CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  file(GLOB_RECURSE numerics CONFIGURE_DEPENDS ../../lib/*.cpp ../../sde/*.cpp ../../discretize/*.cpp)
   foreach(level v3 v4)
-    add_library(numerics_${level} OBJECT)
-    foreach(layer lib sde discretize)
-      target_sources(numerics_${level} PRIVATE $<TARGET_PROPERTY:mirrorflow_${layer},SOURCES>)
-    endforeach()
+    add_library(numerics_${level} OBJECT ${numerics})
     target_link_libraries(numerics_${level} PRIVATE mirrorflow_discretize TBB::tbb)
     target_include_directories(numerics_${level} SYSTEM PRIVATE ${XSIMD_INCLUDE})
     mirrorflow_compile_options(numerics_${level})
