@@ -137,7 +137,8 @@ TEST_CASE("bad experiments get the file, key, value and rule") {
                  {"problem.x0", "entry 2 is -0.1", "positive entries"});
   check_mentions(refusal(small_quadratic + "geometry='ball'"), {"problem.radius is missing"});
   check_mentions(refusal(small_quadratic + "[flow]\ns = '1 + c*t'"), {"flow.s", "column 5"});
-  check_mentions(refusal(small_quadratic + "[run"), {"test.toml:4", "not valid TOML"});
+  for (const char* header : {"[run", "[\n", "[ [run]]", "[$]"})
+    check_mentions(refusal(small_quadratic + header), {"test.toml:4", "not valid TOML"});
   check_mentions(refusal(small_quadratic, {methods({"hybird"})}), {"did you mean \"hybrid\""});
   check_mentions(refusal(small_quadratic, {"method.heun.substeps=3"}), {"power of two"});
   check_mentions(refusal(small_quadratic, {methods({"sage"}), "problem.geometry=simplex"}),
