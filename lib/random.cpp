@@ -2,10 +2,8 @@
 
 #include <xsimd/xsimd.hpp>
 
-#include <algorithm>
 #include <array>
 #include <bit>
-#include <cstring>
 #include <numbers>
 
 namespace mirrorflow {
@@ -28,21 +26,25 @@ std::uint64_t scramble(std::uint64_t z) {
 
 /// The next `Count` outputs of the generators of one vector of lanes. The compiler's own vector type lets it
 /// use rotations and three-way logic where the processor has them.
-template <std::size_t Count>
-[[gnu::always_inline]] inline std::array<Bits, Count> next_bits(std::uint64_t* words) {
+template <int Count>
+[[gnu::always_inline]] inline void next_bits(std::uint64_t* words, Bits* results) {
   using Words = std::uint64_t __attribute__((vector_size(sizeof(Bits))));
   const auto rotated = [](Words x, int count) { return (x << count) | (x >> (64 - count)); };
-  std::array<Words, 4> state;
-  for (int k = 0; k < 4; ++k) std::memcpy(&state[k], words + k * batch_size, sizeof(Words));
-  auto& [a, b, c, d] = state;
-  std::array<Bits, Count> results;
+  auto* state = reinterpret_cast<Words*>(words);
+  Words a = state[0], b = state[1], c = state[2], d = state[3];
 #pragma GCC unroll 8
-  for (Bits& result : results) {
-    result = std::bit_cast<Bits>(a + d);
-    state = {a ^ d ^ b, b ^ c ^ a, c ^ a ^ (b << 17), rotated(d ^ b, 45)};
+  for (int k = 0; k < Count; ++k) {
+    results[k] = std::bit_cast<Bits>(a + d);
+    const Words old_a = a, old_b = b;
+    a = old_a ^ d ^ old_b;
+    b = old_b ^ c ^ old_a;
+    c = c ^ old_a ^ (old_b << 17);
+    d = rotated(d ^ old_b, 45);
   }
-  for (int k = 0; k < 4; ++k) std::memcpy(words + k * batch_size, &state[k], sizeof(Words));
-  return results;
+  state[0] = a;
+  state[1] = b;
+  state[2] = c;
+  state[3] = d;
 }
 
 /// Uniform in [1, 2), from the top 52 bits.
@@ -171,8 +173,7 @@ void RandomStreams::normals(TileOut out, double deviation) {
   for (; lane + group_lanes <= width; lane += group_lanes) {
     for (Index j = first; j < count; j += 2) {
       std::array<Bits, 2 * interleaved> bits;
-      for (Index k = 0; k < interleaved; ++k)
-        std::ranges::copy(next_bits<2>(words + 4 * (lane + k * batch_size)), &bits[2 * k]);
+      for (Index k = 0; k < interleaved; ++k) next_bits<2>(words + 4 * (lane + k * batch_size), &bits[2 * k]);
       make_normals(bits, deviation, [&](Index k, Index second, Batch value) {
         value.store_unaligned(place(lane, j + second) + k * batch_size);
       });
@@ -181,16 +182,18 @@ void RandomStreams::normals(TileOut out, double deviation) {
   for (; lane < width; lane += batch_size) {
     Index j = first;
     for (; j + 2 * interleaved <= count; j += 2 * interleaved) {
-      make_normals(next_bits<2 * interleaved>(words + 4 * lane), deviation,
-                   [&](Index k, Index second, Batch value) {
-                     value.store_unaligned(target + (j + 2 * k + second) * width + lane);
-                   });
+      std::array<Bits, 2 * interleaved> bits;
+      next_bits<2 * interleaved>(words + 4 * lane, bits.data());
+      make_normals(bits, deviation, [&](Index k, Index second, Batch value) {
+        value.store_unaligned(target + (j + 2 * k + second) * width + lane);
+      });
     }
     if (j == count) continue;
     std::array<Bits, 2 * interleaved> bits;
-    for (Index k = 0; k < interleaved; ++k)
-      std::ranges::copy(j + 2 * k < count ? next_bits<2>(words + 4 * lane) : std::array{Bits(0), Bits(0)},
-                        &bits[2 * k]);
+    for (Index k = 0; k < interleaved; ++k) {
+      bits[2 * k] = bits[2 * k + 1] = Bits(0);
+      if (j + 2 * k < count) next_bits<2>(words + 4 * lane, &bits[2 * k]);
+    }
     make_normals(bits, deviation, [&](Index k, Index second, Batch value) {
       if (j + 2 * k < count) value.store_unaligned(place(lane, j + 2 * k + second));
     });
@@ -200,8 +203,11 @@ void RandomStreams::normals(TileOut out, double deviation) {
 void RandomStreams::uniforms(TileOut out) {
   Scratch bits(std::ssize(spare_), out.cols());
   for (Index j = 0; j < bits.cols(); ++j) {
-    for (Index lane = 0; lane < bits.rows(); lane += batch_size)
-      (one_to_two(next_bits<1>(words_.data() + 4 * lane)[0]) - 1.0).store_unaligned(&bits(lane, j));
+    for (Index lane = 0; lane < bits.rows(); lane += batch_size) {
+      Bits drawn;
+      next_bits<1>(words_.data() + 4 * lane, &drawn);
+      (one_to_two(drawn) - 1.0).store_unaligned(&bits(lane, j));
+    }
   }
   out = bits.topRows(out.rows());
 }
