@@ -44,22 +44,29 @@ class SparseData final : public DataMatrix {
   Index stored_entries() const override { return rows_.starts.back(); }
 
   void margins(TileIn x, Index first, TileOut out) const override {
-    for_rows_and_lanes(
-        out, [&, in = x.data(), width = x.rows()]<class Value>(Value sum, Index lane, Index k) {
-          for_entries(first + k,
-                      [&](Index j, double entry) { sum += entry * load<Value>(in + j * width + lane); });
-          store(&out(lane, k), sum);
+    for_rows_and_lanes(out, [&, in = x.data(), width = x.rows()]<class Group>(Group lanes, Index row) {
+      typename Group::Values sums{};
+      for_entries(first + row, [&](Index j, double entry) {
+        lanes.each([&](Index k, Index lane) {
+          sums[k] += entry * load<typename Group::Value>(in + j * width + lane);
         });
+      });
+      lanes.each([&](Index k, Index lane) { store(&out(lane, row), sums[k]); });
+    });
   }
 
   void add_rows(TileIn weights, Index first, TileOut out) const override {
-    for_rows_and_lanes(
-        weights, [&, sums = out.data(), width = out.rows()]<class Value>(Value, Index lane, Index k) {
-          const auto weight = load<Value>(weights.data() + k * width + lane);
-          for_entries(first + k, [=](Index j, double entry) {
-            store(sums + j * width + lane, load<Value>(sums + j * width + lane) + entry * weight);
-          });
+    for_rows_and_lanes(weights, [&, sums = out.data(), width = out.rows()]<class Group>(Group lanes,
+                                                                                        Index row) {
+      using Value = typename Group::Value;
+      typename Group::Values weight;
+      lanes.each([&](Index k, Index lane) { weight[k] = load<Value>(weights.data() + row * width + lane); });
+      for_entries(first + row, [=](Index j, double entry) {
+        lanes.each([&](Index k, Index lane) {
+          store(sums + j * width + lane, load<Value>(sums + j * width + lane) + entry * weight[k]);
         });
+      });
+    });
   }
 
   double margin(Index row, const double* x) const override {
@@ -74,9 +81,9 @@ class SparseData final : public DataMatrix {
 
  private:
   template <class Body>
-  static void for_rows_and_lanes(TileIn per_row, Body body) {
-    for (Index k = 0; k < per_row.cols(); ++k)
-      detail::over_lanes(per_row.rows(), [&](auto zero, Index lane) { body(zero, lane, k); });
+  [[gnu::flatten]] static void for_rows_and_lanes(TileIn per_row, Body body) {
+    for (Index row = 0; row < per_row.cols(); ++row)
+      detail::over_lanes(per_row.rows(), [&](auto lanes) { body(lanes, row); });
   }
 
   template <class Visit>

@@ -7,7 +7,6 @@
 #include <mirrorflow/lib/tile.hpp>
 
 #include <array>
-#include <cstring>
 #include <type_traits>
 
 namespace mirrorflow {
@@ -17,16 +16,25 @@ inline constexpr Index pack_size = Eigen::internal::packet_traits<double>::size;
 /// As many lanes as fit a vector register.
 using Pack = double __attribute__((vector_size(pack_size * sizeof(double))));
 
+// Not memcpy, which GCC does in halves for most processors: the load of the whole then waits on both.
+using UnalignedPack __attribute__((aligned(sizeof(double)), may_alias)) = Pack;
+
 template <class Value>
 Value load(const double* source) {
-  Value value;
-  std::memcpy(&value, source, sizeof value);
-  return value;
+  if constexpr (std::is_same_v<Value, double>) {
+    return *source;
+  } else {
+    return *reinterpret_cast<const UnalignedPack*>(source);
+  }
 }
 
 template <class Value>
 void store(double* target, Value value) {
-  std::memcpy(target, &value, sizeof value);
+  if constexpr (std::is_same_v<Value, double>) {
+    *target = value;
+  } else {
+    *reinterpret_cast<UnalignedPack*>(target) = value;
+  }
 }
 
 template <class Value>
@@ -83,56 +91,105 @@ auto reader(const Operand& operand) {
   }
 }
 
+/// Adjacent lanes, as `Count` registers. Working on several in step reads a wide tile in the order of its
+/// memory, and keeps a sum from waiting on its own last term.
+template <class Register, Index Count>
+struct LaneGroup {
+  using Value = Register;
+  using Values = std::array<Value, Count>;
+  static constexpr Index count = Count;
+  Index first;
+
+  /// Calls visit(k, the first lane of register k).
+  template <class Visit>
+  [[gnu::always_inline]] void each(Visit visit) const {
+#pragma GCC unroll 4
+    for (Index k = 0; k < Count; ++k) visit(k, first + k * pack_size);
+  }
+};
+
 template <class Body, class... Readers>
-void over_lanes(Index width, Body body, Readers... readers) {
+[[gnu::always_inline]] inline void over_lanes(Index width, Body body, Readers... readers) {
   Index lane = 0;
-  for (; lane + pack_size <= width; lane += pack_size) body(Pack{}, lane, readers...);
-  for (; lane < width; ++lane) body(0.0, lane, readers...);
+  for (; lane + 4 * pack_size <= width; lane += 4 * pack_size) body(LaneGroup<Pack, 4>{lane}, readers...);
+  for (; lane + pack_size <= width; lane += pack_size) body(LaneGroup<Pack, 1>{lane}, readers...);
+  for (; lane < width; ++lane) body(LaneGroup<double, 1>{lane}, readers...);
 }
 
 }  // namespace detail
 
 /// out = rule(operands...), element by element. `out` may be one of the operands.
 template <class Rule, class... Operands>
-void map_tile(TileOut out, Rule rule, const Operands&... operands) {
-  const auto body = [rule, target = out.data(), width = out.rows(), count = out.cols()]<class Value>(
-                        Value, Index lane, auto... in) {
-    for (Index j = 0; j < count; ++j)
-      store<Value>(target + lane + j * width, rule(in.template at<Value>(lane, j)...));
+[[gnu::flatten]] void map_tile(TileOut out, Rule rule, const Operands&... operands) {
+  const auto body = [rule, target = out.data(), width = out.rows(), count = out.cols()]<class Group>(
+                        Group lanes, auto... in) {
+    using Value = typename Group::Value;
+    for (Index j = 0; j < count; ++j) {
+      lanes.each([&](Index, Index lane) {
+        store<Value>(target + lane + j * width, rule(in.template at<Value>(lane, j)...));
+      });
+    }
   };
   detail::over_lanes(out.rows(), body, detail::reader(operands)...);
 }
 
-/// For each lane, the sum of term(first, operands...) over the components.
-template <class Term, class... Operands>
-Lanes sum_components(Term term, TileIn first, const Operands&... operands) {
-  Lanes sums(first.rows());
-  const auto body = [term, &sums, count = first.cols()]<class Value>(Value sum, Index lane, auto... in) {
-    const auto at = [&](Index j) { return term(in.template at<Value>(lane, j)...); };
-    Index j = 0;
-    // In fours, so that the additions do not all wait for one another.
-    for (; j + 4 <= count; j += 4) sum += (at(j) + at(j + 1)) + (at(j + 2) + at(j + 3));
-    for (; j < count; ++j) sum += at(j);
-    store(sums.data() + lane, sum);
-  };
-  detail::over_lanes(first.rows(), body, detail::reader(first), detail::reader(operands)...);
-  return sums;
-}
-
-/// Several reductions in one pass: update(totals, first, operands...) runs on each component in turn.
+/// Several reductions in one pass: update(totals, first, operands...) runs on each component in turn. What it
+/// returns, if anything, goes to `out`, which may be one of the operands.
 template <std::size_t Count, class Update, class... Operands>
-std::array<Lanes, Count> fold_components(const std::array<double, Count>& start, Update update, TileIn first,
-                                         const Operands&... operands) {
+[[gnu::flatten]] std::array<Lanes, Count> fold_and_map(TileOut out, const std::array<double, Count>& start,
+                                                       Update update, TileIn first,
+                                                       const Operands&... operands) {
   std::array<Lanes, Count> results;
   for (Lanes& result : results) result.resize(first.rows());
-  const auto body = [&, update, count = first.cols()]<class Value>(Value, Index lane, auto... in) {
-    std::array<Value, Count> totals;
-    for (std::size_t k = 0; k < Count; ++k) totals[k] = spread<Value>(start[k]);
-    for (Index j = 0; j < count; ++j) update(totals, in.template at<Value>(lane, j)...);
-    for (std::size_t k = 0; k < Count; ++k) store(results[k].data() + lane, totals[k]);
+  const auto body = [&, update, target = out.data(), width = first.rows(), count = first.cols()]<class Group>(
+                        Group lanes, auto... in) {
+    using Value = typename Group::Value;
+    std::array<std::array<Value, Count>, Group::count> totals;
+    lanes.each([&](Index k, Index) {
+      for (std::size_t n = 0; n < Count; ++n) totals[k][n] = spread<Value>(start[n]);
+    });
+    for (Index j = 0; j < count; ++j) {
+      lanes.each([&](Index k, Index lane) {
+        const auto next = [&] { return update(totals[k], in.template at<Value>(lane, j)...); };
+        if constexpr (std::is_void_v<decltype(next())>) {
+          next();
+        } else {
+          store<Value>(target + lane + j * width, next());
+        }
+      });
+    }
+    lanes.each([&](Index k, Index lane) {
+      for (std::size_t n = 0; n < Count; ++n) store(results[n].data() + lane, totals[k][n]);
+    });
   };
   detail::over_lanes(first.rows(), body, detail::reader(first), detail::reader(operands)...);
   return results;
+}
+
+template <std::size_t Count, class Update, class... Operands>
+std::array<Lanes, Count> fold_components(const std::array<double, Count>& start, Update update, TileIn first,
+                                         const Operands&... operands) {
+  return fold_and_map({nullptr, 0, 0}, start, update, first, operands...);
+}
+
+/// For each lane, the sum of term(first, operands...) over the components.
+template <class Term, class... Operands>
+[[gnu::flatten]] Lanes sum_components(Term term, TileIn first, const Operands&... operands) {
+  Lanes result(first.rows());
+  const auto body = [term, &result, count = first.cols()]<class Group>(Group lanes, auto... in) {
+    const auto at = [&](Index lane, Index j) {
+      return term(in.template at<typename Group::Value>(lane, j)...);
+    };
+    typename Group::Values sums{};
+    Index j = 0;
+    // A lone register adds in fours, so that the additions do not all wait for one another.
+    for (const Index lane = lanes.first; Group::count == 1 && j + 4 <= count; j += 4)
+      sums[0] += (at(lane, j) + at(lane, j + 1)) + (at(lane, j + 2) + at(lane, j + 3));
+    for (; j < count; ++j) lanes.each([&](Index k, Index lane) { sums[k] += at(lane, j); });
+    lanes.each([&](Index k, Index lane) { store(result.data() + lane, sums[k]); });
+  };
+  detail::over_lanes(first.rows(), body, detail::reader(first), detail::reader(operands)...);
+  return result;
 }
 
 template <class Operand>

@@ -26,9 +26,22 @@ inline MatrixView view(const Matrix& matrix) {
 /// so this multiplies in place, and its last bits do not depend on the machine's cache sizes.
 void add_product(TileIn x, MatrixView matrix, TileOut out);
 
-inline void multiply(TileIn x, MatrixView matrix, TileOut out) {
-  out.setZero();
-  add_product(x, matrix, out);
-}
+/// out = x * matrix.
+void multiply(TileIn x, MatrixView matrix, TileOut out);
+
+/// A matrix with a second copy in the order that a product reads it, which a matrix beyond the caches needs
+/// to keep up with the multipliers.
+class PackedMatrix {
+ public:
+  explicit PackedMatrix(Matrix matrix);
+
+  const Matrix& matrix() const { return matrix_; }
+  /// out = x * matrix + shift, with a shift for each column.
+  void multiply(TileIn x, const Vector& shift, TileOut out) const;
+
+ private:
+  Matrix matrix_;
+  Vector panels_;
+};
 
 }  // namespace mirrorflow

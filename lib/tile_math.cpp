@@ -1,20 +1,17 @@
+#include <mirrorflow/lib/exp_log.hpp>
 #include <mirrorflow/lib/tile_math.hpp>
 
 #include <xsimd/xsimd.hpp>
 
 #include <algorithm>
 #include <array>
-#include <bit>
 #include <cmath>
-#include <numbers>
 
 namespace mirrorflow::tile_math {
 namespace {
 
 using Batch = xsimd::batch<double>;
-using Bits = xsimd::batch<std::uint64_t>;
 constexpr Index batch_size = Batch::size;
-constexpr double smallest_normal = std::numeric_limits<double>::min();
 
 /// The tail goes through the same vector code, so a value does not depend on where it sits in the tile.
 template <class Function>
@@ -32,56 +29,15 @@ template <class Function>
   std::copy_n(tail.begin(), size - i, target + i);
 }
 
-/// exp(x) = 2^n exp(r) with |r| <= ln(2)/2, by a polynomial. It is the softmax's main cost, and this form
-/// has no division and no conversion to integers, which AVX2 lacks.
-[[gnu::always_inline]] inline Batch exponential(Batch x) {
-  constexpr double rounder = 0x1.8p52;  // adding it leaves the nearest integer in the low bits
-  constexpr double ln2_high = 0x1.62e42feep-1;
-  constexpr double ln2_low = 0x1.a39ef35793c76p-33;
-  const Batch shifted = xsimd::fma(x, Batch(std::numbers::log2e), Batch(rounder));
-  const Batch n = shifted - rounder;
-  const Batch r = xsimd::fnma(n, Batch(ln2_low), xsimd::fnma(n, Batch(ln2_high), x));
-  // A Chebyshev fit of 2 (exp(r) - 1)/r: twice, against 2^(n-1), so that n = 1024 is in range.
-  constexpr std::array terms{2.0,
-                             1.000000000000001,
-                             0.3333333333333334,
-                             0.08333333333314628,
-                             0.016666666666652282,
-                             0.0027777777864977198,
-                             0.00039682539749600986,
-                             4.960300869399537e-05,
-                             5.511451085149287e-06,
-                             5.525271448289445e-07,
-                             5.021041274791402e-08};
-  const Batch square = r * r;
-  Batch even(terms[10]);
-  Batch odd(terms[9]);
-#pragma GCC unroll 4
-  for (int k = 8; k > 0; k -= 2) {
-    even = xsimd::fma(even, square, Batch(terms[k]));
-    odd = xsimd::fma(odd, square, Batch(terms[k - 1]));
-  }
-  const Batch series = xsimd::fma(xsimd::fma(xsimd::fma(even, r, odd), r, Batch(terms[0])), r, Batch(2.0));
-  const Batch power = std::bit_cast<Batch>((std::bit_cast<Bits>(shifted) + Bits(1022)) << 52);
-  const Batch bounded = xsimd::select(x > Batch(709.79), Batch(infinity), series * power);
-  return xsimd::select(x < Batch(-708.0), Batch(0.0), bounded);
-}
-
-Batch logarithm(Batch x) {
-  const auto denormal = x < Batch(smallest_normal);
-  return xsimd::log(xsimd::select(denormal, x * 0x1p54, x)) -
-         xsimd::select(denormal, Batch(54 * std::numbers::ln2), Batch(0.0));
-}
-
 }  // namespace
 
 Index vector_lanes() { return batch_size; }
 
 void exp(TileIn x, TileOut out) {
-  apply(x, out, [](Batch v) { return exponential(v); });
+  map_tile({out.data(), x.size(), 1}, [](auto v) { return exponential(v); }, x);
 }
 void log(TileIn x, TileOut out) {
-  apply(x, out, [](Batch v) { return logarithm(v); });
+  map_tile({out.data(), x.size(), 1}, [](auto v) { return logarithm(v); }, x);
 }
 void log1p(TileIn x, TileOut out) {
   apply(x, out, [](Batch v) { return xsimd::log1p(v); });

@@ -15,13 +15,16 @@ void MethodState::note(const std::string& kind, Index step, double time, const L
                        const Lanes& threshold, TileIn state) {
   double count = 0;
   Pack counts{};
-  detail::over_lanes(live, [&]<class Value>(Value none, Index lane) {
-    const Value hit = load<Value>(&size[lane]) > load<Value>(&threshold[lane]) ? spread<Value>(1) : none;
-    if constexpr (std::is_same_v<Value, Pack>) {
-      counts += hit;
-    } else {
-      count += hit;
-    }
+  detail::over_lanes(live, [&]<class Group>(Group lanes) {
+    using Value = typename Group::Value;
+    lanes.each([&](Index, Index lane) {
+      const Value hit = load<Value>(&size[lane]) > load<Value>(&threshold[lane]) ? spread<Value>(1) : Value{};
+      if constexpr (std::is_same_v<Value, Pack>) {
+        counts += hit;
+      } else {
+        count += hit;
+      }
+    });
   });
   for (Index k = 0; k < pack_size; ++k) count += counts[k];
   if (count == 0) return;

@@ -8,14 +8,11 @@ namespace mirrorflow {
 
 namespace {
 
-/// These loops are so short that their ends cost as much as their bodies, unless they are unrolled.
 template <class Body>
 [[gnu::always_inline]] inline void over_elements(Index size, Body body) {
-  Index i = 0;
-  for (; i + 4 * pack_size <= size; i += 4 * pack_size) {
-    for (Index k = 0; k < 4; ++k) body(Pack{}, i + k * pack_size);
-  }
-  detail::over_lanes(size - i, [&](auto value, Index lane) { body(value, i + lane); });
+  detail::over_lanes(size, [&]<class Group>(Group lanes) {
+    lanes.each([&](Index, Index i) { body(typename Group::Value{}, i); });
+  });
 }
 
 template <Op Operation, class Value>
@@ -34,7 +31,7 @@ Value combine(Value a, Value b) {
 }
 
 template <Op Operation, bool UniformA, bool UniformB>
-void arithmetic(const double* a, const double* b, double* out, Index size) {
+[[gnu::flatten]] void arithmetic(const double* a, const double* b, double* out, Index size) {
   over_elements(size, [a, b, out, first_a = *a, first_b = *b]<class Value>(Value, Index i) {
     store(out + i, combine<Operation>(UniformA ? spread<Value>(first_a) : load<Value>(a + i),
                                       UniformB ? spread<Value>(first_b) : load<Value>(b + i)));
@@ -62,8 +59,8 @@ void transcendental(const double* a, const double* /*unused*/, double* out, Inde
 
 }  // namespace
 
-void combination_kernel(double alpha, const double* a, const double* c, double beta, const double* b,
-                        double gamma, double* out, Index size) {
+[[gnu::flatten]] void combination_kernel(double alpha, const double* a, const double* c, double beta,
+                                         const double* b, double gamma, double* out, Index size) {
   const auto run = [=]<bool HasThird>() {
     over_elements(size, [=]<class Value>(Value, Index i) {
       Value first = alpha * load<Value>(a + i);

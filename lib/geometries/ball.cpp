@@ -62,8 +62,9 @@ class Ball final : public ProjectionGeometry {
 
  private:
   Lanes shrink_factor(const Lanes& length_squared) const {
-    Lanes factor = length_squared / (radius_ * radius_);
-    for (double& entry : factor) entry = 1 / std::sqrt(at_least(entry, 1.0));
+    Lanes factor(length_squared.size());
+    for (Index lane = 0; lane < factor.size(); ++lane)
+      factor[lane] = radius_ / std::sqrt(at_least(length_squared[lane], radius_ * radius_));
     return factor;
   }
 

@@ -1,6 +1,6 @@
 #include <mirrorflow/lib/error.hpp>
+#include <mirrorflow/lib/exp_log.hpp>
 #include <mirrorflow/lib/geometries/polytope.hpp>
-#include <mirrorflow/lib/lanewise.hpp>
 #include <mirrorflow/lib/tile_math.hpp>
 
 namespace mirrorflow {
@@ -40,14 +40,16 @@ class Simplex final : public Geometry {
 
   /// Zero gets a finite logarithm, so that 0 log 0 is 0. A negative entry gets NaN.
   void to_dual(TileIn x, TileOut y) const override {
-    y = x + std::numeric_limits<double>::min();
-    tile_math::log(y, y);
+    map_tile(y, [](auto v) { return logarithm(v + std::numeric_limits<double>::min()); }, x);
   }
 
   void to_primal(TileIn y, TileOut w) const override {
-    map_tile(w, [](auto v, auto top) { return v - top; }, y, largest(y));
-    tile_math::exp(w, w);
-    const Lanes scale = 1 / sum_components([](auto v) { return v; }, w);
+    const auto power = [](auto& sum, auto v, auto top) {
+      const auto value = exponential(v - top);
+      sum[0] += value;
+      return value;
+    };
+    const Lanes scale = 1 / fold_and_map<1>(w, {}, power, y, largest(y))[0];
     map_tile(w, [](auto v, auto factor) { return v * factor; }, w, scale);
   }
 

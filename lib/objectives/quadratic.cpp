@@ -40,19 +40,25 @@ class TridiagonalQuadratic final : public Objective {
 
  private:
   /// out = Q x - b.
-  void apply(TileIn x, const Vector& b, TileOut out) const {
+  [[gnu::flatten]] void apply(TileIn x, const Vector& b, TileOut out) const {
     const auto body = [in = x.data(), target = out.data(), width = x.rows(), last = x.cols() - 1,
                        diagonal = diagonal_.data(), above = above_.data(),
-                       shift = b.data()]<class Value>(Value from_before, Index lane) {
-      auto here = load<Value>(in + lane);
-      for (Index j = 0; j < last; ++j) {
-        const auto next = load<Value>(in + lane + (j + 1) * width);
-        store<Value>(target + lane + j * width,
-                     from_before + diagonal[j] * here + (above[j] * next - shift[j]));
-        from_before = above[j] * here;
-        here = next;
+                       shift = b.data()]<class Group>(Group lanes) {
+      using Value = typename Group::Value;
+      typename Group::Values from_before{};
+      typename Group::Values here;
+      lanes.each([&](Index k, Index lane) { here[k] = load<Value>(in + lane); });
+      for (Index j = 0; j <= last; ++j) {
+        // The last entry of `above` is zero, so the last column may stand in for the one after it.
+        const double* following = in + std::min(j + 1, last) * width;
+        lanes.each([&, own = diagonal[j], beside = above[j], constant = shift[j]](Index k, Index lane) {
+          const auto next = load<Value>(following + lane);
+          store<Value>(target + lane + j * width,
+                       from_before[k] + own * here[k] + (beside * next - constant));
+          from_before[k] = beside * here[k];
+          here[k] = next;
+        });
       }
-      store<Value>(target + lane + last * width, from_before + diagonal[last] * here - shift[last]);
     };
     detail::over_lanes(x.rows(), body);
   }
@@ -69,28 +75,27 @@ class Quadratic final : public Objective {
   Quadratic(Matrix q, Vector b, double constant)
       : q_(std::move(q)),
         b_(std::move(b)),
+        minus_b_(-b_),
+        zero_(Vector::Zero(b_.size())),
         constant_(constant),
-        reduced_(q_),
+        reduced_(q_.matrix()),
         bound_(CurvatureBound::of({}, reduced_.eigenvalues())) {}
 
   Index dimension() const override { return b_.size(); }
   bool is_quadratic() const override { return true; }
   bool is_dense() const override { return true; }
-  Matrix hessian(const Vector& /*x*/) const override { return q_; }
+  Matrix hessian(const Vector& /*x*/) const override { return q_.matrix(); }
 
   Lanes value(TileIn x) const override { return quadratic_value(*this, b_, constant_, x); }
 
-  void gradient(TileIn x, TileOut out) const override {
-    map_tile(out, [](auto b) { return -b; }, b_);
-    add_product(x, view(q_), out);
-  }
+  void gradient(TileIn x, TileOut out) const override { q_.multiply(x, minus_b_, out); }
 
   void curvature(TileIn /*x*/, TileIn direction, TileOut out) const override {
-    multiply(direction, view(q_), out);
+    q_.multiply(direction, zero_, out);
   }
 
   std::optional<CurvatureBound> curvature_bound() const override {
-    return CurvatureBound{bound_.largest, bound_.smallest, q_};
+    return CurvatureBound{bound_.largest, bound_.smallest, q_.matrix()};
   }
 
   std::optional<RotatedObjective> rotated() const override {
@@ -102,8 +107,10 @@ class Quadratic final : public Objective {
   }
 
  private:
-  Matrix q_;
+  PackedMatrix q_;
   Vector b_;
+  Vector minus_b_;
+  Vector zero_;
   double constant_;
   Tridiagonal reduced_;
   CurvatureBound bound_;
