@@ -1,4 +1,5 @@
 #include <mirrorflow/discretize/ledger.hpp>
+#include <mirrorflow/lib/lanewise.hpp>
 
 namespace mirrorflow {
 
@@ -27,6 +28,12 @@ Tile Ledger::open(double t0, Index width) const {
   sums.col(gap) = quantities.col(MirrorFlow::gap_column);
   for (const Column column : {bound, start_energy, energy})
     sums.col(column) = quantities.col(MirrorFlow::scaled_energy_column);
+  // The first energy is itself rounded, and not alike in tiles of all widths.
+  const Weights first = flow_.weights(t0);
+  const Tile point = repeated(flow_.problem().start(), width);
+  sums.col(rounding) =
+      tolerance(step_precision, first.stiffness(flow_.definition().mu) / first.weight, point,
+                squared_norm(repeated(flow_.initial_state().tail(point.cols()), width)), squared_norm(point));
   return sums;
 }
 

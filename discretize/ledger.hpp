@@ -36,6 +36,9 @@ class Ledger {
     columns
   };
 
+  /// The relative error that one step of a scheme may leave.
+  static constexpr double step_precision = 256 * epsilon;
+
   explicit Ledger(const MirrorFlow& flow);
 
   Tile open(double t0, Index width) const;

@@ -9,8 +9,6 @@ namespace mirrorflow {
 
 namespace {
 
-constexpr double precision = 256 * epsilon;
-
 class LedgeredScheme final : public Discretization {
  public:
   explicit LedgeredScheme(const Discretization& method) : Discretization(method), ledger_(flow()) {}
@@ -105,8 +103,8 @@ class LedgeredScheme final : public Discretization {
       moves.state.incidents.try_emplace(incident::no_allowance);
     }
 
-    Lanes tolerance = ledger_.tolerance(precision, weights.next_stiffness, p, dots[4], dots[5]);
-    tolerance += precision * (gap.abs() + remainder.abs() + sums.col(Ledger::energy).abs());
+    Lanes tolerance = ledger_.tolerance(Ledger::step_precision, weights.next_stiffness, p, dots[4], dots[5]);
+    tolerance += Ledger::step_precision * (gap.abs() + remainder.abs() + sums.col(Ledger::energy).abs());
     if (moves.dual_error.size() > 0)
       tolerance += 2 * weights.divisor * moves.dual_error * (dots[5].sqrt() + problem.optimum().norm());
     terms.col(Ledger::rounding) = tolerance;

@@ -48,6 +48,19 @@ TEST_CASE("true claims hold with the default schedules" * long_run) {
   }
 }
 
+TEST_CASE("the rounding of the first energy is no violation") {
+  for (int size = 2; size < 40; size += 3) {
+    INFO(size);
+    const Outcome outcome = verified(
+        fmt::format("[problem]\nsynthetic={{n=50,d={}}}\ngeometry='simplex'\n[noise]\nsigma=1", size),
+        {methods({"three-sequence"}), "run.steps=1"});
+    const MethodResults& results = outcome.results.methods[0];
+    CHECK(results.at(0, "_rounding").mean > 4 * epsilon * results.at(0, "scaled_energy").mean);
+    CHECK(results.at(0, "_rounding").mean < 1e-10 * results.at(0, "scaled_energy").mean);
+    CHECK(outcome.verdicts.at("three-sequence").status() != Status::violated);
+  }
+}
+
 TEST_CASE("true claims hold long after the gap has reached rounding level" * long_run) {
   for (const auto& geometry : geometry_settings) {
     INFO(geometry.first);
