@@ -1,4 +1,5 @@
 #include <mirrorflow/lib/linear_algebra.hpp>
+#include <mirrorflow/lib/parallel.hpp>
 
 #include <Eigen/Cholesky>
 #include <Eigen/Eigenvalues>
@@ -14,6 +15,29 @@ void pin_blocking() {
       (Eigen::setCpuCacheSizes(32L << 10, 512L << 10, 8L << 20), true);
 }
 
+/// Threads share the work in blocks of this many columns, however many threads there are.
+constexpr Index block_size = 192;
+
+/// Calls work(first, count) for the blocks of `size` columns, side by side.
+void over_blocks(Index size, const std::function<void(Index, Index)>& work) {
+  pin_blocking();
+  parallel_for((size + block_size - 1) / block_size, [&](std::size_t number) {
+    const Index first = static_cast<Index>(number) * block_size;
+    work(first, std::min(block_size, size - first));
+  });
+}
+
+/// Adds sign * factor * factor' to the lower triangle.
+void add_outer_square(double sign, const Eigen::Ref<const Matrix>& factor, Eigen::Ref<Matrix> lower) {
+  over_blocks(factor.rows(), [&](Index first, Index count) {
+    const Index below = factor.rows() - first - count;
+    const auto own = factor.middleRows(first, count);
+    lower.block(first, first, count, count).selfadjointView<Eigen::Lower>().rankUpdate(own, sign);
+    lower.block(first + count, first, below, count).noalias() +=
+        sign * factor.bottomRows(below) * own.transpose();
+  });
+}
+
 }  // namespace
 
 Spectrum spectrum(const Matrix& symmetric) {
@@ -24,16 +48,6 @@ Spectrum spectrum(const Matrix& symmetric) {
 
 Vector eigenvalues(const Matrix& symmetric) { return Tridiagonal(symmetric).eigenvalues(); }
 
-Tridiagonal::Tridiagonal(const Matrix& symmetric) {
-  // Eigen takes a reflector for zero below an absolute size, so the matrix is scaled, by a power of two.
-  const double scale = std::exp2(std::ceil(std::log2(std::max(symmetric.cwiseAbs().maxCoeff(), 1e-300))));
-  const Eigen::Tridiagonalization<Matrix> parts(symmetric / scale);
-  reflectors_ = parts.packedMatrix();
-  coefficients_ = parts.householderCoefficients();
-  diagonal_ = scale * parts.diagonal();
-  beside_ = scale * parts.subDiagonal();
-}
-
 Vector Tridiagonal::eigenvalues() const {
   const double scale = std::max({diagonal_.cwiseAbs().maxCoeff(), beside_.norm(), 1e-300});
   return scale * Eigen::SelfAdjointEigenSolver<Matrix>()
@@ -42,23 +56,40 @@ Vector Tridiagonal::eigenvalues() const {
 }
 
 Matrix Tridiagonal::axes() const {
-  pin_blocking();
-  return Eigen::householderSequence(reflectors_, coefficients_).setLength(reflectors_.rows() - 1).setShift(1);
+  Matrix result = Matrix::Identity(reflectors_.rows(), reflectors_.rows());
+  over_blocks(result.cols(), [&](Index first, Index count) {
+    // The later reflectors leave these columns alone.
+    result.middleCols(first, count)
+        .applyOnTheLeft(
+            Eigen::householderSequence(reflectors_, coefficients_).setLength(first + count - 1).setShift(1));
+  });
+  result.conservativeResize(diagonal_.size(), diagonal_.size());
+  return result;
 }
 
 Matrix outer_square(const Matrix& factor) {
-  pin_blocking();
   Matrix lower = Matrix::Zero(factor.rows(), factor.rows());
-  lower.selfadjointView<Eigen::Lower>().rankUpdate(factor);
+  add_outer_square(1, factor, lower);
   return lower.selfadjointView<Eigen::Lower>();
 }
 
-std::optional<Cholesky> Cholesky::of(const Matrix& symmetric) {
+std::optional<Cholesky> Cholesky::of(Matrix symmetric) {
   pin_blocking();
-  const Eigen::LLT<Matrix> factors(symmetric);
-  if (factors.info() != Eigen::Success) return std::nullopt;
   Cholesky result;
-  result.lower_ = factors.matrixL();
+  result.diagonal_ = symmetric.diagonal();
+  Matrix& lower = result.lower_ = std::move(symmetric);
+  for (Index first = 0; first < lower.rows(); first += block_size) {
+    const Index count = std::min(block_size, lower.rows() - first);
+    const Index rest = lower.rows() - first - count;
+    Eigen::Ref<Matrix> corner = lower.block(first, first, count, count);
+    const Eigen::LLT<Eigen::Ref<Matrix>> factors(corner);
+    if (factors.info() != Eigen::Success) return std::nullopt;
+    auto panel = lower.block(first + count, first, rest, count);
+    over_blocks(rest, [&](Index row, Index rows) {
+      factors.matrixU().solveInPlace<Eigen::OnTheRight>(panel.middleRows(row, rows));
+    });
+    add_outer_square(-1, panel, lower.bottomRightCorner(rest, rest));
+  }
   return result;
 }
 
@@ -69,7 +100,7 @@ Vector Cholesky::solve(Vector right_side) const {
 }
 
 double Cholesky::weakest_pivot() const {
-  return (lower_.diagonal().array().square() / lower_.rowwise().squaredNorm().array()).minCoeff();
+  return (lower_.diagonal().array().square() / diagonal_.array()).minCoeff();
 }
 
 Vector shortest_solution(const Matrix& matrix, const Vector& right_side) {

@@ -28,7 +28,7 @@ class Tridiagonal {
   Matrix axes() const;
 
  private:
-  Matrix reflectors_;
+  Matrix reflectors_;  // padded with zeros
   Vector coefficients_;
   Vector diagonal_;
   Vector beside_;
@@ -40,7 +40,7 @@ Matrix outer_square(const Matrix& factor);
 class Cholesky {
  public:
   /// Nothing if the matrix is not positive definite.
-  static std::optional<Cholesky> of(const Matrix& symmetric);
+  static std::optional<Cholesky> of(Matrix symmetric);
   Vector solve(Vector right_side) const;
 
   /// The smallest pivot as a share of its diagonal entry: near zero for a matrix that is singular at any
@@ -48,7 +48,8 @@ class Cholesky {
   double weakest_pivot() const;
 
  private:
-  Matrix lower_;
+  Matrix lower_;     // its upper triangle is not used
+  Vector diagonal_;  // of the matrix itself
 };
 
 /// The shortest x that minimises |matrix x - right_side|. The units of the columns do not decide the rank.

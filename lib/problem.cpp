@@ -42,8 +42,8 @@ Problem::Problem(std::shared_ptr<const Objective> objective, std::shared_ptr<con
         "the objective or its gradient is not finite at the start; choose another x0, or rescale the data");
   }
 
-  const auto known = objective_->curvature_bound();
-  curvature_ = known ? *known : sampled_curvature(*objective_, *geometry_, start_, start_);
+  auto known = objective_->curvature_bound();
+  curvature_ = known ? std::move(*known) : sampled_curvature(*objective_, *geometry_, start_, start_);
   // Not the user's L: writing the computed one into a file must not change the optimum's last bits.
   const double scale = curvature_.largest > 0 ? curvature_.largest : 1;
   optimum_ = options.optimum ? *options.optimum : find_optimum(*objective_, *geometry_, start_, scale);

@@ -47,7 +47,7 @@ class Ball final : public ProjectionGeometry {
     for (int iteration = 0; iteration < 100; ++iteration) {
       Matrix shifted = model.hessian;
       shifted.diagonal().array() += multiplier;
-      const auto factors = Cholesky::of(shifted);
+      const auto factors = Cholesky::of(std::move(shifted));
       if (!factors) return std::nullopt;
       z = model.centre - factors->solve(model.gradient + multiplier * model.centre);
       const double excess = z.norm() / radius_ - 1;

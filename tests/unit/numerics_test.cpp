@@ -3,6 +3,7 @@
 #include <mirrorflow/lib/lane_solve.hpp>
 #include <mirrorflow/lib/lanewise.hpp>
 #include <mirrorflow/lib/linear_algebra.hpp>
+#include <mirrorflow/lib/parallel.hpp>
 #include <mirrorflow/lib/product.hpp>
 #include <mirrorflow/lib/tile_math.hpp>
 
@@ -38,6 +39,39 @@ TEST_CASE("tile functions match the standard library, also at the extremes") {
   CHECK(out.col(0).head(9).isZero(0));
 }
 
+TEST_CASE("exp and log are within two units of the last place over their whole range") {
+  Tile x(20'003, 1);
+  RandomStreams(8, 0, 1, Purpose::probing).uniforms({x.data(), 1, x.size()});
+  for (const double reach : {1e-9, 1.0, 707.0}) {
+    const Tile exponents = reach * (2 * x - 1);
+    Tile powers = x;
+    Tile logarithms = x;
+    tile_math::exp(exponents, powers);
+    tile_math::log(powers, logarithms);
+    double worst = 0;
+    for (Index i = 0; i < x.size(); ++i) {
+      worst = std::max({worst, std::abs(powers(i) / std::exp(exponents(i)) - 1),
+                        std::abs(logarithms(i) / std::log(powers(i)) - 1)});
+    }
+    CHECK(worst <= 2 * epsilon);
+  }
+}
+
+TEST_CASE("lanewise loops agree with Eigen in every kind of lane group") {
+  const Tile x = normal_tile(5 * pack_size + 3, 7, 9);
+  const Lanes shift = normal_tile(x.rows(), 1, 10);
+  Tile out = x;
+  const auto update = [](auto& totals, auto v, auto by) {
+    totals[0] += v * by;
+    return v - by;
+  };
+  const Lanes sums = fold_and_map<1>(out, {1}, update, out, shift)[0];
+  CHECK(mismatch(sums, 1 + x.rowwise().sum() * shift) < 1e-14);
+  CHECK((out == x.colwise() - shift).all());
+  CHECK(mismatch(squared_norm(x), x.square().rowwise().sum()) < 1e-14);
+  CHECK((largest(x) == x.rowwise().maxCoeff()).all());
+}
+
 TEST_CASE("products match Eigen's at every width and shape") {
   for (const Index width : {1, 3, 8, 24, 43, 64}) {
     for (const Index cols : {1, 5, 6, 13}) {
@@ -48,8 +82,46 @@ TEST_CASE("products match Eigen's at every width and shape") {
       for (const MatrixView& factor : {view(matrix), view(transposed).transposed()}) {
         multiply(x, factor, out);
         CHECK(mismatch(out, x.matrix().lazyProduct(matrix)) < 1e-14);
+        add_product(x, factor, out);
+        CHECK(mismatch(out, 2 * x.matrix().lazyProduct(matrix)) < 1e-14);
       }
+      const Vector shift = normal_tile(cols, 1, 4);
+      PackedMatrix(matrix).multiply(x, shift, out);
+      CHECK(mismatch(out - repeated(shift, width), x.matrix().lazyProduct(matrix)) < 1e-14);
     }
+  }
+}
+
+TEST_CASE("decompositions hold across the blocks that threads share, with the same bytes on one thread") {
+  for (const Index size : {1, 2, 3, 193, 400}) {
+    CAPTURE(size);
+    const Matrix factor = normal_tile(size, size + 2, 6) / std::sqrt(static_cast<double>(size));
+    const Vector probe = normal_tile(size, 1, 7);
+    const Matrix square = outer_square(factor);
+    const Vector image = square * probe;
+    CHECK(mismatch(image, factor * Vector(factor.transpose() * probe)) < 1e-13);
+
+    const auto decomposed = [&](int threads) {
+      Matrix results(size, 2);
+      with_threads(threads, [&] {
+        const Tridiagonal reduced(square);
+        const Matrix axes = reduced.axes();
+        const Vector turned = axes.transpose() * probe;
+        Vector product = reduced.diagonal().cwiseProduct(turned);
+        product.head(size - 1) += reduced.beside().cwiseProduct(turned.tail(size - 1));
+        product.tail(size - 1) += reduced.beside().cwiseProduct(turned.head(size - 1));
+        results.col(0) = axes * product;
+        results.col(1) = square * Cholesky::of(square).value().solve(image);
+      });
+      return results;
+    };
+    const Matrix results = decomposed(3);
+    CHECK(mismatch(results, image.replicate(1, 2)) < 1e-13);
+    CHECK(results == decomposed(1));
+
+    Matrix indefinite = square;
+    indefinite(size - 1, size - 1) = -1;
+    CHECK_FALSE(Cholesky::of(indefinite).has_value());
   }
 }
 
