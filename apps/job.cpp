@@ -8,7 +8,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <set>
 
 namespace mirrorflow {
 
@@ -141,15 +140,12 @@ class Job {
   void note_failures(const MethodResults& results) {
     const Incident* failed = results.incident(incident::failed);
     if (failed == nullptr) return;
-    const char* cause = results.incident(incident::unsolved) != nullptr
-                            ? "its implicit solve did not converge"
-                            : "its state stopped being finite";
     const char* remedy = experiment_.model.flow ? "more substeps for an integrator, or the implicit scheme"
                                                 : "or the method implicit-euler or tamed-euler";
     note(fmt::format(
-        "{}: {} of {} paths failed, and the statistics leave them out from then on. The first is {}: {}. Try "
+        "{}: {} of {} paths failed, and the statistics leave them out from then on. The first is {}. Try "
         "a smaller dt, {}{}",
-        results.name, failed->paths, plan_.paths, located(*failed), cause, remedy, nonnegative_hint()));
+        results.name, failed->paths, plan_.paths, first_failure(results), remedy, nonnegative_hint()));
   }
 
   Outcome& outcome_;

@@ -144,4 +144,10 @@ std::string located(const Incident& incident) {
   return fmt::format("path {} at t = {:.6g} (step {})", incident.first_path, incident.time, incident.step);
 }
 
+std::string first_failure(const MethodResults& results) {
+  return located(*results.incident(incident::failed)) + (results.incident(incident::unsolved) != nullptr
+                                                             ? ": its implicit solve did not converge"
+                                                             : ": its state stopped being finite");
+}
+
 }  // namespace mirrorflow

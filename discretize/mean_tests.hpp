@@ -49,4 +49,7 @@ Estimate late_slope(const Evidence& evidence, const std::string& quantity);
 /// "path 3 at t = 1.5 (step 12)".
 std::string located(const Incident& incident);
 
+/// Where a method's first path failed, and why. It must have one.
+std::string first_failure(const MethodResults& results);
+
 }  // namespace mirrorflow

@@ -95,14 +95,13 @@ Check check_exponent(const Evidence& evidence, double claimed, Verdict& verdict)
 void add_failures(const Evidence& evidence, Verdict& verdict) {
   const Incident* failed = evidence.results.incident(incident::failed);
   if (failed == nullptr) return;
-  std::string cause = "its state stopped being finite";
-  if (evidence.results.incident(incident::unsolved) != nullptr) cause = "its implicit solve did not converge";
+  std::string cause = first_failure(evidence.results);
   if (evidence.results.incident(incident::long_step) != nullptr)
     cause +=
         ". The step is too long (M <= L): use a smaller dt, a later t0, a larger s or the implicit scheme";
-  verdict.checks.push_back({"paths", Status::violated,
-                            fmt::format("{} of {} paths failed; the first is {}: {}", failed->paths,
-                                        evidence.plan.paths, located(*failed), cause)});
+  verdict.checks.push_back(
+      {"paths", Status::violated,
+       fmt::format("{} of {} paths failed; the first is {}", failed->paths, evidence.plan.paths, cause)});
 }
 
 }  // namespace
