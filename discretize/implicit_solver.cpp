@@ -6,6 +6,7 @@
 // shift nu when phi would rise and lowers it when phi falls. A large shift makes the step a mirror descent
 // step, which always descends, so the method converges from anywhere.
 
+#include <mirrorflow/discretize/gradient_guess.hpp>
 #include <mirrorflow/discretize/implicit_solver.hpp>
 #include <mirrorflow/lib/finite_difference.hpp>
 
@@ -26,23 +27,35 @@ class Solver {
       : step_(step),
         geometry_(step.flow.geometry()),
         y_(step.y),
-        w_(step.y),
+        w_(step.w),
         target_(step.y),
         gain_(step.weights.theta / step.weights.divisor),
         reach_(gain_ * (step.flow.definition().accelerated ? step.weights.theta : 1)),
         kappa_(reach_ * step.flow.problem().smoothness()) {}
 
   void solve() {
-    restart();
-    scale_ = squared_norm(y_).sqrt() + residual_;
-    set_tolerance();
     const bool gentle = kappa_ <= 2 && gain_ * step_.flow.definition().mu <= 0.5;
-    if (!gentle || !iterate()) {
+    const bool guessed = gentle && guess_gradient(step_);
+    if (!guessed) step_.ask_at_mix({w_, step_.y}, step_.x);
+    Scratch mismatch(y_);
+    step_.dual_target(target_);
+    const auto update = [](auto& sum, auto target, auto y) {
+      sum = {sum[0] + (target - y) * (target - y), sum[1] + y * y};
+      return target - y;
+    };
+    const auto sums = fold_and_map<2>(mismatch, {}, update, target_, step_.y);
+    residual_ = sums[0].sqrt();
+    scale_ = sums[1].sqrt() + residual_;
+    set_tolerance();
+    if (!gentle || !iterate(mismatch, guessed)) {
       drops_idle_part_ = true;
-      restart();
+      y_ = step_.y;
+      geometry_.to_primal(y_, w_);
+      residual_ = evaluate({w_, y_}, target_);
       newton();
     }
     finish();
+    remember_gradient(step_);
   }
 
  private:
@@ -51,12 +64,6 @@ class Solver {
     const Problem& problem = step_.flow.problem();
     tolerance_ = relative_tolerance * scale_ +
                  4 * epsilon * gain_ * (problem.smoothness() * problem.value_scale(step_.p)).sqrt();
-  }
-
-  void restart() {
-    y_ = step_.y;
-    w_ = step_.w;
-    residual_ = evaluate({w_, y_}, target_);
   }
 
   Lanes evaluate(Mirrored trial, TileOut target) {
@@ -77,25 +84,26 @@ class Solver {
   /// y += damping (T - y). Each lane takes its damping from its last step (Barzilai and Borwein), since the
   /// mirror map often hides most of the curvature that kappa allows for. False if some lane does not get
   /// there, as where L understates the curvature.
-  bool iterate() {
-    Scratch previous(y_);
+  bool iterate(TileOut mismatch, bool guessed) {
     Lanes damping = Lanes::Constant(y_.rows(), 2 / (2 + kappa_));
     for (int iteration = 0; iteration < 50; ++iteration) {
       const Lanes active = unfinished();
-      if (active.sum() == 0) return true;
-      previous = target_ - y_;
-      add_scaled(y_, damping * active, previous, y_);
+      if (active.sum() == 0 && iteration == 0) y_ = step_.y;
+      // A guess never ends the solve.
+      if (active.sum() == 0 && (iteration > 0 || !guessed)) return true;
+      add_scaled(iteration == 0 ? step_.y : y_, damping * active, mismatch, y_);
       geometry_.to_primal(y_, w_);
       step_.ask_at_mix({w_, y_}, step_.x);
       step_.dual_target(target_);
       const auto update = [](auto& sum, auto target, auto y, auto before) {
         const auto gained = before - (target - y);
         sum = {sum[0] + (target - y) * (target - y), sum[1] + before * gained, sum[2] + gained * gained};
+        return target - y;
       };
-      const auto sums = fold_components<3>({}, update, target_, y_, previous);
+      const auto sums = fold_and_map<3>(mismatch, {}, update, target_, y_, mismatch);
       residual_ = sums[0].sqrt();
       if ((residual_ - 10 * scale_).maxCoeff() > 0) break;
-      damping = (damping * sums[1] / (sums[2] + 1e-300)).max(0.25).min(2);
+      damping = (active > 0).select((damping * sums[1] / (sums[2] + 1e-300)).max(0.25).min(2), damping);
     }
     return false;
   }
@@ -201,7 +209,7 @@ class Solver {
   }
 
   void finish() {
-    step_.accept_trial({w_, y_});
+    step_.y = y_;
     step_.dual_error = residual_;
     double& largest = step_.state.largest_residual;
     for (Index lane = 0; lane < step_.state.live; ++lane) {
@@ -212,7 +220,7 @@ class Solver {
   SchemeStep& step_;
   const Geometry& geometry_;
   Scratch y_;
-  Scratch w_;
+  TileOut w_;
   Scratch target_;
   double gain_;   // of G in the dual step
   double reach_;  // of a change of w, through p

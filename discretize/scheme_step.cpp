@@ -29,7 +29,7 @@ SchemeStep::SchemeStep(const MirrorFlow& owner, const Step& current, MethodState
       point_dual_(state.tiles[point_dual_tile]),
       query_dual_(state.tiles[query_dual_tile]) {}
 
-void SchemeStep::ask_at_mix(Mirrored trial, TileIn noise_point) {
+void SchemeStep::mix_query(Mirrored trial) {
   state.numbers[0] = 0;
   query_is_mix_ = flow.definition().accelerated;
   if (query_is_mix_) {
@@ -40,6 +40,10 @@ void SchemeStep::ask_at_mix(Mirrored trial, TileIn noise_point) {
     p = trial.primal;
     if (query_dual_.cols() > 0) flow.geometry().canonical_dual(trial, query_dual_);
   }
+}
+
+void SchemeStep::ask_at_mix(Mirrored trial, TileIn noise_point) {
+  mix_query(trial);
   noise_was_at_query_ = noise_point.data() == p.data();
   flow.noisy_gradient(step, p, noise_point, gradient);
   ++state.gradient_calls;
@@ -88,11 +92,6 @@ void SchemeStep::dual_step() {
   dual_target(y);
   flow.geometry().to_primal(y, w);
   query_is_mix_ = false;
-}
-
-void SchemeStep::accept_trial(Mirrored trial) {
-  y = trial.dual;
-  w = trial.primal;
 }
 
 void SchemeStep::mix_point() {

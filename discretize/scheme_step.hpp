@@ -51,6 +51,8 @@ class SchemeStep {
   void ask_at_mix() { ask_at_mix({w, y}, p); }
   /// The same for a trial value of w, with sigma taken at `noise_point`.
   void ask_at_mix(Mirrored trial, TileIn noise_point);
+  /// Its first half: p alone.
+  void mix_query(Mirrored trial);
   /// ask_at_mix() and mix_point() together, without a copy where p is then x.
   void mix_point_and_ask();
   /// p = point, and G = G(p).
@@ -60,8 +62,6 @@ class SchemeStep {
   void dual_step();
   /// What dual_step() would make y.
   void dual_target(TileOut out) const;
-  /// Takes y and w from the last trial.
-  void accept_trial(Mirrored trial);
 
   /// x = (1 - theta) x + theta w.
   void mix_point();

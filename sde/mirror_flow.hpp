@@ -63,6 +63,8 @@ class MirrorFlow final : public Sde {
 
   /// G = grad f(p) + epsilon for a discrete step; sigma is taken at `noise_point`.
   void noisy_gradient(const Step& step, TileIn p, TileIn noise_point, TileOut out) const;
+  /// Adds the epsilon of sigma, which is none under mini-batches.
+  void add_step_noise(const Step& step, TileIn noise_point, TileOut out) const;
   /// Splits the result of noisy_gradient() into grad f(p) and epsilon.
   void split_gradient(const Step& step, TileIn p, TileIn noise_point, TileIn noisy, TileOut exact,
                       TileOut noise) const;
@@ -79,8 +81,6 @@ class MirrorFlow final : public Sde {
   static constexpr Index scaled_energy_column = 3;
 
  private:
-  void add_step_noise(const Step& step, TileIn noise_point, TileOut out) const;
-
   std::shared_ptr<const Problem> problem_;
   FlowDefinition definition_;
   Schedule schedule_;

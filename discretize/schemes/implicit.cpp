@@ -3,6 +3,7 @@
 // Stable, and its one-step inequality holds, at any step size. Strong order 1 against the flow. It costs a
 // few gradients a step while M > L, and Newton's method beyond that.
 
+#include <mirrorflow/discretize/gradient_guess.hpp>
 #include <mirrorflow/discretize/implicit_solver.hpp>
 #include <mirrorflow/discretize/scheme.hpp>
 
@@ -12,6 +13,8 @@ namespace {
 
 class Implicit final : public Scheme {
  public:
+  void start(double /*t0*/, MethodState& state) const override { start_guessing(state); }
+
   void advance(SchemeStep& step) const override {
     solve_implicit_step(step);
     step.mix_point();
