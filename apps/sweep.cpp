@@ -26,7 +26,7 @@ std::vector<std::string> swept_values(const std::string& assignment) {
 /// A, s, delta and the span of time define the SDE, and their defaults follow dt. So they are resolved
 /// without the swept step, and kept.
 void keep_the_equation(Source& source, Command command, const std::string& step_key) {
-  const toml::table given = source.parse();
+  const toml::table given = source.parse().root;
   if (step_key == "run.steps" && (given["run"]["dt"] || !given["run"]["t1"])) return;
   const Experiment base = read_experiment(source, command);
   for (const char* key : {"s", "delta"}) {

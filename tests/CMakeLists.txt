@@ -9,7 +9,7 @@ target_precompile_headers(unit_tests PRIVATE unit/support.hpp)
 set_source_files_properties(unit/main.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
 
 if(CMAKE_CXX_COMPILER_ID MATCHES Clang)
-  mirrorflow_program(fuzz_parsers fuzz/parsers.cpp "Eigen3::Eigen;fmt::fmt;Boost::headers")
+  mirrorflow_program(fuzz_parsers fuzz/parsers.cpp "Eigen3::Eigen;fmt::fmt;Boost::headers;TBB::tbb")
   target_include_directories(fuzz_parsers PRIVATE $<TARGET_PROPERTY:mirrorflow_apps,INTERFACE_INCLUDE_DIRECTORIES>)
   target_compile_features(fuzz_parsers PRIVATE cxx_std_20)
   if(CMAKE_CXX_FLAGS MATCHES fuzzer)
@@ -17,7 +17,8 @@ if(CMAKE_CXX_COMPILER_ID MATCHES Clang)
     file(GLOB parser_sources ../lib/formula/*.cpp ../apps/data/*.cpp)
     list(FILTER parser_sources EXCLUDE REGEX problem_scope)
     target_sources(fuzz_parsers PRIVATE ${parser_sources} ../lib/error.cpp ../lib/memory.cpp ../lib/tile.cpp
-                   ../lib/tile_math.cpp ../apps/experiment/large_matrix.cpp ../apps/experiment/toml_library.cpp)
+                   ../lib/tile_math.cpp ../lib/parallel.cpp
+                   ../apps/experiment/large_matrix.cpp ../apps/experiment/toml_library.cpp)
   endif()
   target_link_options(fuzz_parsers PRIVATE -fsanitize=fuzzer)
   set_target_properties(fuzz_parsers PROPERTIES EXCLUDE_FROM_ALL ON)

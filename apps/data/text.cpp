@@ -15,11 +15,14 @@ std::string read_text(const std::filesystem::path& path) {
   if (std::filesystem::is_directory(path, error)) refuse("cannot read {}: it is a folder", path.string());
   std::ifstream file(path, std::ios::binary);
   if (!file) refuse("cannot read {}: {}", path.string(), std::strerror(errno));
-  if (const auto size = std::filesystem::file_size(path, error); !error)
+  std::string text;
+  if (const auto size = std::filesystem::file_size(path, error); !error) {
     check_memory(static_cast<double>(size), "reading " + path.string(), "use a smaller file");
-  std::ostringstream bytes;
+    text.reserve(size);
+  }
+  std::ostringstream bytes(std::move(text));
   bytes << file.rdbuf();
-  std::string text = std::move(bytes).str();
+  text = std::move(bytes).str();
   if (text.find('\0') != std::string::npos)
     refuse("{} is not UTF-8 text (it may be UTF-16, compressed or a workbook); save it as plain UTF-8",
            path.string());

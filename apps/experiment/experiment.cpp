@@ -109,10 +109,14 @@ Experiment read_experiment(const Source& source, Command command) {
   Experiment experiment;
   experiment.command = command;
   experiment.name = source.name;
-  experiment.resolved = source.parse();
+  Tables tables = source.parse();
+  experiment.resolved = std::move(tables.root);
   experiment.supplied = source.supplied;
-  experiment.fingerprint = std::hash<std::string>{}(
-      fmt::format("{}\n{}\n{}", static_cast<int>(command), source.text, fmt::join(source.overrides, "\n")));
+  experiment.supplied.large_q = tables.large_q;
+  experiment.fingerprint = std::hash<std::string>{}(source.text);
+  boost::hash_combine(experiment.fingerprint,
+                      std::hash<std::string>{}(fmt::format("{}\n{}", static_cast<int>(command),
+                                                           fmt::join(source.overrides, "\n"))));
   const Reading reading{experiment, Field(&experiment.resolved, "", experiment.name), source.folder};
   check_keys(reading.root, "", {"problem", "noise", "flow", "sde", "claim", "run", "method", "report"});
   for (const auto& [title, keys] : known_keys) check_keys(reading.root[title], title, keys);

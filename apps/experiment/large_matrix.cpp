@@ -1,13 +1,13 @@
 #include <mirrorflow/apps/experiment/large_matrix.hpp>
+#include <mirrorflow/lib/parallel.hpp>
 
 #include <algorithm>
+#include <atomic>
 #include <charconv>
 
 namespace mirrorflow {
 
 namespace {
-
-constexpr std::size_t least_length = 20'000;
 
 bool is_digit(char c) { return c >= '0' && c <= '9'; }
 
@@ -30,28 +30,54 @@ bool take_list(std::string_view& text, Element element) {
   return true;
 }
 
-bool take_number(std::string_view& text, toml::array& row) {
+bool take_number(std::string_view& text, double& value) {
   const std::size_t sign = text.starts_with('-') ? 1 : 0;
-  double value = 0;
   const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
   if (error != std::errc{} || !is_digit(text[sign]) || !is_digit(end[-1])) return false;
   text.remove_prefix(end - text.data());
-  row.push_back(value);
   return true;
+}
+
+/// The text of each row, up to its closing bracket.
+std::optional<std::vector<std::string_view>> take_rows(std::string_view& text) {
+  std::vector<std::string_view> rows;
+  const auto take_row = [&] {
+    rows.push_back(text.substr(0, text.find(']') + 1));
+    text.remove_prefix(rows.back().size());
+    return !rows.back().empty();
+  };
+  return take(text, '=') && take_list(text, take_row) ? std::optional(rows) : std::nullopt;
+}
+
+std::optional<Matrix> square_matrix(const std::vector<std::string_view>& rows) {
+  const Index size = std::ssize(rows);
+  // Before the memory is taken: a long list of short rows is no square.
+  if (std::ranges::any_of(rows, [&](std::string_view row) { return row.size() < 2 * rows.size(); }))
+    return std::nullopt;
+  Matrix transposed(size, size);
+  std::atomic<bool> plain = true;
+  parallel_for(rows.size(), [&](std::size_t i) {
+    std::string_view text = rows[i];
+    auto row = transposed.col(static_cast<Index>(i));
+    Index count = 0;
+    if (!take_list(text, [&] { return count < size && take_number(text, row[count++]); }) || count < size)
+      plain = false;
+  });
+  if (!plain) return std::nullopt;
+  transposed.transposeInPlace();
+  return transposed;
 }
 
 }  // namespace
 
-std::optional<toml::table> parse_with_large_matrix(std::string_view text, const std::string& name) {
+std::optional<Tables> parse_with_large_matrix(std::string_view text, const std::string& name,
+                                              std::size_t least_rows) {
   const std::size_t key = text.find("\nQ");
-  if (text.size() < least_length || key == std::string_view::npos) return std::nullopt;
+  if (key == std::string_view::npos) return std::nullopt;
   std::string_view rest = text.substr(key + 2);
-  toml::array rows;
-  const auto take_row = [&] {
-    auto& row = rows.emplace_back<toml::array>();
-    return take_list(rest, [&] { return take_number(rest, row); });
-  };
-  if (!take(rest, '=') || !take_list(rest, take_row)) return std::nullopt;
+  const auto rows = take_rows(rest);
+  std::optional<Matrix> q = rows && rows->size() >= least_rows ? square_matrix(*rows) : std::nullopt;
+  if (!q) return std::nullopt;
 
   // The stand-in has as many lines, so messages about other keys keep their line numbers.
   const std::string_view before = text.substr(0, key + 1);
@@ -62,8 +88,8 @@ std::optional<toml::table> parse_with_large_matrix(std::string_view text, const 
     toml::array* stand_in = root["problem"]["Q"].as_array();
     if (stand_in == nullptr || stand_in->source().begin.line != 1 + std::ranges::count(before, '\n'))
       return std::nullopt;
-    for (toml::node& row : rows) stand_in->push_back(std::move(*row.as_array()));
-    return root;
+    stand_in->push_back(to_array(q->row(0)));
+    return Tables{std::move(root), std::make_shared<const Matrix>(std::move(*q))};
   } catch (const toml::parse_error&) {
     return std::nullopt;
   }

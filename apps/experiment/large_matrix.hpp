@@ -1,14 +1,23 @@
 #pragma once
 
 #include <mirrorflow/apps/experiment/toml.hpp>
+#include <mirrorflow/lib/tile.hpp>
 
+#include <memory>
 #include <optional>
 
 namespace mirrorflow {
 
-/// Parses an experiment whose problem.Q is large and made of plain numbers. toml++ takes a third of a
-/// microsecond a number, which for such a file is most of the start-up, so Q is read apart. Nothing for any
-/// other text, also one with an error.
-std::optional<toml::table> parse_with_large_matrix(std::string_view text, const std::string& name);
+/// An experiment's tables. toml++ takes a third of a microsecond and 100 bytes a number, so a large problem.Q
+/// is kept apart, and the tables have only its first row, for messages.
+struct Tables {
+  toml::table root;
+  std::shared_ptr<const Matrix> large_q{};
+};
+
+/// Parses an experiment whose problem.Q is large, square and made of plain numbers. Nothing for any other
+/// text, also one with an error.
+std::optional<Tables> parse_with_large_matrix(std::string_view text, const std::string& name,
+                                              std::size_t least_rows = 32);
 
 }  // namespace mirrorflow

@@ -16,14 +16,20 @@ constexpr Index max_formula_variables = 1000;
 const std::vector<std::string> data_keys{"data",    "synthetic", "target",      "features", "header",
                                          "decimal", "intercept", "standardize", "ridge"};
 
-std::shared_ptr<const Objective> read_quadratic(const Section& problem) {
-  const std::vector<Field> rows = problem["Q"].list();
+Matrix read_square(const Field& field) {
+  const std::vector<Field> rows = field.list();
   const Index size = std::ssize(rows);
   rows.back().numbers(size, "row of Q");  // before a long list of short rows is taken at its word
   Matrix q(size, size);
   for (Index i = 0; i < size; ++i) q.row(i) = rows[i].numbers(size, "row of Q");
-  const Vector b = problem.with_default("b", to_array(std::vector<double>(size))).numbers(size, "row of Q");
-  return problem["Q"].blame([&] { return quadratic(q, b); });
+  return q;
+}
+
+std::shared_ptr<const Objective> read_quadratic(const Section& problem, std::shared_ptr<const Matrix> q) {
+  if (!q) q = std::make_shared<const Matrix>(read_square(problem["Q"]));
+  const Vector b =
+      problem.with_default("b", to_array(std::vector<double>(q->rows()))).numbers(q->rows(), "row of Q");
+  return problem["Q"].blame([&] { return quadratic(*q, b); });
 }
 
 std::shared_ptr<const Objective> read_formula(const Section& problem) {
@@ -59,7 +65,8 @@ std::shared_ptr<const Objective> read_objective(const Reading& reading, const Se
   if (kind != "formula") forbid({"f", "variables", "parameters"});
   if (kind == "quadratic" || kind == "formula") {
     forbid(data_keys);
-    return kind == "quadratic" ? read_quadratic(problem) : read_formula(problem);
+    return kind == "quadratic" ? read_quadratic(problem, reading.experiment.supplied.large_q)
+                               : read_formula(problem);
   }
   const double ridge = problem.with_default("ridge", 0.0).not_negative();
   ProblemData data = read_data(reading, problem, kind == "logistic");

@@ -84,13 +84,6 @@ class Section : public Field {
   }
 };
 
-template <class Range>
-toml::array to_array(const Range& values) {
-  toml::array array;
-  for (const auto& value : values) array.push_back(value);
-  return array;
-}
-
 /// Defines each entry of a `parameters` table as a constant.
 void read_parameters(const Section& parameters, Scope& scope);
 

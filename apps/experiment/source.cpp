@@ -1,5 +1,4 @@
 #include <mirrorflow/apps/data/text.hpp>
-#include <mirrorflow/apps/experiment/large_matrix.hpp>
 #include <mirrorflow/apps/experiment/source.hpp>
 #include <mirrorflow/lib/error.hpp>
 
@@ -67,11 +66,12 @@ toml::table parse_assignment(const std::string& assignment) {
   return parse_assignment(assignment.substr(0, equals + 1) + toml_value(toml::value<std::string>(value)));
 }
 
-toml::table Source::parse() const {
-  toml::table root;
+Tables Source::parse() const {
+  Tables parsed;
+  toml::table& root = parsed.root;
   try {
     auto quick = parse_with_large_matrix(text, name);
-    root = quick ? std::move(*quick) : toml::parse(text, name);
+    parsed = quick ? std::move(*quick) : Tables{toml::parse(text, name)};
   } catch (const toml::parse_error& error) {
     std::string_view rest = text;
     std::string_view line;
@@ -89,9 +89,11 @@ toml::table Source::parse() const {
     merge(change, changes);
   }
   drop_rivals(changes, root);
+  const bool changes_q = static_cast<bool>(changes["problem"]["Q"]);
   merge(changes, root);
+  if (changes_q || !root["problem"]["Q"]) parsed.large_q = supplied.large_q;
   if (toml::table* run = root["run"].as_table(); run != nullptr && drops_steps) run->erase("steps");
-  return root;
+  return parsed;
 }
 
 }  // namespace mirrorflow

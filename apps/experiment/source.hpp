@@ -1,7 +1,7 @@
 #pragma once
 
 #include <mirrorflow/apps/data/table.hpp>
-#include <mirrorflow/apps/experiment/toml.hpp>
+#include <mirrorflow/apps/experiment/large_matrix.hpp>
 #include <mirrorflow/discretize/scheme.hpp>
 
 #include <filesystem>
@@ -11,6 +11,7 @@ namespace mirrorflow {
 /// What a program hands over in place of files and formulas.
 struct Supplied {
   std::shared_ptr<const MemoryTable> data{};
+  std::shared_ptr<const Matrix> large_q{};  ///< see Tables
   std::optional<Matrix> increments{};
   std::shared_ptr<const Objective> objective{};
   std::shared_ptr<const Sde> sde{};
@@ -29,7 +30,7 @@ struct Source {
 
   static Source from_file(const std::filesystem::path& path);
   /// The file with the overrides applied.
-  toml::table parse() const;
+  Tables parse() const;
 };
 
 /// The table that `key=value` spells. A value that is not TOML is taken as text, since shells strip quotes.

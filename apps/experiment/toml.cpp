@@ -30,10 +30,7 @@ std::string key_text(const std::string& key) {
 
 void append_value(const toml::node& node, std::string& out) {
   if (const auto* real = node.as_floating_point()) {
-    const std::size_t start = out.size();
-    std::array<char, 32> digits{};
-    out.append(digits.data(), fmt::format_to(digits.data(), FMT_COMPILE("{}"), real->get()));
-    if (out.find_first_of(".en", start) == std::string::npos) out += ".0";
+    append_real(real->get(), out);
   } else if (const auto* text = node.as_string()) {
     append_string(text->get(), out);
   } else if (const auto* array = node.as_array()) {
@@ -66,6 +63,13 @@ void append_table(const std::string& title, const toml::table* table, std::strin
 }
 
 }  // namespace
+
+void append_real(double value, std::string& out) {
+  std::array<char, 32> digits{};
+  const std::string_view text(digits.data(), fmt::format_to(digits.data(), FMT_COMPILE("{}"), value));
+  out += text;
+  if (std::ranges::none_of(text, [](char c) { return c == '.' || c == 'e' || c == 'n'; })) out += ".0";
+}
 
 std::vector<std::string> keys_in_order(const toml::table& table) {
   std::vector<std::string> keys;

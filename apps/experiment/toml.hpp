@@ -11,8 +11,18 @@
 
 namespace mirrorflow {
 
+template <class Range>
+toml::array to_array(const Range& values) {
+  toml::array array;
+  for (const auto& value : values) array.push_back(value);
+  return array;
+}
+
 /// The keys in the order that the user wrote them, then those added since.
 std::vector<std::string> keys_in_order(const toml::table& table);
+
+/// A number that reads back exactly, and as a real.
+void append_real(double value, std::string& out);
 
 /// A value on one line, with numbers that read back exactly.
 std::string toml_value(const toml::node& node);

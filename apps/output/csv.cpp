@@ -1,7 +1,7 @@
 #include <mirrorflow/apps/data/text.hpp>
 #include <mirrorflow/apps/output/csv.hpp>
 #include <mirrorflow/apps/output/file.hpp>
-#include <mirrorflow/lib/parallel.hpp>
+#include <mirrorflow/apps/output/rows.hpp>
 
 #include <boost/algorithm/string/replace.hpp>
 #include <fmt/compile.h>
@@ -13,23 +13,11 @@ namespace mirrorflow {
 
 namespace {
 
-/// Writes rows 0 to count - 1, formatting batches of them side by side.
 void write_rows(const std::filesystem::path& path, const std::string& header, std::size_t count,
-                std::size_t cells, const std::function<void(std::size_t, std::string&)>& append_row) {
+                std::size_t cells, const RowFormatter& append_row) {
   OutputFile file(path);
   file.write(header);
-  const std::size_t batch = 1 + 20'000 / cells;
-  std::vector<std::string> texts(std::min<std::size_t>(16, (count + batch - 1) / batch));
-  for (std::size_t first = 0; first < count; first += batch * texts.size()) {
-    parallel_for(texts.size(), [&](std::size_t k) {
-      std::string text = std::move(texts[k]);  // not in place, where two threads would share a cache line
-      text.clear();
-      for (std::size_t row = first + k * batch; row < std::min(count, first + (k + 1) * batch); ++row)
-        append_row(row, text);
-      texts[k] = std::move(text);
-    });
-    for (const std::string& text : texts) file.write(text);
-  }
+  format_rows(count, cells, append_row, [&](std::string_view text) { file.write(text); });
   file.close();
 }
 
@@ -46,6 +34,24 @@ std::string header_of(const std::vector<std::string>& names) {
   std::string header;
   for (const std::string& name : names) (header += &name == names.data() ? "" : ",") += csv_text(name);
   return names.empty() ? "" : header + "\n";
+}
+
+/// The columns of paths.csv after `t`: every method's states, then every method's quantities.
+std::vector<std::string> path_columns(const Results& results) {
+  // The fullest list first, so that a baseline's missing y does not change the order.
+  std::vector<std::string> columns =
+      std::ranges::max_element(results.methods, {}, [](const MethodResults& method) {
+        return method.state_names.size();
+      })->state_names;
+  const Index states = std::ssize(columns);
+  for (const MethodResults& method : results.methods) {
+    for (const std::string& name : method.quantity_names) {
+      if (is_written(name) && name != "bound" &&
+          std::find(columns.begin() + states, columns.end(), name) == columns.end())
+        columns.push_back(name);
+    }
+  }
+  return columns;
 }
 
 }  // namespace
@@ -74,23 +80,6 @@ std::array<double, 7> statistics_row(const MethodResults& method, std::size_t in
           band[0],
           band[1],
           band[2]};
-}
-
-std::vector<std::string> path_columns(const Results& results) {
-  // The fullest list first, so that a baseline's missing y does not change the order.
-  std::vector<std::string> columns =
-      std::ranges::max_element(results.methods, {}, [](const MethodResults& method) {
-        return method.state_names.size();
-      })->state_names;
-  const Index states = std::ssize(columns);
-  for (const MethodResults& method : results.methods) {
-    for (const std::string& name : method.quantity_names) {
-      if (is_written(name) && name != "bound" &&
-          std::find(columns.begin() + states, columns.end(), name) == columns.end())
-        columns.push_back(name);
-    }
-  }
-  return columns;
 }
 
 void write_stats(const Results& results, const std::filesystem::path& path) {

@@ -18,9 +18,6 @@ inline bool is_written(std::string_view quantity) { return !quantity.starts_with
 /// mean, stderr, std, count, q05, q50 and q95 of entry `index` of a method's moments.
 std::array<double, 7> statistics_row(const MethodResults& method, std::size_t index);
 
-/// The columns of paths.csv after `t`: every method's states, then every method's quantities.
-std::vector<std::string> path_columns(const Results& results);
-
 void write_stats(const Results& results, const std::filesystem::path& path);
 void write_paths(const Results& results, const std::filesystem::path& path);
 void write_order(const OrderStudy& study, const std::filesystem::path& path);

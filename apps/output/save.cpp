@@ -1,5 +1,6 @@
 #include <mirrorflow/apps/output/csv.hpp>
 #include <mirrorflow/apps/output/file.hpp>
+#include <mirrorflow/apps/output/rows.hpp>
 #include <mirrorflow/apps/output/save.hpp>
 #include <mirrorflow/apps/output/summary.hpp>
 #include <mirrorflow/apps/report/report.hpp>
@@ -25,6 +26,22 @@ void write_increments(const Experiment& experiment, ResultFolder& folder) {
   }
 }
 
+void pass_resolved(const Experiment& experiment, const TextSink& sink) {
+  const std::string text = std::string(resolved_mark) + toml_text(experiment.resolved);
+  const std::shared_ptr<const Matrix>& q = experiment.supplied.large_q;
+  if (!q) return sink(text);
+  // The whole matrix takes the place of the line with its first row.
+  const std::size_t key = text.find("\nQ = ");
+  sink(text.substr(0, key) + "\nQ = [\n");
+  const auto append_row = [&](std::size_t row, std::string& out) {
+    for (Index j = 0; j < q->cols(); ++j)
+      append_real((*q)(static_cast<Index>(row), j), out += j == 0 ? "[" : ", ");
+    out += "],\n";
+  };
+  format_rows(q->rows(), q->cols(), append_row, sink);
+  sink("]" + text.substr(text.find('\n', key + 1)));
+}
+
 }  // namespace
 
 double expected_bytes(const Experiment& experiment) {
@@ -43,14 +60,18 @@ double expected_bytes(const Experiment& experiment) {
 }
 
 std::string resolved_text(const Experiment& experiment) {
-  return std::string(resolved_mark) + toml_text(experiment.resolved);
+  std::string text;
+  pass_resolved(experiment, [&](std::string_view part) { text += part; });
+  return text;
 }
 
 std::optional<std::string> save_outcome(const Outcome& outcome, ResultFolder& folder, bool report) {
   const Experiment& experiment = outcome.experiment;
   write_stats(outcome.results, folder.stage("stats.csv"));
   write_paths(outcome.results, folder.stage("paths.csv"));
-  write_file(folder.stage("experiment.toml"), resolved_text(experiment));
+  OutputFile resolved(folder.stage("experiment.toml"));
+  pass_resolved(experiment, [&](std::string_view part) { resolved.write(part); });
+  resolved.close();
   if (outcome.order) write_order(*outcome.order, folder.stage("order.csv"));
   if (experiment.keep_increments) write_increments(experiment, folder);
   if (const auto& data = experiment.supplied.data)

@@ -200,6 +200,10 @@ NB_MODULE(_engine, module) {
            [](Supplied& self, std::vector<std::string> names, const InputArray& transposed) {
              self.data = std::make_shared<MemoryTable>(std::move(names), to_matrix(transposed));
            })
+      .def("set_large_q",
+           [](Supplied& self, const InputArray& q) {
+             self.large_q = std::make_shared<const Matrix>(to_matrix(q));
+           })
       .def("set_increments",
            [](Supplied& self, const InputArray& rows) { self.increments = to_matrix(rows); });
   bind_callbacks(module, supplied);

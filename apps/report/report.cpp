@@ -1,5 +1,4 @@
 #include <mirrorflow/apps/output/file.hpp>
-#include <mirrorflow/apps/output/save.hpp>
 #include <mirrorflow/apps/report/axes.hpp>
 #include <mirrorflow/apps/report/figures.hpp>
 #include <mirrorflow/apps/report/gnuplot.hpp>
@@ -52,7 +51,7 @@ Page page_of(const Outcome& outcome) {
                         std::filesystem::path(experiment.name).filename().string()),
             subtitle_of(outcome)};
   page.notes = experiment.notes;
-  page.settings = resolved_text(experiment);
+  page.settings = toml_text(experiment.resolved);
   if (outcome.order) {
     page.lead = {order_table(*outcome.order)};
     page.figures = order_figures(outcome);

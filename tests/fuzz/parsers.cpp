@@ -41,15 +41,9 @@ void try_libsvm(std::string_view text) {
 
 /// Only with the characters of numbers and lists, since the rest is toml++'s to parse.
 void try_matrix(std::string_view text) {
-  const std::string whole = "#" + std::string(20'000, '-') + "\n[problem]\nQ = " + std::string(text);
   if (text.find_first_not_of("0123456789.eE+-,[] \n") != std::string_view::npos) return;
-  const auto quick = parse_with_large_matrix(whole, "fuzz");
-  if (!quick) return;
-  for (const toml::node& row : *(*quick)["problem"]["Q"].as_array()) {
-    for (const toml::node& entry : *row.as_array()) {
-      if (!std::isfinite(entry.value_or(not_a_number))) std::abort();
-    }
-  }
+  const auto quick = parse_with_large_matrix("[problem]\nQ = " + std::string(text), "fuzz", 1);
+  if (quick && !quick->large_q->allFinite()) std::abort();
 }
 
 }  // namespace

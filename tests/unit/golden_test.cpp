@@ -85,7 +85,7 @@ TEST_CASE("the accelerated flows typed as vector formulas reproduce the built-in
   for (const auto& folder : cases("accelerated-")) {
     INFO(folder.string());
     Source source = Source::from_file(folder / "experiment.toml");
-    toml::table tables = source.parse();
+    toml::table tables = source.parse().root;
     const std::string stiffness = fmt::format("({} + m*t^2)", tables["flow"]["s"].value_or(""));
     source.overrides = {
         "sde.state=['x', 'y']",

@@ -5,6 +5,7 @@
 #include <mirrorflow/apps/output/csv.hpp>
 #include <mirrorflow/apps/output/save.hpp>
 #include <mirrorflow/apps/session/archive.hpp>
+#include <mirrorflow/lib/linear_algebra.hpp>
 
 #include <boost/algorithm/string/replace.hpp>
 
@@ -115,16 +116,45 @@ TEST_CASE("LIBSVM files stay sparse") {
   check_mentions(refusal_of([] { parse_libsvm("1 2:1 1:1 2:3", "data"); }), {"index 2 appears twice"});
 }
 
+std::string matrix_rows(const Matrix& values) {
+  std::string rows;
+  for (Index i = 0; i < values.rows(); ++i)
+    rows += fmt::format("  [{}],\r\n", fmt::join(Vector(values.row(i)), ", "));
+  return rows;
+}
+
 TEST_CASE("a large matrix reads as toml++ would read it") {
   const Matrix values = normal_tile(40, 40, 1) * 1e-4;
-  std::string rows;
-  for (Index i = 0; i < 40; ++i) rows += fmt::format("  [{}],\r\n", fmt::join(Vector(values.row(i)), ", "));
-  const std::string text = "[problem]\nQ = [\n" + rows + "]\nb = 3\n";
-  const toml::table quick = parse_with_large_matrix(text, "test").value();
-  CHECK(quick == toml::parse(text));
-  CHECK(quick["problem"]["b"].node()->source().begin.line == 44);
-  CHECK_FALSE(
-      parse_with_large_matrix("[problem]\nf = '''\nQ = [\n" + rows + "]\n'''\nQ = []", "test").has_value());
+  const std::string rows = matrix_rows(values);
+  const Tables quick = parse_with_large_matrix("[problem]\nQ = [\n" + rows + "]\nb = 3\n", "test").value();
+  CHECK(*quick.large_q == values);
+  CHECK(quick.root["problem"]["b"].node()->source().begin.line == 44);
+  for (const std::string& other : {"f = '''\nQ = [\n" + rows + "]\n'''\nQ = []", "Q = [\n" + rows + "[1]]",
+                                   "Q = [\n" + rows, "Q = [\n" + matrix_rows(values.topRows(39)) + "]",
+                                   "Q = [\n" + matrix_rows(values.leftCols(39)) + "]"})
+    CHECK_FALSE(parse_with_large_matrix("[problem]\n" + other, "test").has_value());
+}
+
+TEST_CASE("a large matrix gives the same run, resolved file and messages as a slowly read one") {
+  const Matrix square = outer_square(normal_tile(40, 50, 2));
+  const auto text = [](const Matrix& q, const char* comment) {
+    return fmt::format("[problem]\nQ = [{}\n{}]\ngeometry = 'simplex'\n[run]\nsteps = 5\n", comment,
+                       matrix_rows(q));
+  };
+  const std::vector<std::string> hybrid{methods({"hybrid"})};
+  const Outcome quick = job(Command::simulate, text(square, ""), hybrid);
+  const Outcome slow = job(Command::simulate, text(square, "# a comment"), hybrid);
+  REQUIRE(quick.experiment.supplied.large_q);
+  REQUIRE_FALSE(slow.experiment.supplied.large_q);
+  CHECK(quick.results.methods[0].kept == slow.results.methods[0].kept);
+  CHECK(toml::parse(resolved_text(quick.experiment)) == toml::parse(resolved_text(slow.experiment)));
+
+  CHECK(job(Command::simulate, text(square, ""), {"problem.Q=[[1, 0], [0, 2]]"})
+            .experiment.problem->dimension() == 2);
+  Matrix lopsided = square;
+  lopsided(3, 30) += 1;
+  CHECK(refusal(text(lopsided, "")) == refusal(text(lopsided, "# a comment")));
+  check_mentions(refusal(text(lopsided, "")), {"test.toml:2", "must be symmetric"});
 }
 
 TEST_CASE("bad experiments get the file, key, value and rule") {

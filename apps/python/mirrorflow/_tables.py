@@ -89,6 +89,16 @@ def _take_data(problem: dict[str, Any], supplied: Supplied) -> None:
     supplied.set_data(names, np.asfortranarray(rows.T))
 
 
+def _take_large_q(problem: dict[str, Any], supplied: Supplied) -> None:
+    """Only its first row stays in the table. A Q with a fault stays whole, so the message names the entry."""
+    q = problem.get("Q")
+    if type(q) is np.ndarray and q.dtype.kind == "f" and q.ndim == 2 and q.shape[0] == q.shape[1] >= 32:
+        q = np.asfortranarray(q, dtype=np.float64)
+        if np.isfinite(q).all():
+            supplied.set_large_q(q)
+            problem["Q"] = q[:1]
+
+
 def prepared(tables: dict[str, Any]) -> tuple[dict[str, Any], Supplied]:
     """Takes arrays and functions out of the tables, and leaves plain values."""
     supplied = engine.Supplied()
@@ -108,6 +118,7 @@ def prepared(tables: dict[str, Any]) -> tuple[dict[str, Any], Supplied]:
     elif "increments" in run:
         increments = np.atleast_1d(np.asarray(run.pop("increments"), dtype=np.float64))
         supplied.set_increments(np.asfortranarray(increments.reshape(len(increments), -1)))
+    _take_large_q(problem, supplied)
     take_objective(problem, supplied)
     take_sde(table("sde"), run.get("t0", 0.0), supplied)
     for name, method in table("method").items():
