@@ -4,9 +4,31 @@
 
 #include <algorithm>
 #include <cmath>
-#include <vector>
+#include <utility>
 
 namespace mirrorflow {
+
+namespace {
+
+/// std::nth_element, after rounds that narrow the range without a branch: on random values it mispredicts
+/// every other one.
+void select(double* first, double* nth, double* last) {
+  for (int round = 0; round < 24 && last - first > 8; ++round) {
+    const auto [low, high] = std::minmax(*first, last[-1]);
+    const double pivot = std::clamp(first[(last - first) / 2], low, high);
+    double* split = first;
+    for (double* at = first; at != last; ++at) {
+      const double value = std::exchange(*at, *split);
+      *split = value;
+      split += value < pivot ? 1 : 0;
+    }
+    if (split == first) break;
+    (nth < split ? last : first) = split;
+  }
+  std::nth_element(first, nth, last);
+}
+
+}  // namespace
 
 Moments Moments::of(std::span<const double> values) {
   if (values.empty()) return {};
@@ -39,16 +61,18 @@ double Moments::deviation() const { return count > 1 ? std::sqrt(squares / (coun
 double Moments::standard_error() const { return count > 1 ? deviation() / std::sqrt(count) : 0; }
 
 std::array<double, 3> band_quantiles(std::span<double> values) {
-  const auto begin = values.begin();
-  const auto end = std::partition(begin, values.end(), [](double value) { return std::isfinite(value); });
+  double* const begin = values.data();
+  double* const end =
+      std::partition(begin, begin + values.size(), [](double value) { return std::isfinite(value); });
   if (begin == end) return {not_a_number, not_a_number, not_a_number};
   std::array<double, 3> quantiles{0.05, 0.5, 0.95};
   auto unsorted = begin;
   for (double& quantile : quantiles) {
     const double rank = quantile * static_cast<double>(end - begin - 1);
     const auto below = begin + static_cast<Index>(rank);
-    std::nth_element(unsorted, below, end);
-    const double above = below + 1 == end ? *below : *std::min_element(below + 1, end);
+    select(unsorted, below, end);
+    const double above =
+        below + 1 == end ? *below : Eigen::ArrayXd::Map(below + 1, end - below - 1).minCoeff();
     quantile = std::lerp(*below, above, rank - std::floor(rank));
     unsorted = below;
   }

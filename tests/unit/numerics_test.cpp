@@ -169,7 +169,15 @@ TEST_CASE("merged moments and quantiles equal those of the whole sample") {
     const auto band = band_quantiles(values);
     std::ranges::sort(values);
     CHECK(band[1] == std::midpoint(values[(count - 1) / 2], values[count / 2]));
+    const double rank = 0.95 * static_cast<double>(count - 1);
+    const auto below = static_cast<std::size_t>(rank);
+    CHECK(band[2] == std::lerp(values[below], values[below + 1], rank - std::floor(rank)));
     CHECK(band[0] <= band[1]);
+
+    sample = centred.round();
+    const double median = band_quantiles(values)[1];
+    std::ranges::sort(values);
+    CHECK(median == std::midpoint(values[(count - 1) / 2], values[count / 2]));
   }
   std::array values{4.0, not_a_number, 1.0, infinity, 2.0, 3.0, 5.0};
   CHECK(Moments::of(values).count == 5);
