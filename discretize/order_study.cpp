@@ -139,8 +139,9 @@ double seconds_a_path(const Plan& plan, const Entry& entry, const Runner& runner
                    .seed = plan.seed,
                    .quantiles = false};
   const auto once = [&] { return runner(alone, "timing " + entry.name).methods[0].seconds; };
-  // Twice, since one interruption would bend the curve.
-  return std::min(once(), once()) / static_cast<double>(alone.paths);
+  // A short run twice, since one interruption would bend the curve.
+  const double substeps = std::ldexp(static_cast<double>(alone.paths * plan.grid.steps), entry.level);
+  return (substeps > 5e5 ? once() : std::min(once(), once())) / static_cast<double>(alone.paths);
 }
 
 void check_studied(const Plan& plan, const OrderOptions& options) {
