@@ -15,6 +15,9 @@ class DenseData final : public DataMatrix {
   Index rows() const override { return transposed_.cols(); }
   Index cols() const override { return transposed_.rows(); }
   Index stored_entries() const override { return transposed_.size(); }
+  DataRow row(Index number) const override {
+    return {{&transposed_(0, number), static_cast<std::size_t>(cols())}};
+  }
 
   void margins(TileIn x, Index first, TileOut out) const override {
     multiply(x, view(transposed_).columns(first, out.cols()), out);
@@ -24,14 +27,43 @@ class DenseData final : public DataMatrix {
     add_product(weights, view(transposed_).columns(first, weights.cols()).transposed(), out);
   }
 
-  double margin(Index row, const double* x) const override {
-    return transposed_.col(row).dot(Vector::Map(x, cols()));
+  // Each lane has its own rows, so in these two the vectors run along the components instead.
+
+  void drawn_margins(TileIn x, TileIn drawn, TileOut out) const override {
+    Scratch points(x.cols(), x.rows());
+    points = x.transpose();
+    for (Index lane = 0; lane < x.rows(); ++lane) {
+      for (Index k = 0; k < drawn.cols(); ++k) {
+        if (lane + 1 < x.rows()) fetch(drawn_row(drawn(lane + 1, k)).data());
+        out(lane, k) = drawn_row(drawn(lane, k)).dot(points.col(lane).matrix());
+      }
+    }
   }
-  void add_row(Index row, double weight, double* out) const override {
-    Vector::Map(out, cols()) += weight * transposed_.col(row);
+
+  void add_drawn_rows(TileIn weights, TileIn drawn, TileOut out) const override {
+    Scratch sums(out.cols(), out.rows());
+    for (Index lane = 0; lane < out.rows(); ++lane) {
+      detail::over_lanes(cols(), [&]<class Group>(Group components) {
+        typename Group::Values sum{};
+        for (Index k = 0; k < drawn.cols(); ++k) {
+          components.each([&, values = drawn_row(drawn(lane, k)).data()](Index n, Index j) {
+            sum[n] += weights(lane, k) * load<typename Group::Value>(values + j);
+          });
+        }
+        components.each([&](Index n, Index j) { store(&sums(j, lane), sum[n]); });
+      });
+    }
+    out += sums.transpose();
   }
 
  private:
+  Matrix::ConstColXpr drawn_row(double number) const { return transposed_.col(static_cast<Index>(number)); }
+
+  /// A drawn row is seldom in the cache. The processor follows a long one by itself, once it is under way.
+  void fetch(const double* values) const {
+    for (Index j = 0; j < std::min<Index>(cols(), 64); j += 8) __builtin_prefetch(values + j);
+  }
+
   Matrix transposed_;
 };
 
@@ -43,40 +75,67 @@ class SparseData final : public DataMatrix {
   Index cols() const override { return rows_.cols; }
   Index stored_entries() const override { return rows_.starts.back(); }
 
+  DataRow row(Index number) const override {
+    const Index start = rows_.starts[number];
+    return {std::span(rows_.values).subspan(start, rows_.starts[number + 1] - start),
+            rows_.columns.data() + start};
+  }
+
   void margins(TileIn x, Index first, TileOut out) const override {
-    for_rows_and_lanes(out, [&, in = x.data(), width = x.rows()]<class Group>(Group lanes, Index row) {
+    for_rows_and_lanes(out, [&, in = x.data(), width = x.rows()]<class Group>(Group lanes, Index number) {
       typename Group::Values sums{};
-      for_entries(first + row, [&](Index j, double entry) {
+      row(first + number).for_entries([&](Index j, double entry) {
         lanes.each([&](Index k, Index lane) {
           sums[k] += entry * load<typename Group::Value>(in + j * width + lane);
         });
       });
-      lanes.each([&](Index k, Index lane) { store(&out(lane, row), sums[k]); });
+      lanes.each([&](Index k, Index lane) { store(&out(lane, number), sums[k]); });
     });
   }
 
   void add_rows(TileIn weights, Index first, TileOut out) const override {
-    for_rows_and_lanes(weights, [&, sums = out.data(), width = out.rows()]<class Group>(Group lanes,
-                                                                                        Index row) {
-      using Value = typename Group::Value;
-      typename Group::Values weight;
-      lanes.each([&](Index k, Index lane) { weight[k] = load<Value>(weights.data() + row * width + lane); });
-      for_entries(first + row, [=](Index j, double entry) {
-        lanes.each([&](Index k, Index lane) {
-          store(sums + j * width + lane, load<Value>(sums + j * width + lane) + entry * weight[k]);
+    for_rows_and_lanes(
+        weights, [&, sums = out.data(), width = out.rows()]<class Group>(Group lanes, Index number) {
+          using Value = typename Group::Value;
+          typename Group::Values weight;
+          lanes.each(
+              [&](Index k, Index lane) { weight[k] = load<Value>(weights.data() + number * width + lane); });
+          row(first + number).for_entries([=](Index j, double entry) {
+            lanes.each([&](Index k, Index lane) {
+              store(sums + j * width + lane, load<Value>(sums + j * width + lane) + entry * weight[k]);
+            });
+          });
         });
+  }
+
+  void drawn_margins(TileIn x, TileIn drawn, TileOut out) const override {
+    for (Index i = 0; i < drawn.size(); ++i) {
+      double sum = 0;
+      row(static_cast<Index>(drawn(i))).for_entries([&, lane = i % x.rows()](Index j, double entry) {
+        sum += entry * x(lane, j);
       });
-    });
+      out(i) = sum;
+    }
   }
 
-  double margin(Index row, const double* x) const override {
-    double sum = 0;
-    for_entries(row, [&](Index j, double entry) { sum += entry * x[j]; });
+  void add_drawn_rows(TileIn weights, TileIn drawn, TileOut out) const override {
+    for (Index i = 0; i < drawn.size(); ++i) {
+      row(static_cast<Index>(drawn(i))).for_entries([&, lane = i % out.rows()](Index j, double entry) {
+        out(lane, j) += weights(i) * entry;
+      });
+    }
+  }
+
+  Matrix gram(const Vector& weights) const override {
+    // A dense product is some hundred times as fast for each pair of entries.
+    if (10 * stored_entries() > rows() * cols()) return DataMatrix::gram(weights);
+    Matrix sum = Matrix::Zero(cols(), cols());
+    for (Index i = 0; i < rows(); ++i) {
+      row(i).for_entries([&](Index j, double first) {
+        row(i).for_entries([&](Index k, double second) { sum(k, j) += first * second * weights[i]; });
+      });
+    }
     return sum;
-  }
-
-  void add_row(Index row, double weight, double* out) const override {
-    for_entries(row, [&](Index j, double entry) { out[j] += weight * entry; });
   }
 
  private:
@@ -86,13 +145,6 @@ class SparseData final : public DataMatrix {
       detail::over_lanes(per_row.rows(), [&](auto lanes) { body(lanes, row); });
   }
 
-  template <class Visit>
-  void for_entries(Index row, Visit visit) const {
-    const std::int32_t* columns = rows_.columns.data();
-    const double* values = rows_.values.data();
-    for (Index k = rows_.starts[row], end = rows_.starts[row + 1]; k < end; ++k) visit(columns[k], values[k]);
-  }
-
   SparseRows rows_;
 };
 
@@ -100,7 +152,8 @@ class SparseData final : public DataMatrix {
 
 Matrix DataMatrix::rows_as_columns(Index first, Index count) const {
   Matrix block = Matrix::Zero(cols(), count);
-  for (Index k = 0; k < count; ++k) add_row(first + k, 1, block.col(k).data());
+  for (Index k = 0; k < count; ++k)
+    row(first + k).for_entries([&](Index j, double entry) { block(j, k) = entry; });
   return block;
 }
 

@@ -83,4 +83,11 @@ template <class Value>
                : (x == 0 ? spread<Value>(-infinity) : spread<Value>(not_a_number));
 }
 
+/// log(1 + x) for a finite x, with the digits of a small x that the sum rounds away.
+template <class Value>
+[[gnu::always_inline]] inline Value log_one_plus(Value x) {
+  const Value sum = 1 + x;
+  return logarithm(sum) + (x - (sum - 1)) / sum;
+}
+
 }  // namespace mirrorflow

@@ -76,6 +76,9 @@ class Geometry {
 
   /// Whether h is |x|^2 / 2, so that to_primal is the nearest point of the set.
   virtual bool is_projection() const { return false; }
+  /// Whether dual_norm_squared() ignores the order of the components, and how many of them are zero if one
+  /// is.
+  virtual bool has_symmetric_norm() const { return is_projection(); }
   virtual bool is_rotation_invariant() const { return false; }
   virtual bool is_whole_space() const { return false; }
 

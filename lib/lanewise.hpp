@@ -133,6 +133,13 @@ template <class Rule, class... Operands>
   detail::over_lanes(out.rows(), body, detail::reader(operands)...);
 }
 
+/// The same for operands that all have the shape of `out`, as one flat loop: it fills the registers also in a
+/// tile of one path.
+template <class Rule, class... Operands>
+void map_elements(TileOut out, Rule rule, const Operands&... operands) {
+  map_tile({out.data(), out.size(), 1}, rule, TileIn(operands.data(), out.size(), 1)...);
+}
+
 /// Several reductions in one pass: update(totals, first, operands...) runs on each component in turn. What it
 /// returns, if anything, goes to `out`, which may be one of the operands.
 template <std::size_t Count, class Update, class... Operands>

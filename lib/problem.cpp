@@ -3,7 +3,6 @@
 #include <mirrorflow/lib/linear_algebra.hpp>
 #include <mirrorflow/lib/optimum.hpp>
 #include <mirrorflow/lib/problem.hpp>
-#include <mirrorflow/lib/product.hpp>
 
 namespace mirrorflow {
 
@@ -101,6 +100,7 @@ Problem Problem::rotated() const {
   Problem turned = *this;
   turned.objective_ = found->objective;
   turned.basis_ = std::move(found->axes);
+  turned.to_user_ = std::make_shared<const PackedMatrix>(turned.basis_.transpose());
   turned.axis_curvatures_.setConstant(curvature_.largest);
   for (Vector* point : {&turned.start_, &turned.optimum_, &turned.optimum_dual_, &turned.optimum_gradient_}) {
     *point = turned.basis_.transpose() * *point;
@@ -145,7 +145,7 @@ void Problem::to_user_basis(TileIn working, TileOut out) const {
   if (basis_.size() == 0) {
     out = working;
   } else {
-    multiply(working, view(basis_).transposed(), out);
+    to_user_->multiply(working, out);
   }
 }
 

@@ -2,6 +2,7 @@
 
 #include <mirrorflow/lib/geometry.hpp>
 #include <mirrorflow/lib/objective.hpp>
+#include <mirrorflow/lib/product.hpp>
 
 namespace mirrorflow {
 
@@ -73,6 +74,7 @@ class Problem {
   Vector
       axis_curvatures_;  // the Hessian's diagonal: rounding follows it, not L, when columns differ in scale
   Matrix basis_;
+  std::shared_ptr<const PackedMatrix> to_user_;  // its transpose
   double smoothness_ = 0;
   double optimal_value_ = 0;
   double residual_ = 0;

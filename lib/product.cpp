@@ -99,7 +99,9 @@ void multiply(TileIn x, MatrixView matrix, TileOut out) {
 }
 
 PackedMatrix::PackedMatrix(Matrix matrix)
-    : matrix_(std::move(matrix)), panels_(matrix_.rows() * (matrix_.cols() + block_columns)) {
+    : matrix_(std::move(matrix)),
+      panels_(matrix_.rows() * (matrix_.cols() + block_columns)),
+      zero_(Vector::Zero(matrix_.cols())) {
   for (Index first = 0; first < matrix_.cols(); first += block_columns) {
     const Index count = std::min<Index>(block_columns, matrix_.cols() - first);
     Matrix::Map(&panels_[first * matrix_.rows()], block_columns, matrix_.rows()).topRows(count) =

@@ -36,12 +36,14 @@ class PackedMatrix {
   explicit PackedMatrix(Matrix matrix);
 
   const Matrix& matrix() const { return matrix_; }
+  void multiply(TileIn x, TileOut out) const { multiply(x, zero_, out); }
   /// out = x * matrix + shift, with a shift for each column.
   void multiply(TileIn x, const Vector& shift, TileOut out) const;
 
  private:
   Matrix matrix_;
   Vector panels_;
+  Vector zero_;
 };
 
 }  // namespace mirrorflow

@@ -34,13 +34,10 @@ template <class Function>
 Index vector_lanes() { return batch_size; }
 
 void exp(TileIn x, TileOut out) {
-  map_tile({out.data(), x.size(), 1}, [](auto v) { return exponential(v); }, x);
+  map_elements(out, [](auto v) { return exponential(v); }, x);
 }
 void log(TileIn x, TileOut out) {
-  map_tile({out.data(), x.size(), 1}, [](auto v) { return logarithm(v); }, x);
-}
-void log1p(TileIn x, TileOut out) {
-  apply(x, out, [](Batch v) { return xsimd::log1p(v); });
+  map_elements(out, [](auto v) { return logarithm(v); }, x);
 }
 void sin(TileIn x, TileOut out) {
   apply(x, out, [](Batch v) { return xsimd::sin(v); });

@@ -13,7 +13,6 @@ Index vector_lanes();
 /// Results below the smallest normal number are zero: denormals would slow everything downstream.
 void exp(TileIn x, TileOut out);
 void log(TileIn x, TileOut out);
-void log1p(TileIn x, TileOut out);
 void sin(TileIn x, TileOut out);
 void cos(TileIn x, TileOut out);
 void tan(TileIn x, TileOut out);

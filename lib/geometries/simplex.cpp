@@ -40,7 +40,7 @@ class Simplex final : public Geometry {
 
   /// Zero gets a finite logarithm, so that 0 log 0 is 0. A negative entry gets NaN.
   void to_dual(TileIn x, TileOut y) const override {
-    map_tile(y, [](auto v) { return logarithm(v + std::numeric_limits<double>::min()); }, x);
+    map_elements(y, [](auto v) { return logarithm(v + std::numeric_limits<double>::min()); }, x);
   }
 
   void to_primal(TileIn y, TileOut w) const override {
@@ -65,6 +65,8 @@ class Simplex final : public Geometry {
     return (ends[1] - ends[0]).square() / 4;
   }
 
+  bool has_symmetric_norm() const override { return true; }
+
   void primal_slope(Mirrored y, TileIn direction, TileOut out) const override {
     map_tile(
         out, [](auto w, auto v, auto mean) { return w * (v - mean); }, y.primal, direction,
@@ -83,18 +85,14 @@ class Simplex final : public Geometry {
 
   void dual_of_mix(TileIn mixed, double theta, Mirrored x, Mirrored w, TileOut out) const override {
     if (mixed.minCoeff() >= underflow) return to_dual(mixed, out);
-    Scratch high(mixed);
-    Scratch low(mixed);
-    canonical_dual(w, low);
-    low += std::log(theta);
-    high = (x.dual + std::log1p(-theta)).max(low);
-    low = (x.dual + std::log1p(-theta)).min(low) - high;
-    tile_math::exp(low, low);
-    tile_math::log1p(low, low);
-    to_dual(mixed, out);
-    map_tile(
-        out, [](auto point, auto direct, auto a, auto b) { return point < underflow ? a + b : direct; },
-        mixed, out, high, low);
+    Scratch fresh(mixed);
+    canonical_dual(w, fresh);
+    const auto mix = [kept = std::log1p(-theta), share = std::log(theta)](auto point, auto old, auto added) {
+      const auto high = at_least(old + kept, added + share);
+      const auto low = at_most(old + kept, added + share);
+      return point < underflow ? high + log_one_plus(exponential(low - high)) : logarithm(point);
+    };
+    map_elements(out, mix, mixed, x.dual, fresh);
   }
 
   void canonical_dual(Mirrored y, TileOut out) const override {

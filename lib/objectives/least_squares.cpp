@@ -1,3 +1,4 @@
+#include <mirrorflow/lib/lanewise.hpp>
 #include <mirrorflow/lib/linear_algebra.hpp>
 #include <mirrorflow/lib/memory.hpp>
 #include <mirrorflow/lib/objectives/linear_model.hpp>
@@ -64,7 +65,9 @@ class LeastSquares final : public LinearModel {
   }
 
  private:
-  void loss(TileIn targets, TileOut margins) const override { margins = (margins - targets).square() / 2; }
+  Lanes total_loss(TileIn targets, TileIn margins) const override {
+    return squared_distance(margins, targets) / 2;
+  }
   void loss_slope(TileIn targets, TileOut margins) const override { margins -= targets; }
   void loss_curvature(TileOut margins) const override { margins.setOnes(); }
   double largest_loss_curvature() const override { return 1; }

@@ -22,7 +22,6 @@ LinearModel::LinearModel(Dataset data, double ridge) : data_(std::move(data)), r
 /// Calls visit(first row, targets, margins) on blocks of rows that fit the cache.
 template <class Visit>
 void LinearModel::for_row_blocks(TileIn x, Visit visit) const {
-  constexpr Index block_rows = 96;
   for (Index first = 0; first < rows(); first += block_rows) {
     Scratch margins(x.rows(), std::min(block_rows, rows() - first));
     Scratch targets(margins.rows(), margins.cols());
@@ -34,10 +33,7 @@ void LinearModel::for_row_blocks(TileIn x, Visit visit) const {
 
 Lanes LinearModel::value(TileIn x) const {
   Lanes sum = Lanes::Zero(x.rows());
-  for_row_blocks(x, [&](Index, TileIn targets, TileOut margins) {
-    loss(targets, margins);
-    sum += sum_components([](auto v) { return v; }, margins);
-  });
+  for_row_blocks(x, [&](Index, TileIn targets, TileIn margins) { sum += total_loss(targets, margins); });
   return sum / static_cast<double>(rows()) + ridge_ * squared_norm(x);
 }
 
@@ -109,28 +105,16 @@ std::optional<CurvatureBound> LinearModel::curvature_bound() const {
 }
 
 void LinearModel::batch_gradient(TileIn x, TileIn draws, TileOut out) const {
-  const auto row = [&](Index lane, Index k) {
-    return static_cast<Index>(draws(lane, k) * static_cast<double>(rows()));
-  };
-  // Each lane has its own rows, so here the vectors run along the components instead.
-  Scratch points(x.cols(), x.rows());
-  points = x.transpose();
-  Scratch margins(draws);
+  Scratch drawn(draws);
   Scratch targets(draws);
-  for (Index lane = 0; lane < x.rows(); ++lane) {
-    for (Index k = 0; k < draws.cols(); ++k) {
-      margins(lane, k) = data_.features->margin(row(lane, k), &points(0, lane));
-      targets(lane, k) = data_.target[row(lane, k)];
-    }
-  }
+  Scratch margins(draws);
+  drawn = draws * static_cast<double>(rows());
+  for (Index i = 0; i < draws.size(); ++i) targets(i) = data_.target[static_cast<Index>(drawn(i))];
+  data_.features->drawn_margins(x, drawn, margins);
   loss_slope(targets, margins);
-  margins /= static_cast<double>(draws.cols());
-  points *= 2 * ridge_;
-  for (Index lane = 0; lane < x.rows(); ++lane) {
-    for (Index k = 0; k < draws.cols(); ++k)
-      data_.features->add_row(row(lane, k), margins(lane, k), &points(0, lane));
-  }
-  out = points.transpose();
+  margins *= 1 / static_cast<double>(draws.cols());
+  out = 2 * ridge_ * x;
+  data_.features->add_drawn_rows(margins, drawn, out);
 }
 
 Vector LinearModel::gradient_variances(const Vector& x) const {
@@ -138,21 +122,31 @@ Vector LinearModel::gradient_variances(const Vector& x) const {
   loss_slope(as_tile(data_.target), into(slopes));
   const Vector mean = gradient_at(x) - 2 * ridge_ * x;
   Vector squares = Vector::Zero(dimension());
-  Vector deviation(dimension());
+  Vector absent = Vector::Constant(dimension(), static_cast<double>(rows()));
   for (Index i = 0; i < rows(); ++i) {
-    deviation = -mean;
-    data_.features->add_row(i, slopes[i], deviation.data());
-    squares += deviation.cwiseAbs2();
+    data_.features->row(i).for_entries([&, slope = slopes[i]](Index j, double entry) {
+      const double deviation = slope * entry - mean[j];
+      squares[j] += deviation * deviation;
+      absent[j] -= 1;
+    });
   }
-  return squares / static_cast<double>(rows());
+  return (squares + absent.cwiseProduct(mean.cwiseAbs2())) / static_cast<double>(rows());
 }
 
 double LinearModel::row_smoothness(const Geometry& geometry) const {
-  constexpr Index block_rows = 16;
   double top = 0;
   for (Index first = 0; first < rows(); first += block_rows) {
-    const Tile block =
-        data_.features->rows_as_columns(first, std::min(block_rows, rows() - first)).transpose();
+    const Index count = std::min(block_rows, rows() - first);
+    const auto row = [&](Index k) { return data_.features->row(first + k); };
+    // Where the norm allows it, a sparse row is its entries and one zero for all the others.
+    const bool squeezed = geometry.has_symmetric_norm();
+    Index longest = 0;
+    for (Index k = 0; k < count; ++k) longest = std::max(longest, std::ssize(row(k).values));
+    Tile block = Tile::Zero(count, squeezed ? std::min(longest + 1, dimension()) : dimension());
+    for (Index k = 0; k < count; ++k) {
+      Index next = 0;
+      row(k).for_entries([&](Index j, double entry) { block(k, squeezed ? next++ : j) = entry; });
+    }
     top = std::max(top, geometry.dual_norm_squared(block).maxCoeff());
   }
   return largest_loss_curvature() * top + geometry.smoothness({.largest = 2 * ridge_});

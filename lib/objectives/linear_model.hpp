@@ -25,8 +25,11 @@ class LinearModel : public Objective, public FiniteSum {
   double row_smoothness(const Geometry& geometry) const override;
 
  protected:
-  /// These replace each margin by the loss, or by its first or second derivative.
-  virtual void loss(TileIn targets, TileOut margins) const = 0;
+  static constexpr Index block_rows = 96;
+
+  /// The sum of the losses of a block of at most `block_rows` rows.
+  virtual Lanes total_loss(TileIn targets, TileIn margins) const = 0;
+  /// These replace each margin by the first or second derivative of its loss.
   virtual void loss_slope(TileIn targets, TileOut margins) const = 0;
   virtual void loss_curvature(TileOut margins) const = 0;
   virtual double largest_loss_curvature() const = 0;

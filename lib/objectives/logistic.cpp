@@ -1,6 +1,6 @@
 #include <mirrorflow/lib/error.hpp>
+#include <mirrorflow/lib/exp_log.hpp>
 #include <mirrorflow/lib/objectives/linear_model.hpp>
-#include <mirrorflow/lib/tile_math.hpp>
 
 #include <set>
 
@@ -14,24 +14,31 @@ class Logistic final : public LinearModel {
   using LinearModel::LinearModel;
 
  private:
-  void loss(TileIn targets, TileOut margins) const override {
-    Scratch tail(targets);
-    tail = -margins.abs();
-    tile_math::exp(tail, tail);
-    tile_math::log1p(tail, tail);
-    margins = tail + (-targets * margins).max(0);
+  /// A loss is max(miss, 0) + log(1 + exp(-|miss|)). The logarithms add up to that of a product, which is
+  /// carried less 1 so that small losses keep their digits.
+  Lanes total_loss(TileIn targets, TileIn margins) const override {
+    Scratch odds(margins);
+    map_elements(odds, [](auto margin) { return exponential(at_most(margin, -margin)); }, margins);
+    const auto update = [](auto& totals, auto margin, auto label, auto small) {
+      totals[0] += at_least(-label * margin, decltype(margin){});
+      totals[1] = totals[1] * (1 + small) + small;
+    };
+    auto [misses, product] = fold_components<2>({}, update, margins, targets, odds);
+    map_elements(product, [](auto excess) { return log_one_plus(excess); }, product);
+    return misses + product;
   }
 
   void loss_slope(TileIn targets, TileOut margins) const override {
-    margins *= targets;
-    tile_math::exp(margins, margins);
-    margins = -targets / (1 + margins);
+    const auto rule = [](auto margin, auto label) { return -label / (1 + exponential(label * margin)); };
+    map_elements(margins, rule, margins, targets);
   }
 
   void loss_curvature(TileOut margins) const override {
-    margins = -margins.abs();
-    tile_math::exp(margins, margins);
-    margins /= (1 + margins).square();
+    const auto rule = [](auto margin) {
+      const auto odds = exponential(at_most(margin, -margin));
+      return odds / ((1 + odds) * (1 + odds));
+    };
+    map_elements(margins, rule, margins);
   }
 
   double largest_loss_curvature() const override { return 0.25; }

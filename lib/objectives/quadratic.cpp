@@ -76,7 +76,6 @@ class Quadratic final : public Objective {
       : q_(std::move(q)),
         b_(std::move(b)),
         minus_b_(-b_),
-        zero_(Vector::Zero(b_.size())),
         constant_(constant),
         reduced_(q_.matrix()),
         bound_(CurvatureBound::of({}, reduced_.eigenvalues())) {}
@@ -90,9 +89,7 @@ class Quadratic final : public Objective {
 
   void gradient(TileIn x, TileOut out) const override { q_.multiply(x, minus_b_, out); }
 
-  void curvature(TileIn /*x*/, TileIn direction, TileOut out) const override {
-    q_.multiply(direction, zero_, out);
-  }
+  void curvature(TileIn /*x*/, TileIn direction, TileOut out) const override { q_.multiply(direction, out); }
 
   std::optional<CurvatureBound> curvature_bound() const override {
     return CurvatureBound{bound_.largest, bound_.smallest, q_.matrix()};
@@ -110,7 +107,6 @@ class Quadratic final : public Objective {
   PackedMatrix q_;
   Vector b_;
   Vector minus_b_;
-  Vector zero_;
   double constant_;
   Tridiagonal reduced_;
   CurvatureBound bound_;

@@ -106,6 +106,54 @@ TEST_CASE("every objective keeps the invariants") {
   }
 }
 
+TEST_CASE("the logistic loss keeps its digits where it is tiny, and where it is huge") {
+  const Vector labels = Vector::NullaryExpr(200, [](Index i) { return i % 2 == 0 ? 1.0 : -1.0; });
+  const auto objective = logistic({dense_data(labels.transpose()), labels});
+  for (const double x : {-800.0, -3.0, 0.0, 3.0, 40.0, 600.0}) {
+    const double expected = std::max(-x, 0.0) + std::log1p(std::exp(-std::abs(x)));
+    CHECK((objective->value(Tile(Tile::Constant(43, 1, x))) / expected - 1).abs().maxCoeff() < 1e-14);
+  }
+}
+
+TEST_CASE("very sparse rows give what the same rows give dense") {
+  constexpr Index columns = 60;
+  const Tile values = normal_tile(150, 3, 11).abs();
+  SparseRows rows{.cols = columns, .columns = {}, .values = {}};
+  for (Index i = 0; i < values.rows(); ++i) {
+    for (Index k = 0; k < i % 4; ++k) {
+      rows.columns.push_back(static_cast<std::int32_t>((7 * i + 13 * k) % columns));
+      rows.values.push_back(values(i, k));
+    }
+    rows.starts.push_back(std::ssize(rows.values));
+  }
+  const auto features = sparse_data(rows);
+  const Matrix transposed = features->rows_as_columns(0, values.rows());
+  const Vector labels = (values.col(0) > 1).cast<double>();
+  const auto sparse = logistic({features, labels});
+  const auto dense = logistic({dense_data(transposed), labels});
+
+  const Tile x = normal_tile(43, columns, 12);
+  CHECK(mismatch(sparse->value(x), dense->value(x)) < 1e-14);
+  CHECK(mismatch(sparse->hessian(x.row(0)), dense->hessian(x.row(0))) < 1e-15);
+  Tile found = x;
+  Tile expected = x;
+  sparse->gradient(x, found);
+  dense->gradient(x, expected);
+  CHECK(mismatch(found, expected) < 1e-14);
+  Tile draws(43, 5);
+  RandomStreams(0, 0, 43, Purpose::batch_rows).uniforms(draws);
+  sparse->finite_sum()->batch_gradient(x, draws, found);
+  dense->finite_sum()->batch_gradient(x, draws, expected);
+  CHECK(mismatch(found, expected) < 1e-14);
+
+  const FiniteSum& sum = *sparse->finite_sum();
+  CHECK(mismatch(sum.gradient_variances(x.row(0)), dense->finite_sum()->gradient_variances(x.row(0))) <
+        1e-14);
+  CHECK(sum.row_smoothness(*euclidean()) ==
+        doctest::Approx(transposed.colwise().squaredNorm().maxCoeff() / 4));
+  CHECK(sum.row_smoothness(*simplex()) == doctest::Approx(std::pow(transposed.maxCoeff() / 2, 2) / 4));
+}
+
 TEST_CASE("a badly conditioned fit has the right optimum") {
   // A cubic in the year, whose Gram matrix is singular to rounding, through points that lie on it exactly.
   const Vector truth{{-3e6, 2000, -0.5, 0.0078125}};
