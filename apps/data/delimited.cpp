@@ -67,7 +67,8 @@ class DecimalMarks {
  public:
   DecimalMarks(std::optional<char> given, std::size_t columns) : given_(given), columns_(columns) {}
 
-  std::optional<double> parse(std::string_view cell, std::size_t line, std::size_t column) {
+  /// NaN if it is no number.
+  double parse(std::string_view cell, std::size_t line, std::size_t column) {
     if (const auto value = parse_number(cell)) {
       if (!point_.certain) {
         const bool dotted = cell.find('.') != std::string_view::npos;
@@ -75,11 +76,11 @@ class DecimalMarks {
         columns_[column].whole = columns_[column].whole || !dotted;
         columns_[column].padded = columns_[column].padded || (dotted && cell.ends_with('0'));
       }
-      return given_ == ',' && point_.line > 0 ? std::nullopt : value;
+      return given_ == ',' && point_.line > 0 ? not_a_number : *value;
     }
     const auto value = given_ == '.' ? std::nullopt : with_decimal_comma(cell);
     if (value && !comma_.certain) comma_.see(cell, ',', line);
-    return value;
+    return value.value_or(not_a_number);
   }
 
   void check(const std::string& source, char delimiter) const {
@@ -246,13 +247,13 @@ Matrix DelimitedTable::read(const std::vector<Index>& columns, bool labels) cons
     }
     for (std::size_t k = 0; k < columns.size(); ++k) {
       const std::string_view cell = row[columns[k]];
-      const auto value = marks.parse(cell, reader.line(), k);
+      const double value = marks.parse(cell, reader.line(), k);
       const bool word =
           labels && k + 1 == columns.size() && (!words.empty() || values.size() == k) && is_word(cell);
       if (word) words.push_back(cell);
-      if (!word && (!value || !std::isfinite(*value) || (k + 1 == columns.size() && !words.empty())))
+      if (!word && (!std::isfinite(value) || (k + 1 == columns.size() && !words.empty())))
         refuse_cell(reader.line(), columns[k], cell);
-      values.push_back(value.value_or(0));
+      values.push_back(value);
     }
   }
   marks.check(source_, delimiter_);

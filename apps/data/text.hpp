@@ -1,5 +1,6 @@
 #pragma once
 
+#include <charconv>
 #include <filesystem>
 #include <optional>
 #include <string>
@@ -17,7 +18,14 @@ std::string_view trimmed(std::string_view text);
 std::string_view take_line(std::string_view& text);
 
 /// The whole of `text` as a number, which may be infinite or NaN.
-std::optional<double> parse_number(std::string_view text);
+/// Inline, since returning the optional through memory would cost as much as the parsing.
+inline std::optional<double> parse_number(std::string_view text) {
+  if (text.starts_with('+') && !text.starts_with("+-")) text.remove_prefix(1);
+  double value = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+  if (error != std::errc{} || end != text.data() + text.size()) return std::nullopt;
+  return value;
+}
 
 /// `text` in quotes for a message: short, and on one line.
 std::string shown(std::string_view text);
