@@ -1,5 +1,7 @@
 #include <mirrorflow/discretize/scheme_step.hpp>
 
+#include <utility>
+
 namespace mirrorflow {
 
 StepWeights::StepWeights(const MirrorFlow& flow, const Step& step) {
@@ -34,12 +36,14 @@ void SchemeStep::mix_query(Mirrored trial) {
   query_is_mix_ = flow.definition().accelerated;
   if (query_is_mix_) {
     p = x + weights.theta * (trial.primal - x);
-    if (query_dual_.cols() > 0)
-      flow.geometry().dual_of_mix(p, weights.theta, {x, point_dual_}, trial, query_dual_);
   } else {
     p = trial.primal;
-    if (query_dual_.cols() > 0) flow.geometry().canonical_dual(trial, query_dual_);
   }
+  if (query_dual_.cols() == 0) return;
+  query_dual_is_owed_ = query_is_mix_ && !flow.geometry().has_underflow(p);
+  if (query_dual_is_owed_) return;
+  query_is_mix_ ? flow.geometry().dual_of_mix(p, weights.theta, {x, point_dual_}, trial, query_dual_)
+                : flow.geometry().canonical_dual(trial, query_dual_);
 }
 
 void SchemeStep::ask_at_mix(Mirrored trial, TileIn noise_point) {
@@ -70,13 +74,16 @@ void SchemeStep::ask_at(TileIn point) {
 
 void SchemeStep::note_query(bool point_is_query) {
   state.numbers[0] = 0;
-  if (query_dual_.cols() > 0) flow.geometry().to_dual(p, query_dual_);
+  query_dual_is_owed_ = query_dual_.cols() > 0;
   query_is_mix_ = false;
   point_is_query_ = point_is_query;
   noise_was_at_query_ = true;
 }
 
-TileIn SchemeStep::query_dual() const { return query_dual_.cols() > 0 ? TileIn(query_dual_) : query(); }
+TileIn SchemeStep::query_dual() const {
+  if (std::exchange(query_dual_is_owed_, false)) flow.geometry().to_dual(p, query_dual_);
+  return query_dual_.cols() > 0 ? TileIn(query_dual_) : query();
+}
 
 void SchemeStep::dual_target(TileOut out) const {
   const double keep = weights.stiffness / weights.divisor;
@@ -98,21 +105,25 @@ void SchemeStep::mix_point() {
   point_is_query_ = query_is_mix_;
   if (query_is_mix_) {
     x = p;
-    if (point_dual_.cols() > 0) point_dual_ = query_dual_;
+    if (point_dual_.cols() > 0) point_dual_ = query_dual();
+  } else if (point_dual_.cols() > 0) {
+    Scratch mixed(x);
+    mixed = x + weights.theta * (w - x);
+    flow.geometry().dual_of_mix(mixed, weights.theta, {x, point_dual_}, {w, y}, point_dual_);
+    x = mixed;
   } else {
     x += weights.theta * (w - x);
-    if (point_dual_.cols() > 0)
-      flow.geometry().dual_of_mix(x, weights.theta, {x, point_dual_}, {w, y}, point_dual_);
   }
   query_is_mix_ = false;
 }
 
 void SchemeStep::descend_from_query(double length) {
+  query_is_mix_ = point_is_query_ = false;
+  if (query_dual_is_owed_ && flow.geometry().descend(p, gradient, length, x)) return;
   Scratch dual(x);
   dual = query_dual() - length * gradient;
   flow.geometry().to_primal(dual, x);
   if (point_dual_.cols() > 0) flow.geometry().canonical_dual({x, dual}, point_dual_);
-  query_is_mix_ = point_is_query_ = false;
 }
 
 std::array<double, step_number_names.size()> step_numbers(const SchemeStep& step) {

@@ -85,7 +85,8 @@ class SchemeStep {
  private:
   TileOut point_dual_;  // these two have no columns where they are not needed
   TileOut query_dual_;
-  bool query_is_mix_ = false;  // of the current x and w
+  mutable bool query_dual_is_owed_ = false;  // p tells it, so it waits until someone asks
+  bool query_is_mix_ = false;                // of the current x and w
   bool point_is_query_ = false;
   bool noise_was_at_query_ = true;
 };

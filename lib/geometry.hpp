@@ -50,10 +50,18 @@ class Geometry {
   /// The trace of the Hessian of h* at y, with each diagonal entry weighted by a variance.
   virtual Lanes noise_trace(Mirrored y, const Vector& variances) const;
 
-  /// to_dual of mixed = (1 - theta) x + theta w. A geometry whose points underflow works from the duals of
-  /// x and w instead, and says so through keeps_duals(). `out` may be x.dual.
-  virtual void dual_of_mix(TileIn mixed, double theta, Mirrored x, Mirrored w, TileOut out) const;
+  /// Whether points can underflow, so that their duals must be kept beside them.
   virtual bool keeps_duals() const { return false; }
+  /// Whether x has, so that to_dual(x) would be wrong.
+  virtual bool has_underflow(TileIn /*x*/) const { return false; }
+  /// to_dual of mixed = (1 - theta) x + theta w, from the duals of x and w where it has underflowed. x.dual
+  /// is read only where x has too. `out` may be x.dual.
+  virtual void dual_of_mix(TileIn mixed, double theta, Mirrored x, Mirrored w, TileOut out) const;
+  /// out = to_primal(to_dual(x) - length gradient) by a short cut, and without underflow. False, with `out`
+  /// untouched, if there is none.
+  virtual bool descend(TileIn /*x*/, TileIn /*gradient*/, double /*length*/, TileOut /*out*/) const {
+    return false;
+  }
   /// The gradient of h at to_primal(y): y less what the mirror map discards. `out` may be y.dual.
   virtual void canonical_dual(Mirrored y, TileOut out) const { to_dual(y.primal, out); }
 

@@ -83,16 +83,41 @@ class Simplex final : public Geometry {
 
   bool keeps_duals() const override { return true; }
 
+  bool has_underflow(TileIn x) const override {
+    const auto least = [](auto& low, auto v) { low[0] = at_most(low[0], v); };
+    return (fold_components<1>({1}, least, x)[0] < underflow).any();
+  }
+
   void dual_of_mix(TileIn mixed, double theta, Mirrored x, Mirrored w, TileOut out) const override {
-    if (mixed.minCoeff() >= underflow) return to_dual(mixed, out);
+    if (!has_underflow(mixed)) return to_dual(mixed, out);
+    Scratch old(mixed);
     Scratch fresh(mixed);
+    to_dual(x.primal, old);
+    map_elements(
+        old, [](auto v, auto direct, auto kept) { return v < underflow ? kept : direct; }, x.primal, old,
+        x.dual);
     canonical_dual(w, fresh);
-    const auto mix = [kept = std::log1p(-theta), share = std::log(theta)](auto point, auto old, auto added) {
-      const auto high = at_least(old + kept, added + share);
-      const auto low = at_most(old + kept, added + share);
-      return point < underflow ? high + log_one_plus(exponential(low - high)) : logarithm(point);
+    old += std::log1p(-theta);
+    fresh += std::log(theta);
+    to_dual(mixed, out);
+    const auto mix = [](auto point, auto direct, auto a, auto b) {
+      return point < underflow ? at_least(a, b) + log_one_plus(exponential(at_most(a - b, b - a))) : direct;
     };
-    map_elements(out, mix, mixed, x.dual, fresh);
+    map_elements(out, mix, mixed, out, old, fresh);
+  }
+
+  /// Multiplicative weights, which need no logarithms.
+  bool descend(TileIn x, TileIn gradient, double length, TileOut out) const override {
+    Scratch weights(x);
+    const auto weigh = [length](auto& totals, auto v, auto g) {
+      const auto weight = v * exponential(-length * g);
+      totals = {totals[0] + weight, at_most(totals[1], weight)};
+      return weight;
+    };
+    const auto [sum, least] = fold_and_map<2>(weights, {0, infinity}, weigh, x, gradient);
+    if ((least < 2 * underflow * sum.max(1) || sum > 1 / underflow).any()) return false;
+    map_tile(out, [](auto v, auto factor) { return v * factor; }, weights, Lanes(1 / sum));
+    return true;
   }
 
   void canonical_dual(Mirrored y, TileOut out) const override {

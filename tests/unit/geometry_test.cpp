@@ -94,6 +94,26 @@ TEST_CASE("the simplex keeps logarithms where entries underflow") {
   Tile out = x;
   simplex()->dual_of_mix(Tile(0.75 * x + 0.25 * w), 0.25, {x, x_dual}, {w, y}, out);
   CHECK(out(1) == doctest::Approx(-2000 + std::log(0.75 + 0.25 / std::exp(1.0))).epsilon(1e-14));
+
+  // An entry that only the mix takes below the limit has no kept dual to read.
+  const Tile tiny = Matrix{{1.0, 2e-290}};
+  const Tile stale = Matrix{{7.0, 7.0}};
+  simplex()->dual_of_mix(Tile(0.25 * tiny + 0.75 * w), 0.75, {tiny, stale}, {w, y}, out);
+  CHECK(out(1) == doctest::Approx(std::log(0.5e-290)).epsilon(1e-14));
+}
+
+TEST_CASE("the simplex's short cut is its mirror step, and declines where weights leave the range") {
+  const Tile dual = 3 * normal_tile(43, 5, 1);
+  const Tile x = primal(*simplex(), dual);
+  const Tile gradient = normal_tile(43, 5, 2);
+  Tile out = x;
+  REQUIRE(simplex()->descend(x, gradient, 2.5, out));
+  CHECK((out / primal(*simplex(), Tile(dual - 2.5 * gradient)) - 1).abs().maxCoeff() < 1e-13);
+  for (const Tile& steep : {Tile(300 * gradient), Tile(gradient + 800), Tile(gradient - 800)}) {
+    out = x;
+    CHECK_FALSE(simplex()->descend(x, steep, 1, out));
+    CHECK((out == x).all());
+  }
 }
 
 }  // namespace mirrorflow::testing
