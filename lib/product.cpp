@@ -8,7 +8,7 @@ namespace {
 constexpr int block_columns = 6;
 // The block's sums, one column of x and one entry of the matrix must fit the vector registers.
 constexpr int block_packs = pack_size == 8 ? 4 : 2;
-constexpr Index rows_ahead = 84;  // about as many as are multiplied while one arrives from main memory
+constexpr Index rows_ahead = 200;  // time enough for one to arrive from main memory
 
 /// out = start + x * matrix.
 struct Product {
@@ -35,6 +35,7 @@ void work_block(const Product& product, const double* panel, Index lane, Index c
                                             : spread<Pack>(product.start[(column + j) * product.start_step]);
     }
   }
+#pragma GCC unroll 2
   for (Index k = 0; k < matrix.rows; ++k) {
     __builtin_prefetch(panel + (k + rows_ahead) * matrix.row_step);
 #pragma GCC unroll 8

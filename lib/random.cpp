@@ -169,17 +169,18 @@ void RandomStreams::normals(TileOut out, double deviation) {
   };
 
   // A wide tile interleaves vectors of lanes, and a narrow one pairs of columns.
-  Index lane = 0;
-  for (; lane + group_lanes <= width; lane += group_lanes) {
-    for (Index j = first; j < count; j += 2) {
+  const Index grouped = width / group_lanes * group_lanes;
+  for (Index j = first; grouped > 0 && j < count; j += 2) {
+    const std::array columns{place(0, j), place(0, j + 1)};
+    for (Index lane = 0; lane < grouped; lane += group_lanes) {
       std::array<Bits, 2 * interleaved> bits;
       for (Index k = 0; k < interleaved; ++k) next_bits<2>(words + 4 * (lane + k * batch_size), &bits[2 * k]);
       make_normals(bits, deviation, [&](Index k, Index second, Batch value) {
-        value.store_unaligned(place(lane, j + second) + k * batch_size);
+        value.store_unaligned(columns[second] + lane + k * batch_size);
       });
     }
   }
-  for (; lane < width; lane += batch_size) {
+  for (Index lane = grouped; lane < width; lane += batch_size) {
     Index j = first;
     for (; j + 2 * interleaved <= count; j += 2 * interleaved) {
       std::array<Bits, 2 * interleaved> bits;
