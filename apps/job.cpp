@@ -1,6 +1,7 @@
 #include <mirrorflow/apps/experiment/section.hpp>
 #include <mirrorflow/apps/job.hpp>
 #include <mirrorflow/discretize/comparison.hpp>
+#include <mirrorflow/discretize/free_constants.hpp>
 #include <mirrorflow/discretize/mean_tests.hpp>
 #include <mirrorflow/sde/formula_sde.hpp>
 #include <mirrorflow/sde/linear_moments.hpp>
@@ -85,7 +86,7 @@ class Job {
   /// Chooses the substeps, and writes the method's settings into the resolved experiment.
   void settle(MethodChoice& choice, Entry& entry) {
     MethodSpec& spec = choice.spec;
-    fill_defaults(spec, experiment_.model);
+    fill_defaults(spec, model_for(spec, experiment_.model));
     const Section tables = root_.ensure("method");
     const Section table = tables.ensure(spec.name);
     for (const auto& [key, value] : spec.settings) table.set(key, value);

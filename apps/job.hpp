@@ -1,6 +1,7 @@
 #pragma once
 
 #include <mirrorflow/apps/experiment/experiment.hpp>
+#include <mirrorflow/discretize/tuning.hpp>
 #include <mirrorflow/sde/substeps.hpp>
 
 namespace mirrorflow {

@@ -3,7 +3,6 @@
 // Methods by name and settings, as experiment files give them.
 
 #include <mirrorflow/discretize/formula_scheme.hpp>
-#include <mirrorflow/discretize/tuning.hpp>
 #include <mirrorflow/sde/flow_defaults.hpp>
 
 namespace mirrorflow {
@@ -34,22 +33,16 @@ std::vector<std::string> setting_names(const std::string& kind);
 /// The model that the method follows: another flow on the same problem, noise and steps, if it names one.
 Model model_for(const MethodSpec& spec, const Model& model);
 
-/// Gives the settings that have defaults their values.
+/// smd's default step is 1/(constant + factor k^power).
+PowerLaw inverse_smd_step(const ResolvedFlow& resolved);
+std::string smd_step_text(const PowerLaw& inverse);
+
+/// These two take the model that model_for() gives. The first gives the settings that have defaults their
+/// values.
 void fill_defaults(MethodSpec& spec, const Model& model);
+double setting_number(const MethodSpec& spec, const Model& model, const std::string& name);
 
 /// Refuses a method that does not exist for this equation.
 std::shared_ptr<const Method> make_method(const MethodSpec& spec, const Model& model);
-
-/// A method's free constants, and how they turn into settings.
-struct FreeConstants {
-  std::vector<std::string> names;
-  std::vector<double> start;
-  std::optional<Index> dispensable;  ///< the factor of a growing term, which is added to the first constant
-  std::function<void(const std::vector<double>&, MethodSpec&)> apply;
-};
-
-/// None for an integrator. `spec` is as the user gave it: a setting there is scaled, not replaced.
-FreeConstants free_constants(const MethodSpec& spec, const Model& model,
-                             const std::optional<std::string>& flow_shrinkage);
 
 }  // namespace mirrorflow

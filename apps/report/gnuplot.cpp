@@ -159,25 +159,7 @@ void append_panel(std::string& script, const Panel& panel, const Cell& cell) {
   script += fmt::format("plot {}\n", fmt::join(layers, ", "));
 }
 
-/// The process's number, or minus the error's.
-pid_t start_gnuplot(const std::filesystem::path& folder, const std::string& extension) {
-  std::array<std::string, 3> words{"gnuplot", "--default-settings", extension + ".gp"};
-  const std::array<char*, 4> arguments{words[0].data(), words[1].data(), words[2].data(), nullptr};
-  posix_spawn_file_actions_t actions;
-  posix_spawn_file_actions_init(&actions);
-  posix_spawn_file_actions_addchdir_np(&actions, folder.c_str());
-  posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
-  posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, (extension + ".log").c_str(),
-                                   O_WRONLY | O_CREAT | O_TRUNC, 0600);
-  posix_spawn_file_actions_adddup2(&actions, STDERR_FILENO, STDOUT_FILENO);
-  pid_t process = 0;
-  const int error = posix_spawnp(&process, "gnuplot", &actions, nullptr, arguments.data(), environ);
-  posix_spawn_file_actions_destroy(&actions);
-  return error == 0 ? process : -error;
-}
-
-}  // namespace
-
+/// A script that draws each figure into NAME.svg or NAME.pdf. Users' text stays text in it.
 std::string gnuplot_script(const std::vector<Figure>& figures, const std::string& extension) {
   std::string script = "set encoding utf8\n";
   for (const Figure& figure : figures) {
@@ -205,6 +187,25 @@ std::string gnuplot_script(const std::vector<Figure>& figures, const std::string
   }
   return script;
 }
+
+/// The process's number, or minus the error's.
+pid_t start_gnuplot(const std::filesystem::path& folder, const std::string& extension) {
+  std::array<std::string, 3> words{"gnuplot", "--default-settings", extension + ".gp"};
+  const std::array<char*, 4> arguments{words[0].data(), words[1].data(), words[2].data(), nullptr};
+  posix_spawn_file_actions_t actions;
+  posix_spawn_file_actions_init(&actions);
+  posix_spawn_file_actions_addchdir_np(&actions, folder.c_str());
+  posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+  posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, (extension + ".log").c_str(),
+                                   O_WRONLY | O_CREAT | O_TRUNC, 0600);
+  posix_spawn_file_actions_adddup2(&actions, STDERR_FILENO, STDOUT_FILENO);
+  pid_t process = 0;
+  const int error = posix_spawnp(&process, "gnuplot", &actions, nullptr, arguments.data(), environ);
+  posix_spawn_file_actions_destroy(&actions);
+  return error == 0 ? process : -error;
+}
+
+}  // namespace
 
 std::optional<std::string> draw(const std::vector<Figure>& figures, const std::filesystem::path& folder,
                                 const std::vector<std::string>& extensions) {
