@@ -45,6 +45,27 @@ def test_arrays_and_frames_hold_what_the_files_do():
         result.save("o")
 
 
+def test_a_large_matrix_gives_what_its_lists_do():
+    factor = np.random.default_rng(0).normal(size=(40, 50))
+    q = factor @ factor.T
+
+    def simulate(matrix, *source):
+        problem = {"Q": matrix, "b": np.ones(len(matrix)), "geometry": "simplex"}
+        return mirrorflow.simulate(*source, problem=problem, run={"steps": 5, "methods": ["hybrid"]})
+
+    folder = simulate(q).save("array", report=False)
+    assert numbers(folder) == numbers(simulate(q.tolist()).save("lists", report=False))
+    cli("simulate", folder / "experiment.toml", "--out", "again", "--no-report")
+    assert numbers("again") == numbers(folder)
+
+    Path("large.toml").write_text("[problem]\nQ = " + str((2 * q).tolist()))
+    assert numbers(simulate(q, "large.toml").save("override", report=False)) == numbers(folder)
+    assert len(simulate(Q, "large.toml").summary["problem"]["optimum"]) == 2
+    q[2, 4] = np.nan
+    with pytest.raises(ValueError, match=r"problem.Q\[3\]\[5\] is nan"):
+        simulate(q)
+
+
 def test_data_comes_as_arrays_or_frames():
     rng = np.random.default_rng(0)
     a, y = rng.normal(size=(30, 3)), rng.normal(size=30)

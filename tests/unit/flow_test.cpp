@@ -96,6 +96,23 @@ TEST_CASE("the implicit step is solved at any step size") {
         doctest::Approx((1 - a * 3e-6) / (1 + a * 3 * a / 1e6)).epsilon(1e-9).scale(0));
 }
 
+TEST_CASE("the implicit solve's guess saves a gradient a step, and moves no path") {
+  // A term too small to matter keeps the formula from becoming a matrix product, so its solves make no guess.
+  const std::string matrix = "[problem]\nQ=[[2,0.5],[0.5,1]]\nb=[1,0.75]\n";
+  const std::string typed =
+      "[problem]\nf='u^2 + u*v/2 + v^2/2 - u - 0.75*v + 1e-30*u^4'\nvariables=['u','v']\n";
+  for (const std::string flow : {"accelerated", "mirror"}) {
+    INFO(flow);
+    const Settings run{"problem.geometry=simplex", "problem.L=0.5", "noise.sigma=0.3",
+                       "flow.s='1 + t^1.5'",       "run.steps=200", fmt::format("flow.name={}", flow),
+                       methods({"implicit"})};
+    const MethodResults guessed = simulate(matrix, run).results.methods[0];
+    const MethodResults plain = simulate(typed, run).results.methods[0];
+    CHECK(mismatch(kept(guessed, "y1"), kept(plain, "y1")) < 1e-10);
+    CHECK(plain.gradient_calls - guessed.gradient_calls > 0.9 * 200);
+  }
+}
+
 TEST_CASE("an exponential weight runs past t = 710") {
   const Settings flow{"flow.name=accelerated-strong", "flow.beta='t'", "run.t0=1", "run.dt=0.25",
                       "run.t1=900"};
