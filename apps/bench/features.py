@@ -44,6 +44,9 @@ def ratios() -> None:
         found = {
             ("`implicit`", "`hybrid`"): run(methods("implicit")) / plain["hybrid"],
             ("`three-sequence`", "`hybrid`"): plain["three-sequence"] / plain["hybrid"],
+            ("`euler-maruyama`, one substep", "`hybrid`"): euler / plain["hybrid"],
+            ("`smd`", "`hybrid`"): run(methods("smd")) / plain["hybrid"],
+            ("`ac-sa`", "`hybrid`"): run(methods("ac-sa")) / plain["hybrid"],
             ("the flow as vector formulas", "the built-in flow"): program_time("simulate", typed_flow(work))
             / euler,
             ("one thread", "two"): run(options=["--no-report", "--threads", "1"]) / plain["hybrid"],

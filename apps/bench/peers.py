@@ -52,16 +52,27 @@ def numpy_script(work: Workload) -> Job:
             u += LORENZ_STEP * lorenz_field(np, u) + KICK * rng.standard_normal(u.shape)
         return float(u[2].mean())
 
-    def hybrid(rng: np.random.Generator, paths: int) -> float:
+    def scheme(rng: np.random.Generator, paths: int) -> float:
         q, b, _ = work.quadratic
         y = np.zeros((work.size, paths))
-        x = y + work.start
+        x, w = y + work.start, y + work.start
         for theta, gain in work.coefficients:
-            x += theta * (mirror_image(np, work.kind, y) - x)
-            y -= gain * (q @ x + (SIGMA * rng.standard_normal(y.shape) - b[:, None]))
+            p = x + theta * (w - x)
+            gradient = q @ p + (SIGMA * rng.standard_normal(y.shape) - b[:, None])
+            y -= gain * gradient
+            w = mirror_image(np, work.kind, y)
+            if work.scheme == "hybrid":
+                x = p
+            elif work.scheme == "averaged":
+                x += theta * (w - x)
+            elif work.kind == "ball":
+                x = mirror_image(np, "ball", p - theta * gain * gradient)
+            else:
+                x = p * np.exp(-theta * gain * gradient)
+                x /= x.sum(axis=0)
         return float(mean_value(work, x))
 
-    return over_threads(lorenz if work.kind == "lorenz" else hybrid, work.paths)
+    return over_threads(lorenz if work.kind == "lorenz" else scheme, work.paths)
 
 
 def numba_loop(work: Workload) -> Job:
@@ -83,22 +94,24 @@ def numba_loop(work: Workload) -> Job:
     if work.kind == "lorenz":
         return over_threads(lorenz, work.paths)
     q, b, _ = work.quadratic
-    size, on_ball, start, coefficients, block = (
-        work.size,
+    size, start, coefficients, block = work.size, work.start, work.coefficients, min(256, work.paths // CORES)
+    # Numba compiles these as constants, so each scheme gets a loop without the others' branches.
+    on_ball, averaged, descends = (
         work.kind == "ball",
-        work.start,
-        work.coefficients,
-        64,
+        work.scheme == "averaged",
+        work.scheme == "three-sequence",
     )
 
     @numba.njit(nogil=True, fastmath=True)
-    def hybrid(rng: np.random.Generator, paths: int) -> float:
+    def scheme(rng: np.random.Generator, paths: int) -> float:
         values, image, product = 0.0, np.empty(size), np.empty((block, size))
         for _ in range(paths // block):
             y = np.zeros((block, size))
             x = y + start
-            for step in range(STEPS):
-                theta, gain = coefficients[step]
+            p = x.copy() if averaged else x
+            for step in range(STEPS + averaged):
+                theta, gain = coefficients[min(step, STEPS - 1)]
+                late_theta = coefficients[step - 1, 0] if averaged and step > 0 else 0.0
                 for row in range(block):
                     total, top = 0.0, 0.0 if on_ball else y[row].max()
                     for j in range(size):
@@ -106,15 +119,32 @@ def numba_loop(work: Workload) -> Job:
                         total += image[j] * image[j] if on_ball else image[j]
                     scale = 1 / (max(total**0.5, 1.0) if on_ball else total)
                     for j in range(size):
-                        x[row, j] += theta * (scale * image[j] - x[row, j])
-                np.dot(x, q, product)
+                        if averaged:  # the last step's mix, which waited for this mirror image
+                            x[row, j] += late_theta * (scale * image[j] - x[row, j])
+                            p[row, j] = x[row, j] + theta * (scale * image[j] - x[row, j])
+                        else:
+                            x[row, j] += theta * (scale * image[j] - x[row, j])
+                if step == STEPS:
+                    break
+                np.dot(p, q, product)
                 for row in range(block):
+                    total = 0.0
                     for j in range(size):
-                        y[row, j] -= gain * (product[row, j] - b[j] + SIGMA * rng.standard_normal())
+                        move = gain * (product[row, j] - b[j] + SIGMA * rng.standard_normal())
+                        y[row, j] -= move
+                        if descends:
+                            image[j] = theta * move
+                    if descends:
+                        for j in range(size):
+                            x[row, j] = x[row, j] - image[j] if on_ball else x[row, j] * np.exp(-image[j])
+                            total += x[row, j] * x[row, j] if on_ball else x[row, j]
+                        scale = 1 / (max(total**0.5, 1.0) if on_ball else total)
+                        for j in range(size):
+                            x[row, j] *= scale
             values += (x * (x @ q / 2 - b)).sum()
         return values / paths
 
-    return over_threads(hybrid, work.paths)
+    return over_threads(scheme, work.paths)
 
 
 def over_devices(share: Callable[[Any], Any]) -> Job:

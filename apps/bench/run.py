@@ -1,11 +1,12 @@
-"""The benchmarks, as `./dev bench [peers | sizes | features | normals | calibration]` runs them."""
+"""The benchmarks: `./dev bench [peers | sizes [SCHEME] | features | normals | calibration]`."""
 
 import os
 import subprocess
 import sys
+from dataclasses import replace
 
 
-def main(what: str) -> None:
+def main(what: str = "peers", scheme: str = "hybrid") -> None:
     # These take effect only before NumPy and JAX load. A forced kernel type would slow the peers' BLAS.
     os.environ.pop("OPENBLAS_CORETYPE", None)
     os.environ.pop("OPENBLAS_L2_SIZE", None)
@@ -19,8 +20,9 @@ def main(what: str) -> None:
 
     if what == "peers":
         versus.compare_with_peers(workloads.HEADLINE, ["Numba", "NumPy", "JAX", "Diffrax", "Odeint"])
-    elif what == "sizes":
-        versus.compare_with_peers(workloads.SIZES, ["Numba", "NumPy"])
+    elif what == "sizes" and scheme in workloads.SCHEMES:
+        sizes = [replace(work, scheme=scheme) for work in workloads.SIZES]
+        versus.compare_with_peers(sizes, ["Numba", "NumPy"])
     elif what == "features":
         features.ratios()
         features.sizes()
@@ -33,4 +35,4 @@ def main(what: str) -> None:
 
 
 if __name__ == "__main__":
-    main(sys.argv[1] if len(sys.argv) > 1 else "peers")
+    main(*sys.argv[1:3])

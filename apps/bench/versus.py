@@ -20,20 +20,29 @@ def odeint_peer(work: Workload) -> tuple[float, float]:
     return min((float(seconds), float(answer)) for seconds, answer in runs)
 
 
-def floor_seconds(work: Workload, costs: dict[str, float]) -> float:
+def core_costs() -> dict[str, float]:
+    costs: dict[str, float] = json.loads(
+        subprocess.run([BIN / "bench_floors"], capture_output=True, check=True).stdout
+    )
+    return costs
+
+
+def floor_seconds(work: Workload) -> float:
     """Only the normals, and on the simplex the exponentials and the product at peak speed."""
+    costs = core_costs()
     element = costs["normal"]
     if work.kind == "simplex":
-        element += costs["exponential"] + work.size * costs["multiply_add"]
+        mirror_maps = 2 if work.scheme == "three-sequence" else 1
+        element += mirror_maps * costs["exponential"] + work.size * costs["multiply_add"]
     return element * work.size * work.paths * STEPS / CORES / 1e9
 
 
 def compare_with_peers(workloads: Sequence[Workload], names: Sequence[str]) -> None:
-    costs = json.loads(subprocess.run([BIN / "bench_floors"], capture_output=True, check=True).stdout)
-    print("Nanoseconds on one core:", {name: round(cost, 4) for name, cost in costs.items()})
+    print("\nNanoseconds on one core:", {name: round(cost, 4) for name, cost in core_costs().items()})
     print_header("workload", "paths", *names, "mirrorflow", "ratio", "over floor")
     for work in workloads:
         own = program_time("simulate", work.experiment())
+        floor = floor_seconds(work)  # right beside the run, since a machine's speed drifts
         mean, error = last_mean("z" if work.kind == "lorenz" else "objective")
         times = []
         for name in names:
@@ -47,4 +56,4 @@ def compare_with_peers(workloads: Sequence[Workload], names: Sequence[str]) -> N
             if abs(answer - mean) > 4 * 2**0.5 * error and (name != "Diffrax" or work.kind == "lorenz"):
                 raise RuntimeError(f"{work.name}: {name} gives {answer}, and mirrorflow {mean} ± {error}")
             times.append(seconds)
-        print_row(work.name, work.paths, *times, own, min(times) / own, own / floor_seconds(work, costs))
+        print_row(work.name, work.paths, *times, own, min(times) / own, own / floor)

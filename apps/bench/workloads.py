@@ -16,11 +16,12 @@ LORENZ_NOISE = 3.0
 
 @dataclass
 class Workload:
-    """Euler-Maruyama on the Lorenz system, or hybrid on a dense quadratic over a ball or simplex."""
+    """Euler-Maruyama on the Lorenz system, or a scheme on a dense quadratic over a ball or simplex."""
 
     kind: str
     size: int
     paths: int
+    scheme: str = "hybrid"
 
     @property
     def name(self) -> str:
@@ -64,7 +65,7 @@ class Workload:
                 f"diffusion = {[LORENZ_NOISE] * 3}\n{self.run_table()}"
             )
         flow = f'[noise]\nsigma = {SIGMA}\n[flow]\ns = "1 + t^1.5"\n'
-        return f'{self.problem_table()}{flow}{self.run_table()}methods = ["hybrid"]\n'
+        return f'{self.problem_table()}{flow}{self.run_table()}methods = ["{self.scheme}"]\n'
 
 
 HEADLINE = [
@@ -74,8 +75,19 @@ HEADLINE = [
     Workload("simplex", 10, 16384),
 ]
 
+SCHEMES = ("hybrid", "averaged", "three-sequence")
+
 SIZES = [
     Workload(kind, size, paths)
-    for size, paths in [(2, 65536), (7, 16384), (30, 4096), (100, 1024), (500, 512), (2000, 512)]
+    for size, paths in [
+        (2, 65536),
+        (7, 16384),
+        (30, 4096),
+        (100, 1024),
+        (350, 512),
+        (500, 512),
+        (1000, 512),
+        (2000, 512),
+    ]
     for kind in ("ball", "simplex")
 ]
