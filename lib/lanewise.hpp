@@ -7,6 +7,7 @@
 #include <mirrorflow/lib/tile.hpp>
 
 #include <array>
+#include <cstring>
 #include <type_traits>
 
 namespace mirrorflow {
@@ -16,25 +17,16 @@ inline constexpr Index pack_size = Eigen::internal::packet_traits<double>::size;
 /// As many lanes as fit a vector register.
 using Pack = double __attribute__((vector_size(pack_size * sizeof(double))));
 
-// Not memcpy, which GCC does in halves for most processors: the load of the whole then waits on both.
-using UnalignedPack __attribute__((aligned(sizeof(double)), may_alias)) = Pack;
-
 template <class Value>
 Value load(const double* source) {
-  if constexpr (std::is_same_v<Value, double>) {
-    return *source;
-  } else {
-    return *reinterpret_cast<const UnalignedPack*>(source);
-  }
+  Value value;
+  std::memcpy(&value, source, sizeof value);
+  return value;
 }
 
 template <class Value>
 void store(double* target, Value value) {
-  if constexpr (std::is_same_v<Value, double>) {
-    *target = value;
-  } else {
-    *reinterpret_cast<UnalignedPack*>(target) = value;
-  }
+  std::memcpy(target, &value, sizeof value);
 }
 
 template <class Value>
@@ -189,9 +181,12 @@ template <class Term, class... Operands>
     };
     typename Group::Values sums{};
     Index j = 0;
-    // A lone register adds in fours, so that the additions do not all wait for one another.
-    for (const Index lane = lanes.first; Group::count == 1 && j + 4 <= count; j += 4)
-      sums[0] += (at(lane, j) + at(lane, j + 1)) + (at(lane, j + 2) + at(lane, j + 3));
+    // In fours, so that the additions of a lone register do not all wait for one another.
+    for (; j + 4 <= count; j += 4) {
+      lanes.each([&](Index k, Index lane) {
+        sums[k] += (at(lane, j) + at(lane, j + 1)) + (at(lane, j + 2) + at(lane, j + 3));
+      });
+    }
     for (; j < count; ++j) lanes.each([&](Index k, Index lane) { sums[k] += at(lane, j); });
     lanes.each([&](Index k, Index lane) { store(result.data() + lane, sums[k]); });
   };

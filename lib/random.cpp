@@ -25,7 +25,8 @@ std::uint64_t scramble(std::uint64_t z) {
 }
 
 /// The next `Count` outputs of the generators of one vector of lanes. The compiler's own vector type lets it
-/// use rotations and three-way logic where the processor has them.
+/// use rotations and three-way logic where the processor has them. Copy no arrays of vectors here: GCC does
+/// that in halves for most processors, and each load of a whole then waits for both.
 template <int Count>
 [[gnu::always_inline]] inline void next_bits(std::uint64_t* words, Bits* results) {
   using Words = std::uint64_t __attribute__((vector_size(sizeof(Bits))));

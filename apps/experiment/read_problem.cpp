@@ -73,7 +73,7 @@ std::shared_ptr<const Objective> read_objective(const Reading& reading, const Se
   default_radius = data.default_radius;
   const Index size = data.dataset.features->cols();
   problem.blame([&] {
-    check_memory(static_cast<double>(size * (size <= max_dense_dimension ? 100 + 6 * size : 100)),
+    check_memory(static_cast<double>(size * (size <= max_dense_dimension ? 100 + 10 * size : 100)),
                  fmt::format("a problem in {} variables", size), "use fewer features");
   });
   return problem[problem["target"] ? "target" : "objective"].blame([&] {

@@ -113,6 +113,16 @@ TEST_CASE("the implicit solve's guess saves a gradient a step, and moves no path
   }
 }
 
+TEST_CASE("without noise all paths are equal, wherever they sit in a tile") {
+  for (const auto& geometry : geometry_settings) {
+    INFO(geometry.first);
+    const Outcome outcome = simulate(
+        "[problem]\nsynthetic={n=40,d=13}",
+        geometry.second + Settings{"run.paths=160", "run.steps=20", methods({"implicit", "three-sequence"})});
+    for (const MethodResults& method : outcome.results.methods) CHECK(method.last("energy").deviation() == 0);
+  }
+}
+
 TEST_CASE("an exponential weight runs past t = 710") {
   const Settings flow{"flow.name=accelerated-strong", "flow.beta='t'", "run.t0=1", "run.dt=0.25",
                       "run.t1=900"};
