@@ -123,8 +123,15 @@ Vector find_optimum(const Objective& objective, const Geometry& geometry, const 
     if (free && geometry.contains(*free)) return *free;
     if (geometry.is_whole_space()) refuse_unbounded();
   }
+  std::optional<QuadraticModel> model;
   const auto found = descend(objective, geometry, start, [&](const Vector& x) {
-    return geometry.minimize(convex_model(objective, x, smoothness));
+    if (model && objective.is_quadratic()) {
+      model->centre = x;
+      model->gradient = objective.gradient_at(x);
+    } else {
+      model = convex_model(objective, x, smoothness);
+    }
+    return geometry.minimize(*model);
   });
   return found ? *found : first_order_minimum(objective, geometry, start, smoothness);
 }

@@ -102,7 +102,7 @@ bool TileRun::walk_all(const Layout& layout, Index step, Clock::time_point deadl
       const Clock::time_point before = std::exchange(now, Clock::now());
       results_[m].seconds += std::chrono::duration<double>(now - before).count();
       if (now > deadline) return false;
-      if (now - before < std::chrono::milliseconds(1)) slice *= 8;
+      if (now - before < std::chrono::microseconds(100)) slice *= 8;
     }
   }
   return true;
