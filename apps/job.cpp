@@ -165,7 +165,7 @@ ExitStatus Outcome::status() const {
   };
   const bool failures = std::ranges::any_of(
       results.methods, [](const MethodResults& method) { return method.failed_paths() > 0; });
-  if (any_verdict(Status::violated) || (failures && experiment.command == Command::verify)) return violated;
+  if (any_verdict(Status::violated)) return violated;
   if (any_verdict(Status::inconclusive)) return inconclusive;
   return failures ? failed_paths : done;
 }

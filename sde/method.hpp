@@ -71,6 +71,8 @@ class Method {
   /// Whether it approximates a process in continuous time, and so has values between steps.
   virtual bool is_continuous() const { return false; }
   virtual bool uses_area() const { return false; }
+  /// How many numbers a step needs for each path, beyond a few copies of the state.
+  virtual double extra_memory() const { return 0; }
   /// Whether it tends to sde() as its steps shrink, so that a distance from it means something.
   virtual bool follows_sde() const { return true; }
 };

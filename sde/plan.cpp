@@ -74,7 +74,8 @@ void Plan::check() const {
     check_entry(*this, entry);
     const Sde& sde = entry.method->sde();
     working_columns +=
-        static_cast<double>(6 * sde.initial_state().size() + (entry.level + 3) * sde.noise().drivers);
+        static_cast<double>(6 * sde.initial_state().size() + (entry.level + 3) * sde.noise().drivers) +
+        entry.method->extra_memory();
     kept_columns += static_cast<double>(entry.method->outputs().state.size() + entry.quantity_names().size());
     grouped += static_cast<double>(entry.grouped.size());
   }

@@ -49,6 +49,7 @@ struct Plan {
   std::uint64_t seed = 0;
   Index keep_paths = 0;
   bool quantiles = true;
+  bool padded = true;  ///< whether the last tile is filled up with paths that nobody asked for
   std::optional<Matrix> increments{};  ///< of the single path, a row for each step
 
   Index tile_width() const;

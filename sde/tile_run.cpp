@@ -54,8 +54,8 @@ void TileRun::start(const Layout& layout) {
     MethodState& state = walker.state;
     state.first_path = number_ * layout.width;
     state.live = std::min(layout.width, plan.paths - state.first_path);
-    plan.entries[m].method->start(plan.grid.start, layout.width, state);
-    walker.noise = NoiseSource(part.noise, state.first_path, layout.width);
+    plan.entries[m].method->start(plan.grid.start, layout.width_of(number_), state);
+    walker.noise = NoiseSource(part.noise, state.first_path, layout.width_of(number_));
 
     const Index quantities = std::ssize(part.quantity_names);
     MethodResults& results = results_.emplace_back();
@@ -154,7 +154,7 @@ void TileRun::observe(const Layout& layout) {
   current_.resize(walkers_.size());
   for (std::size_t m = 0; m < walkers_.size(); ++m) {
     const Layout::Part& part = layout.parts[m];
-    current_[m].resize(layout.width, std::ssize(part.quantity_names));
+    current_[m].resize(layout.width_of(number_), std::ssize(part.quantity_names));
     TileOut own = TileOut(current_[m]).columns(0, std::ssize(part.outputs.quantities));
     plan.entries[m].method->observe(save.between_steps ? save.time : plan.grid.time(save.step), state_of(m),
                                     own);
@@ -196,7 +196,7 @@ void TileRun::record(const Layout& layout, std::size_t method, const MethodState
     }
   }
   if (results.kept.empty()) return;
-  Scratch written(layout.width, std::ssize(part.outputs.state));
+  Scratch written(layout.width_of(number_), std::ssize(part.outputs.state));
   layout.plan.entries[method].method->write_state(state, written);
   for (Index lane = 0; lane < std::ssize(results.kept); ++lane) {
     results.kept[lane].col(save).head(written.cols()) = written.row(lane);

@@ -19,6 +19,11 @@ struct Layout {
     std::vector<std::string> quantity_names;
   };
 
+  /// The lanes of the tile of this number.
+  Index width_of(Index tile) const {
+    return plan.padded ? width : std::min(width, plan.paths - tile * width);
+  }
+
   const Plan& plan;
   Index width;
   Index sampled_paths;

@@ -16,7 +16,7 @@ Matrix MemoryTable::read(const std::vector<Index>& columns, bool /*labels*/) con
                column_label(*this, j));
     }
   }
-  return transposed_(columns, Eigen::all);
+  return transposed_(columns, Eigen::indexing::all);
 }
 
 Index column_named(const DataTable& table, const std::string& name) {

@@ -12,10 +12,7 @@ namespace mirrorflow {
 namespace {
 
 const std::map<std::string, std::vector<std::string>> known_keys{
-    {"problem",
-     {"objective", "Q",        "b",      "f",       "variables", "parameters",  "data",  "synthetic",
-      "target",    "features", "header", "decimal", "intercept", "standardize", "ridge", "geometry",
-      "radius",    "lower",    "upper",  "x0",      "L",         "optimum"}},
+    {"problem", problem_keys()},
     {"noise", {"sigma", "q", "batch"}},
     {"flow", {"name", "A", "beta", "s", "parameters", "mu", "delta"}},
     {"sde",

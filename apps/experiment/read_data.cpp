@@ -127,6 +127,10 @@ Dataset read_sparse(const Reading& reading, const Section& problem, LibsvmData d
 
 }  // namespace
 
+std::vector<std::string> data_keys() {
+  return {"data", "synthetic", "target", "features", "header", "decimal", "intercept", "standardize"};
+}
+
 ProblemData read_data(const Reading& reading, const Section& problem, bool labels) {
   problem.allow_one_of({"data", "synthetic"});
   problem.with_default("intercept", false).boolean();

@@ -13,9 +13,6 @@ namespace {
 
 constexpr Index max_formula_variables = 1000;
 
-const std::vector<std::string> data_keys{"data",    "synthetic", "target",      "features", "header",
-                                         "decimal", "intercept", "standardize", "ridge"};
-
 Matrix read_square(const Field& field) {
   const std::vector<Field> rows = field.list();
   const Index size = std::ssize(rows);
@@ -64,7 +61,8 @@ std::shared_ptr<const Objective> read_objective(const Reading& reading, const Se
   if (kind != "quadratic") forbid({"Q", "b"});
   if (kind != "formula") forbid({"f", "variables", "parameters"});
   if (kind == "quadratic" || kind == "formula") {
-    forbid(data_keys);
+    forbid(data_keys());
+    forbid({"ridge"});
     return kind == "quadratic" ? read_quadratic(problem, reading.experiment.supplied.large_q)
                                : read_formula(problem);
   }
@@ -140,6 +138,14 @@ void note_doubts(const Reading& reading, const Section& section, const Problem& 
 }
 
 }  // namespace
+
+std::vector<std::string> problem_keys() {
+  std::vector<std::string> keys{"objective",  "Q",     "b",        "f",      "variables",
+                                "parameters", "ridge", "geometry", "radius", "lower",
+                                "upper",      "x0",    "L",        "optimum"};
+  std::ranges::copy(data_keys(), std::back_inserter(keys));
+  return keys;
+}
 
 Problem read_problem(const Reading& reading) {
   const Section section = reading.root["problem"];

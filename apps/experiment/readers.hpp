@@ -24,6 +24,10 @@ struct ProblemData {
   std::optional<double> default_radius;
 };
 
+/// The keys of [problem], and those of them that read_data() takes.
+std::vector<std::string> problem_keys();
+std::vector<std::string> data_keys();
+
 ProblemData read_data(const Reading& reading, const Section& problem, bool labels);
 Problem read_problem(const Reading& reading);
 

@@ -1,6 +1,7 @@
 #include <mirrorflow/apps/experiment/toml.hpp>
 
 #include <fmt/compile.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <array>

@@ -1,0 +1,7 @@
+#include <mirrorflow/lib/interrupt.hpp>
+
+namespace mirrorflow {
+
+void stop_if_interrupted() {}
+
+}  // namespace mirrorflow
