@@ -117,7 +117,8 @@ Experiment read_experiment(const Source& source, Command command) {
   const Reading reading{experiment, Field(&experiment.resolved, "", experiment.name), source.folder};
   check_keys(reading.root, "", {"problem", "noise", "flow", "sde", "claim", "run", "method", "report"});
   for (const auto& [title, keys] : known_keys) check_keys(reading.root[title], title, keys);
-  reading.root.ensure("run");
+  const Section run = reading.root.ensure("run");
+  experiment.step_is_given = run["dt"] || run["steps"];
   read_model(reading);
   read_run(reading);
   // With full paths, the resolved experiment runs from anywhere.

@@ -33,6 +33,7 @@ struct Experiment {
   Plan plan;  ///< without entries
   Claims claims;
   OrderOptions order;
+  bool step_is_given = false;  ///< by the user, as run.dt or run.steps
   bool tune = false;
   bool keep_increments = false;
   std::vector<double> target_gaps;

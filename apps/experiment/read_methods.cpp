@@ -84,7 +84,8 @@ MethodChoice read_method(const Reading& reading, const std::string& name, const 
   } else if (spec.kind == "formula") {
     spec.formulas = read_formulas(table);
   }
-  const bool automatic = experiment.model.flow && experiment.command != Command::order &&
+  const bool automatic = (experiment.model.flow || !experiment.step_is_given) &&
+                         experiment.command != Command::order &&
                          !Section(reading.root["run"])["increments"] && !experiment.supplied.increments;
   if (spec.kind == "reference"
           ? experiment.model.sde->noise().kind != NoiseKind::none && experiment.command != Command::order
