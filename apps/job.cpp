@@ -1,10 +1,11 @@
+#include <mirrorflow/apps/advice.hpp>
 #include <mirrorflow/apps/experiment/section.hpp>
 #include <mirrorflow/apps/job.hpp>
 #include <mirrorflow/discretize/comparison.hpp>
 #include <mirrorflow/discretize/free_constants.hpp>
-#include <mirrorflow/discretize/mean_tests.hpp>
-#include <mirrorflow/sde/formula_sde.hpp>
 #include <mirrorflow/sde/linear_moments.hpp>
+#include <mirrorflow/sde/pilot.hpp>
+#include <mirrorflow/sde/step_error.hpp>
 
 #include <fmt/format.h>
 
@@ -36,10 +37,12 @@ class Job {
       if (experiment_.tune) tune_method(choice.spec, plan_.entries[m]);
       warn_of_long_steps(choice.spec, plan_.entries[m]);
     }
-    for (std::size_t m = 0; m < plan_.entries.size(); ++m) settle(experiment_.methods[m], plan_.entries[m]);
-    Section(root_["run"]).erase("tune");
-    within(experiment_.name, [&] { run_command(); });
-    for (const MethodResults& results : outcome_.results.methods) note_failures(results);
+    within(experiment_.name, [&] {
+      for (std::size_t m = 0; m < plan_.entries.size(); ++m) settle(m);
+      Section(root_["run"]).erase("tune");
+      run_command();
+      for (std::size_t m = 0; m < plan_.entries.size(); ++m) review(m);
+    });
   }
 
  private:
@@ -83,29 +86,60 @@ class Job {
       note(spec.settings.contains("s") ? spec.name + ": " + *warning : *warning);
   }
 
+  Adviser adviser(std::size_t m) const { return {experiment_, m, plan_.entries[m], runner_}; }
+
   /// Chooses the substeps, and writes the method's settings into the resolved experiment.
-  void settle(MethodChoice& choice, Entry& entry) {
-    MethodSpec& spec = choice.spec;
+  void settle(std::size_t m) {
+    MethodSpec& spec = experiment_.methods[m].spec;
     fill_defaults(spec, model_for(spec, experiment_.model));
     const Section tables = root_.ensure("method");
     const Section table = tables.ensure(spec.name);
     for (const auto& [key, value] : spec.settings) table.set(key, value);
     if (spec.scheme) table.set("update", "a function of the calling program");
     if (!is_integrator(spec.kind)) return;
-    const SubstepChoice chosen =
-        choice.level ? SubstepChoice{*choice.level, -1} : choose_substeps(entry, plan_, runner_);
-    if (!chosen.settled && experiment_.command != Command::verify) {
-      refuse(
-          "{}: {} did not settle within {} substeps a step. {}Use a smaller run.dt{}, or set "
-          "method.{}.substeps yourself",
-          experiment_.name, spec.name, 1 << max_automatic_level,
-          spec.kind == "euler-maruyama" ? "The methods heun and reference need far fewer. " : "",
-          experiment_.model.flow ? " with the same flow.delta" : nonnegative_hint(), spec.name);
+    if (spec.kind == "reference" && !outcome_.reference) outcome_.reference = m;
+    outcome_.substeps[spec.name] = substeps_of(m);
+    set_level(m, outcome_.substeps[spec.name].level);
+  }
+
+  SubstepChoice substeps_of(std::size_t m) {
+    const MethodChoice& choice = experiment_.methods[m];
+    Entry entry = plan_.entries[m];
+    const bool verifying = experiment_.command == Command::verify;
+    // An error-controlled solver has no substeps to choose, but where the step is ours so is its accuracy.
+    const bool vouched_for = is_error_controlled(*entry.method) && !experiment_.step_is_given &&
+                             !experiment_.model.flow && !verifying && experiment_.command != Command::order;
+    if (choice.level && !vouched_for) return {*choice.level};
+    SubstepChoice chosen = choose_substeps(entry, plan_, runner_, {.heeds_saves = !verifying});
+    if (chosen.settled) return chosen;
+    const std::string trouble = adviser(m).on_unsettled(chosen);
+    if (!verifying) refuse("{}", trouble);
+    note(trouble);
+    experiment_.claims.unsettled.push_back(entry.name);
+    // Its verdict cannot hold, so the run need not be long.
+    for (entry.level = chosen.level; entry.level > 0 && counted_work(entry, plan_) > usual_pilot_work / 30;)
+      --entry.level;
+    return {entry.level};
+  }
+
+  void set_level(std::size_t m, int level) {
+    Entry& entry = plan_.entries[m];
+    SubstepChoice& chosen = outcome_.substeps[entry.name];
+    // An error at least halves with each doubling.
+    for (double& error : chosen.errors) error = std::ldexp(error, chosen.level - level);
+    chosen.relative_error = std::ldexp(chosen.relative_error, chosen.level - level);
+    entry.level = chosen.level = level;
+    root_.ensure("method").ensure(entry.name).set("substeps", Index{1} << level);
+  }
+
+  void prepare_comparison() {
+    if (const auto reference = outcome_.reference) {
+      const ReferenceChoice choice =
+          refine_reference(plan_, *reference, !experiment_.methods[*reference].level, runner_);
+      set_level(*reference, choice.level);
+      outcome_.reference_error = choice.error;
     }
-    if (!chosen.settled) experiment_.claims.unsettled.push_back(spec.name);
-    entry.level = chosen.level;
-    outcome_.substeps[spec.name] = chosen;
-    table.set("substeps", Index{1} << chosen.level);
+    add_comparisons(plan_, outcome_.reference);
   }
 
   void run_command() {
@@ -119,34 +153,63 @@ class Job {
       if (experiment_.model.flow)
         outcome_.exact_gap = exact_mean_gap(*experiment_.model.flow->flow, plan_.grid.start, plan_.saves);
     } else {
-      if (experiment_.command == Command::compare) add_comparisons(plan_);
+      if (experiment_.command == Command::compare) prepare_comparison();
       outcome_.results = runner_(plan_, "simulating");
     }
   }
 
-  std::string nonnegative_hint() const {
-    const auto* typed = dynamic_cast<const FormulaSde*>(experiment_.model.sde.get());
-    if (typed == nullptr) return "";
-    const auto needs_sign = [](const Expression& formula) {
-      return has_part(formula, [](const Node& part) {
-        return (part.op == Op::sqrt || part.op == Op::log || part.op == Op::power) &&
-               part.arguments[0]->op != Op::max && !part.arguments[0]->uniform;
-      });
-    };
-    const bool risky = std::ranges::any_of(typed->formulas().drift, needs_sign) ||
-                       std::ranges::any_of(typed->formulas().noise, needs_sign);
-    return risky ? "; if a state under a root must not go below zero, list it in sde.nonnegative" : "";
+  /// Says what a method's results should not be trusted for.
+  void review(std::size_t m) {
+    const MethodResults& results = outcome_.results.methods[m];
+    if (results.failed_paths() > 0) {
+      const Adviser::Failure failure = adviser(m).on_failure(results);
+      if (failure.is_ours && experiment_.command != Command::verify) refuse("{}", failure.text);
+      note(failure.text);
+    }
+    if (!experiment_.model.flow) note_undefined_values(results);
+    if (const auto bound = outcome_.distance_bound(results)) {
+      note(fmt::format(
+          "{} is as close to the SDE as the reference is, so its distance is only known to be below {:.2g}",
+          results.name, *bound));
+    }
+    const auto chosen = outcome_.substeps.find(results.name);
+    if (chosen == outcome_.substeps.end() || !chosen->second.errors.empty() || outcome_.order ||
+        results.failed_paths() == plan_.paths)
+      return;
+    chosen->second.errors = estimate_step_errors(plan_.entries[m], plan_, results, runner_);
+    note_gross_error(results, chosen->second.errors);
   }
 
-  void note_failures(const MethodResults& results) {
-    const Incident* failed = results.incident(incident::failed);
-    if (failed == nullptr) return;
-    const char* remedy = experiment_.model.flow ? "more substeps for an integrator, or the implicit scheme"
-                                                : "or the method implicit-euler or tamed-euler";
-    note(fmt::format(
-        "{}: {} of {} paths failed, and the statistics leave them out from then on. The first is {}. Try "
-        "a smaller dt, {}{}",
-        results.name, failed->paths, plan_.paths, first_failure(results), remedy, nonnegative_hint()));
+  void note_undefined_values(const MethodResults& results) {
+    const auto living = static_cast<double>(plan_.paths - results.failed_paths());
+    const SavePoints& saves = outcome_.results.saves;
+    for (const std::string& quantity : experiment_.model.sde->outputs().quantities) {
+      const Index column = results.quantity(quantity);
+      for (std::size_t save = saves.size(); save-- > 0;) {
+        const double count = results.moments[save * results.quantity_names.size() + column].count;
+        // A quantity that no path has, such as x/t at the start, has an empty cell and misleads nobody.
+        if (count >= living || (count == 0 && save + 1 < saves.size())) continue;
+        outcome_.has_undefined_values = true;
+        note(fmt::format(
+            "{}: {} has no value on {} of {} paths at t = {:.6g}, and its statistics leave them out",
+            results.name, quantity, living - count, living, saves[save].time));
+        break;
+      }
+    }
+  }
+
+  /// Those who read only the numbers should hear of it too.
+  void note_gross_error(const MethodResults& results, const std::vector<double>& errors) {
+    for (std::size_t q = 0; q < errors.size() - experiment_.model.sde->outputs().observables; ++q) {
+      double size = 0;
+      for (std::size_t k = q; k < results.moments.size(); k += results.quantity_names.size())
+        size = std::max(size, std::abs(results.moments[k].mean) + 3 * results.moments[k].deviation());
+      if (!(errors[q] > size / 5)) continue;
+      note(fmt::format(
+          "{}: the step is too long to trust: the step error of the last mean of {} is about {:.2g}",
+          results.name, results.quantity_names[q], errors[q]));
+      return;
+    }
   }
 
   Outcome& outcome_;
@@ -167,7 +230,23 @@ ExitStatus Outcome::status() const {
       results.methods, [](const MethodResults& method) { return method.failed_paths() > 0; });
   if (any_verdict(Status::violated)) return violated;
   if (any_verdict(Status::inconclusive)) return inconclusive;
-  return failures ? failed_paths : done;
+  return failures || has_undefined_values ? failed_paths : done;
+}
+
+double Outcome::step_error(const MethodResults& method, std::string_view quantity) const {
+  const auto chosen = substeps.find(method.name);
+  const Index column = method.quantity(quantity);
+  return chosen != substeps.end() && column >= 0 && column < std::ssize(chosen->second.errors)
+             ? chosen->second.errors[column]
+             : not_a_number;
+}
+
+std::optional<double> Outcome::distance_bound(const MethodResults& method) const {
+  if (!reference || !method.has("distance") || method.name == results.methods[*reference].name)
+    return std::nullopt;
+  const Moments& distance = method.last("distance");
+  if (distance.count == 0 || !(distance.mean < least_distance_ratio * reference_error)) return std::nullopt;
+  return distance.mean + 2 * reference_error;
 }
 
 Outcome run_job(Experiment experiment, const Runner& runner, const Listener& listener) {

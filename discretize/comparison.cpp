@@ -13,6 +13,13 @@ Index column_of(const Entry& entry, const std::string& quantity) {
   return found == names.end() ? -1 : found - names.begin();
 }
 
+DerivedQuantity difference_of(std::size_t method, Index own_column, std::size_t other, Index other_column,
+                              std::string name) {
+  return {std::move(name), [=](const Snapshot& snapshot) -> Lanes {
+            return snapshot.quantities[method].col(own_column) - snapshot.quantities[other].col(other_column);
+          }};
+}
+
 }  // namespace
 
 DerivedQuantity distance_between(std::size_t method, std::size_t reference) {
@@ -21,27 +28,41 @@ DerivedQuantity distance_between(std::size_t method, std::size_t reference) {
           }};
 }
 
+DerivedQuantity position_size(std::size_t method) {
+  return {"_size",
+          [=](const Snapshot& snapshot) -> Lanes { return squared_norm(snapshot.position(method)).sqrt(); }};
+}
+
+bool has_distance(const Entry& entry, const Entry& reference) {
+  const Sde& sde = entry.method->sde();
+  return entry.method->follows_sde() && &sde == &reference.method->sde() &&
+         sde.noise().kind != NoiseKind::sampled;
+}
+
 DerivedQuantity difference_between(const Plan& plan, std::size_t method, std::size_t other,
                                    const std::string& quantity, std::string name) {
-  const Index own_column = column_of(plan.entries[method], quantity);
-  const Index other_column = column_of(plan.entries[other], quantity);
-  return {std::move(name), [=](const Snapshot& snapshot) -> Lanes {
-            return snapshot.quantities[method].col(own_column) - snapshot.quantities[other].col(other_column);
-          }};
+  return difference_of(method, column_of(plan.entries[method], quantity), other,
+                       column_of(plan.entries[other], quantity), std::move(name));
+}
+
+void add_comparisons(Plan& plan, std::optional<std::size_t> reference) {
+  for (std::size_t m = 0; m < plan.entries.size(); ++m) {
+    Entry& entry = plan.entries[m];
+    const Entry& first = plan.entries[0];
+    if (reference && has_distance(entry, plan.entries.at(*reference)))
+      entry.derived.push_back(distance_between(m, *reference));
+    if (column_of(entry, "gap") < 0 || column_of(first, "gap") < 0) continue;
+    const auto like = [](const Entry& own, const Entry& other) {
+      const bool alone_in_averaging = column_of(own, "gap_last") >= 0 && column_of(other, "gap_last") < 0;
+      return column_of(own, alone_in_averaging ? "gap_last" : "gap");
+    };
+    entry.derived.push_back(difference_of(m, like(entry, first), 0, like(first, entry), "gap_difference"));
+  }
 }
 
 void add_comparisons(Plan& plan) {
-  const auto reference = std::ranges::find(plan.entries, "reference", &Entry::name);
-  for (std::size_t m = 0; m < plan.entries.size(); ++m) {
-    Entry& entry = plan.entries[m];
-    const Sde& sde = entry.method->sde();
-    if (reference != plan.entries.end() && entry.method->follows_sde() && &sde == &reference->method->sde() &&
-        sde.noise().kind != NoiseKind::sampled) {
-      entry.derived.push_back(distance_between(m, reference - plan.entries.begin()));
-    }
-    if (column_of(entry, "gap") >= 0 && column_of(plan.entries[0], "gap") >= 0)
-      entry.derived.push_back(difference_between(plan, m, 0, "gap", "gap_difference"));
-  }
+  const std::size_t named = std::ranges::find(plan.entries, "reference", &Entry::name) - plan.entries.begin();
+  add_comparisons(plan, named < plan.entries.size() ? std::optional(named) : std::nullopt);
 }
 
 }  // namespace mirrorflow

@@ -4,6 +4,7 @@
 #include <mirrorflow/lib/formula/program.hpp>
 #include <mirrorflow/sde/integrator.hpp>
 
+#include <algorithm>
 #include <cmath>
 
 namespace mirrorflow {
@@ -145,7 +146,17 @@ double seconds_a_path(const Plan& plan, const Entry& entry, const Runner& runner
 }
 
 void check_studied(const Plan& plan, const OrderOptions& options) {
-  if (options.levels < 2) refuse("an order needs at least 2 halvings, not {}", options.levels);
+  if (options.levels < 2 || options.levels > max_level)
+    refuse("an order needs from 2 to {} halvings, not {}", max_level, options.levels);
+  if (plan.entries.empty()) refuse("an order study needs at least one method");
+  const Sde& sde = plan.entries[0].method->sde();
+  const std::vector<std::string> quantities = sde.outputs().quantities;
+  if (std::ranges::count(quantities, options.weak_quantity) == 0)
+    refuse("OrderOptions::weak_quantity is \"{}\"; it must be one of {}", options.weak_quantity,
+           listed(quantities));
+  if (options.exact && std::ssize(*options.exact) != sde.initial_state().size())
+    refuse("the exact solution has {} formulas for {} states", options.exact->size(),
+           sde.initial_state().size());
   for (const Entry& entry : plan.entries) {
     if (entry.method->sde().noise().kind == NoiseKind::sampled)
       refuse("mini-batch noise has no Brownian path to refine, so it has no order; use sigma");
@@ -173,9 +184,7 @@ OrderStudy study_order(const Plan& plan, const OrderOptions& options, const Runn
   const std::size_t solution = study.entries.size();
   study.entries.push_back(
       solution_entry(plan.entries[0], std::ranges::max(study.entries, {}, &Entry::level).level, options));
-  study.entries.back().derived = {{"_size", [solution](const Snapshot& snapshot) -> Lanes {
-                                     return snapshot.position(solution).matrix().rowwise().norm();
-                                   }}};
+  study.entries.back().derived = {position_size(solution)};
   for (std::size_t m = 0; m < solution; ++m) {
     study.entries[m].derived = {distance_between(m, solution),
                                 difference_between(study, m, solution, options.weak_quantity, "weak_error")};

@@ -116,6 +116,7 @@ FormulaSde::FormulaSde(SdeFormulas formulas) : formulas_(std::move(formulas)) {
     }
   }
   if (!sde.has_vectors()) std::ranges::for_each(sde.observables, add_quantity);
+  if (!sde.has_vectors()) outputs_.observables = std::ssize(sde.observables);
   visible_ = Program(states);
   quantities_ = Program(quantities);
 }
@@ -161,9 +162,31 @@ Tile FormulaSde::position(TileIn x) const {
 }
 
 std::vector<Index> FormulaSde::settling_quantities() const {
-  if (!formulas_.has_vectors()) return Sde::settling_quantities();
-  return {std::max<Index>(0, std::ranges::find(outputs_.quantities, "gap") - outputs_.quantities.begin()) %
-          std::ssize(outputs_.quantities)};
+  if (!formulas_.problem) return {};
+  return {std::ranges::find(outputs_.quantities, "gap") - outputs_.quantities.begin()};
+}
+
+double FormulaSde::negligible_size() const {
+  return formulas_.problem ? negligible_gap(*formulas_.problem) : 0;
+}
+
+double FormulaSde::work(Index lanes) const {
+  double total = Sde::work(lanes);
+  const auto add = [&](const Node& part) {
+    if (part.arguments.empty()) return false;
+    const bool elementary = part.op == Op::power || (part.op > Op::sqrt && part.op < Op::sum);
+    const auto values = static_cast<double>(lanes * std::max<Index>(part.components, 1));
+    if (part.op == Op::call && formulas_.problem) {
+      total += gradient_work(*formulas_.problem, lanes);
+    } else {
+      total += (elementary ? 20 : 4) + (part.uniform ? 0 : values * (elementary ? 1 : 0.1));
+    }
+    return false;
+  };
+  for (const auto* formulas : {&formulas_.drift, &formulas_.noise}) {
+    for (const Expression& formula : *formulas) has_part(formula, add);
+  }
+  return total;
 }
 
 NoiseKind FormulaSde::classify_noise() const {

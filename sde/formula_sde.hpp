@@ -66,6 +66,8 @@ class FormulaSde final : public Sde {
     return formulas_.problem ? tile_width_for(*formulas_.problem) : Sde::widest_tile();
   }
   Index pilot_paths() const override { return formulas_.has_vectors() ? 32 : Sde::pilot_paths(); }
+  double negligible_size() const override;
+  double work(Index lanes) const override;
 
  private:
   NoiseKind classify_noise() const;

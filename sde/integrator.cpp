@@ -26,7 +26,9 @@ const char* described(NoiseKind noise) {
 
 std::shared_ptr<const Integrator> reference_integrator(NoiseKind noise) {
   if (noise == NoiseKind::none) return error_controlled();
-  return noise == NoiseKind::additive ? heun() : euler_maruyama();
+  if (noise <= NoiseKind::diagonal) return stochastic_runge_kutta();
+  if (noise == NoiseKind::commutative) return milstein();
+  return noise == NoiseKind::general ? heun() : euler_maruyama();
 }
 
 std::vector<std::string> integrator_names() {
@@ -57,7 +59,7 @@ Integration::Integration(std::shared_ptr<const Sde> sde, std::shared_ptr<const I
 
 void Integration::start(double /*t0*/, Index width, MethodState& state) const {
   state.tiles = {repeated(sde_->initial_state(), width)};
-  state.numbers = {0};
+  state.numbers = {0, 0, 0};
 }
 
 void Integration::observe(double t, const MethodState& state, TileOut quantities) const {
@@ -65,10 +67,12 @@ void Integration::observe(double t, const MethodState& state, TileOut quantities
 }
 
 void Integration::advance(const Step& step, MethodState& state) const {
-  IntegratorMemory memory{state.gradient_calls, state.numbers[0]};
+  IntegratorMemory memory{state.gradient_calls, state.numbers[0], state.numbers[1] != 0, state.numbers[2]};
   integrator_->step(*sde_, step, state.tiles[0], memory);
   state.gradient_calls = memory.drift_calls;
   state.numbers[0] = memory.next_size;
+  state.numbers[1] = memory.stiff ? 1 : 0;
+  state.numbers[2] = memory.since_race;
 }
 
 }  // namespace mirrorflow

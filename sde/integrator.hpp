@@ -3,13 +3,17 @@
 #include <mirrorflow/sde/method.hpp>
 
 #include <memory>
+#include <optional>
 
 namespace mirrorflow {
 
 /// What an integrator may carry from one step to the next.
 struct IntegratorMemory {
   double drift_calls = 0;
-  double next_size = 0;  ///< of an error-controlled solver
+  // Of an error-controlled solver:
+  double next_size = 0;
+  bool stiff = false;
+  double since_race = 0;  ///< attempts since the other rule was last tried
 };
 
 /// A one-step rule that knows only an SDE's drift and diffusion.
@@ -25,6 +29,10 @@ class Integrator {
   virtual bool uses_area() const { return false; }
   /// The relative error of an error-controlled solver; 0 for a rule with fixed steps.
   virtual double tolerance() const { return 0; }
+  /// The work of a step, over that of Euler-Maruyama.
+  virtual double effort(const Sde& /*sde*/) const { return 1; }
+  /// See Method::extra_memory().
+  virtual double extra_memory(const Sde& /*sde*/) const { return 0; }
 };
 
 std::shared_ptr<const Integrator> euler_maruyama();
@@ -33,9 +41,12 @@ std::shared_ptr<const Integrator> milstein();
 std::shared_ptr<const Integrator> stochastic_runge_kutta();
 std::shared_ptr<const Integrator> implicit_euler(double theta = 1);
 std::shared_ptr<const Integrator> tamed_euler();
-/// Odeint's Dormand-Prince pair, for equations without noise.
-std::shared_ptr<const Integrator> error_controlled(double tolerance = 1e-10);
-/// The rule behind `reference`.
+/// For equations without noise, stiff or not. The tolerance is relative, for each component. A path fails
+/// where the solver stalls, or once its counted work passes `most_work`: by default a few seconds' worth, and
+/// more for each step of the grid.
+std::shared_ptr<const Integrator> error_controlled(double tolerance = 1e-10,
+                                                   std::optional<double> most_work = std::nullopt);
+/// The rule behind `reference`: that of the highest strong order on this noise.
 std::shared_ptr<const Integrator> reference_integrator(NoiseKind noise);
 
 std::vector<std::string> integrator_names();
@@ -57,6 +68,7 @@ class Integration : public Method {
   Tile position(const MethodState& state) const override { return sde_->position(state.tiles[0]); }
   bool is_continuous() const override { return true; }
   bool uses_area() const override { return integrator_->uses_area(); }
+  double extra_memory() const override { return integrator_->extra_memory(*sde_); }
 
   const Integrator& integrator() const { return *integrator_; }
 

@@ -4,9 +4,14 @@
 
 #include <algorithm>
 #include <bit>
-#include <numeric>
 
 namespace mirrorflow {
+
+std::vector<std::string> Outputs::observables_first() const {
+  std::vector<std::string> names = quantities;
+  std::ranges::rotate(names, names.end() - observables);
+  return names;
+}
 
 void Sde::drift_slope(double t, TileIn x, TileIn direction, TileOut out) const {
   directional_difference([&](TileIn at, TileOut value) { drift(t, at, value); }, x, direction, out);
@@ -20,10 +25,24 @@ void Sde::diffusion_slope(double t, TileIn x, TileIn direction, const Increment&
 
 Outputs Sde::outputs() const { return {.state = {}, .quantities = numbered("x", initial_state().size())}; }
 
-std::vector<Index> Sde::settling_quantities() const {
-  std::vector<Index> states(initial_state().size());
-  std::iota(states.begin(), states.end(), 0);
-  return states;
+double Sde::negligible_gap(const Problem& problem) {
+  return 1e-14 * std::abs(problem.gap(as_tile(problem.start()))[0]) + problem.gap_resolution(1e-13);
+}
+
+double Sde::work(Index lanes) const {
+  return 60 + 0.5 * static_cast<double>(lanes * (initial_state().size() + noise().drivers));
+}
+
+double Sde::gradient_work(const Problem& problem, Index lanes) {
+  const Objective& objective = problem.objective();
+  const auto size = static_cast<double>(problem.dimension());
+  double one_lane = 0.5 * size;
+  if (objective.finite_sum() != nullptr && !objective.is_quadratic()) {
+    one_lane += static_cast<double>(objective.finite_sum()->rows()) * (1 + 0.05 * std::min(size, 1000.0));
+  } else if (objective.is_dense()) {
+    one_lane += 0.02 * size * std::min<double>(size, max_dense_dimension);
+  }
+  return 40 + one_lane * static_cast<double>(std::max<Index>(lanes, 4));
 }
 
 Index Sde::tile_width_for(Index components) {

@@ -46,7 +46,11 @@ struct Step {
 struct Outputs {
   std::vector<std::string> state;       ///< the columns of paths.csv before the quantities
   std::vector<std::string> quantities;  ///< these get statistics
+  Index observables = 0;                ///< this many last quantities are the user's functions of the state
   Index vital = 0;                      ///< a path fails if one of this many first quantities is not finite
+
+  /// The quantities as people want to see them.
+  std::vector<std::string> observables_first() const;
 };
 
 /// dX = drift(t, X) dt + diffusion(t, X) dW, in Itô's sense. An SDE needs only the first four functions.
@@ -73,11 +77,15 @@ class Sde {
   /// The part of the state that distances between methods measure.
   virtual Tile position(TileIn x) const { return x; }
 
-  /// The quantities whose means must settle when substeps are chosen, and the size at which they count as
-  /// zero.
-  virtual std::vector<Index> settling_quantities() const;
+  /// The quantities that fall over decades, so that their step error is judged against their size at each
+  /// time and not over the run; and the size at which they count as zero.
+  virtual std::vector<Index> settling_quantities() const { return {}; }
   virtual double negligible_size() const { return 0; }
-  virtual Index pilot_paths() const { return 256; }
+  static double negligible_gap(const Problem& problem);
+  virtual Index pilot_paths() const { return 128; }
+  /// The counted work of one Euler-Maruyama step on a tile: roughly nanoseconds, but the same on any machine.
+  virtual double work(Index lanes) const;
+  static double gradient_work(const Problem& problem, Index lanes);
 
   /// The widest tile that keeps a step's data in the cache.
   virtual Index widest_tile() const { return tile_width_for(initial_state().size()); }

@@ -77,7 +77,15 @@ Json method_json(const Outcome& outcome, std::size_t index) {
   if (const auto chosen = outcome.substeps.find(spec.name); chosen != outcome.substeps.end()) {
     json["substeps"] = Index{1} << chosen->second.level;
     if (chosen->second.relative_error >= 0) json["substep_error"] = chosen->second.relative_error;
+    Json& errors = json["step_error"];
+    const std::vector<double>& found = chosen->second.errors;
+    if (std::ranges::any_of(found, [](double error) { return error >= 0; })) {
+      for (std::size_t q = 0; q < found.size(); ++q) errors[results.quantity_names[q]] = found[q];
+    }
   }
+  if (outcome.reference == index && outcome.reference_error >= 0)
+    json["own_distance"] = outcome.reference_error;
+  if (const auto bound = outcome.distance_bound(results)) json["distance_below"] = *bound;
   if (!spec.settings.empty()) json["settings"] = spec.settings;
   if (const auto tuning = outcome.tunings.find(spec.name); tuning != outcome.tunings.end()) {
     json["tuning"] = {{"trials", tuning_trials},

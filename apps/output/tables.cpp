@@ -31,8 +31,9 @@ std::vector<std::string> shown_quantities(const Outcome& outcome) {
   const Results& results = outcome.results;
   std::vector<std::string> shown{"gap", "gap_last", "scaled_energy", "V", "distance"};
   if (!outcome.experiment.model.flow) {
-    shown = outcome.experiment.model.sde->outputs().quantities;
-    shown.resize(std::min<std::size_t>(shown.size(), 4));
+    const Outputs outputs = outcome.experiment.model.sde->outputs();
+    shown = outputs.observables_first();
+    shown.resize(std::min<std::size_t>(shown.size(), std::clamp<Index>(outputs.observables, 4, 8)));
     for (const char* extra : {"V", "distance"}) {
       if (std::ranges::count(shown, extra) == 0) shown.emplace_back(extra);
     }
@@ -43,10 +44,21 @@ std::vector<std::string> shown_quantities(const Outcome& outcome) {
 
 std::string substeps_text(const Outcome& outcome, const std::string& name) {
   const auto chosen = outcome.substeps.find(name);
-  if (chosen == outcome.substeps.end()) return "-";
-  const double error = chosen->second.relative_error;
-  return fmt::format("{}{}", Index{1} << chosen->second.level,
-                     error >= 0 && std::isfinite(error) ? fmt::format(" (error {:.2g}%)", 100 * error) : "");
+  return chosen == outcome.substeps.end() ? "-" : std::to_string(Index{1} << chosen->second.level);
+}
+
+std::string result_text(const Outcome& outcome, const MethodResults& method, const std::string& quantity) {
+  if (!method.has(quantity)) return "-";
+  if (const auto bound = quantity == "distance" ? outcome.distance_bound(method) : std::nullopt)
+    return "below " + number_text(*bound, 2);
+  const Moments& last = method.last(quantity);
+  std::string text = mean_text(last);
+  if (last.count == 0) return text;
+  if (const double error = outcome.step_error(method, quantity); error >= 0)
+    text += fmt::format(" [{}]", number_text(error, 2));
+  if (last.count < static_cast<double>(outcome.results.paths))
+    text += fmt::format(" of {} paths", last.count);
+  return text;
 }
 
 }  // namespace
@@ -84,14 +96,14 @@ Table result_table(const Outcome& outcome) {
           "At t = {:.6g} (step {}): {}", results.saves.back().time, results.saves.back().step,
           results.paths == 1 ? "one path" : fmt::format("mean ± standard error of {} paths", results.paths)),
       {{"method"}}};
+  if (substeps) table.title += " [estimated step error]";
   std::vector<std::string>& header = table.rows[0];
   header.insert(header.end(), quantities.begin(), quantities.end());
   if (substeps) header.emplace_back("substeps");
   header.insert(header.end(), {outcome.experiment.model.flow ? "gradients" : "drifts", "failed", "seconds"});
   for (const MethodResults& method : results.methods) {
     std::vector<std::string> row{method.name};
-    for (const std::string& quantity : quantities)
-      row.push_back(method.has(quantity) ? mean_text(method.last(quantity)) : "-");
+    for (const std::string& quantity : quantities) row.push_back(result_text(outcome, method, quantity));
     if (substeps) row.push_back(substeps_text(outcome, method.name));
     row.insert(row.end(), {fmt::format("{:.0f}", method.gradient_calls),
                            std::to_string(method.failed_paths()), fmt::format("{:.3f}", method.seconds)});

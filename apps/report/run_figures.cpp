@@ -105,7 +105,7 @@ std::vector<Figure> run_figures(const Outcome& outcome) {
                        "The scaled energy E/A, which bounds the gap." + bands,
                        {time_panel(outcome, "scaled_energy", "scaled energy E/A", true, true)}});
   } else {
-    const std::vector<std::string> quantities = outcome.experiment.model.sde->outputs().quantities;
+    const std::vector<std::string> quantities = outcome.experiment.model.sde->outputs().observables_first();
     for (std::size_t q = outcome.experiment.problem ? 2 : 0; q < std::min<std::size_t>(quantities.size(), 8);
          ++q) {
       Panel panel = time_panel(outcome, quantities[q], quantities[q], false, true);

@@ -28,6 +28,8 @@ class Heun final : public Integrator {
     if (noise == NoiseKind::none) return 2;
     return noise == NoiseKind::additive ? 1 : 0.5;
   }
+
+  double effort(const Sde& /*sde*/) const override { return 1.7; }
 };
 
 }  // namespace

@@ -5,6 +5,7 @@
 // each lane.
 
 #include <mirrorflow/lib/error.hpp>
+#include <mirrorflow/lib/interrupt.hpp>
 #include <mirrorflow/lib/lane_solve.hpp>
 #include <mirrorflow/lib/lanewise.hpp>
 #include <mirrorflow/sde/integrator.hpp>
@@ -31,6 +32,7 @@ void solve_stage(const Sde& sde, double t, double weight, TileIn known, TileOut 
   Lanes active = error.isFinite().cast<double>();
   Lanes lost = 1 - active;
   for (int iteration = 0; iteration < 100 && active.sum() > 0; ++iteration) {
+    stop_if_interrupted();
     for (Index j = 0; j < size; ++j) {
       trial.setZero();
       trial.col(j).setConstant(-weight);
@@ -80,6 +82,14 @@ class ImplicitEuler final : public Integrator {
     if (noise == NoiseKind::none && theta_ == 0.5) return 2;
     return noise <= NoiseKind::additive ? 1 : 0.5;
   }
+
+  double effort(const Sde& sde) const override {
+    const auto size = static_cast<double>(sde.initial_state().size());
+    return 4 * (2 + size) + size * size * size * 32 / sde.work(32);
+  }
+
+  /// The Jacobian.
+  double extra_memory(const Sde& sde) const override { return std::pow(sde.initial_state().size(), 2); }
 
  private:
   double theta_;

@@ -25,6 +25,10 @@ class Milstein final : public Integrator {
   }
 
   double strong_order(NoiseKind noise) const override { return noise <= NoiseKind::commutative ? 1 : 0; }
+
+  double effort(const Sde& sde) const override {
+    return 2 + (sde.noise().kind == NoiseKind::commutative ? static_cast<double>(sde.noise().drivers) : 1);
+  }
 };
 
 }  // namespace

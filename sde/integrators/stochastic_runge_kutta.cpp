@@ -75,6 +75,7 @@ class StochasticRungeKutta final : public Integrator {
   }
 
   bool uses_area() const override { return true; }
+  double effort(const Sde& sde) const override { return sde.noise().kind <= NoiseKind::additive ? 3 : 6; }
 };
 
 }  // namespace

@@ -1,0 +1,168 @@
+#include <mirrorflow/sde/discrepancy.hpp>
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+
+namespace mirrorflow {
+
+namespace {
+
+constexpr double relative_tolerance = 0.01;
+/// A quantity or a spread this far below its company is lost in rounding.
+constexpr double rounding_share = 1e-10;
+
+Moments moments_of(const Eigen::ArrayXd& values) {
+  return Moments::of({values.data(), static_cast<std::size_t>(values.size())});
+}
+
+/// One statistic at one time, as a mean over the paths that both samples have.
+struct Cell {
+  Moments first;
+  Moments second;
+  Moments difference;
+
+  Cell(const Eigen::ArrayXd& a, const Eigen::ArrayXd& b)
+      : first(moments_of(a)), second(moments_of(b)), difference(paired_difference(a, b)) {}
+};
+
+/// A statistic over the times.
+using Curve = std::vector<Cell>;
+
+double mean_square(const Moments& moments) {
+  return moments.mean * moments.mean + moments.squares / moments.count;
+}
+double plain_mean(const Moments& moments) { return moments.mean; }
+
+/// The mean of `measure` over the chosen times, for each sample.
+std::array<double, 2> averages(const Curve& curve, const std::vector<bool>& chosen,
+                               double (*measure)(const Moments&)) {
+  std::array<double, 2> sums{};
+  double count = 0;
+  for (std::size_t k = 0; k < curve.size(); ++k) {
+    if (!chosen[k] || curve[k].difference.count == 0) continue;
+    sums[0] += measure(curve[k].first);
+    sums[1] += measure(curve[k].second);
+    ++count;
+  }
+  return {sums[0] / std::max(count, 1.0), sums[1] / std::max(count, 1.0)};
+}
+
+/// The smaller, since a sample that has blown up must not excuse itself.
+double smaller(const std::array<double, 2>& sizes) { return std::fmin(sizes[0], sizes[1]); }
+
+/// The largest mean at a time and its neighbours, so that a curve that touches zero does not ask for no
+/// error.
+double local_size(const Curve& curve, const std::vector<bool>& chosen, Index k) {
+  std::array<double, 2> sizes{};
+  for (const Index way : {-1, 1}) {
+    for (Index j = k, taken = 0; j >= 0 && j < std::ssize(curve) && taken < 2; j += way) {
+      if (!chosen[j]) continue;
+      sizes = {std::max(sizes[0], std::abs(curve[j].first.mean)),
+               std::max(sizes[1], std::abs(curve[j].second.mean))};
+      ++taken;
+    }
+  }
+  return smaller(sizes);
+}
+
+struct Curves {
+  Curve means;
+  Curve variances;
+};
+
+Curves curves_of(const Sample& sample, const Sample& other, Index quantity) {
+  Curves curves;
+  const Index paths = std::min(std::ssize(sample.paths), std::ssize(other.paths));
+  for (Index save = 0; save < sample.paths[0].cols(); ++save) {
+    Eigen::ArrayXd a = sample.at(quantity, save).head(paths);
+    Eigen::ArrayXd b = other.at(quantity, save).head(paths);
+    const auto both = (a.isFinite() && b.isFinite()).eval();
+    a = both.select(a, not_a_number);
+    b = both.select(b, not_a_number);
+    const Cell& mean = curves.means.emplace_back(a, b);
+    curves.variances.emplace_back((a - mean.first.mean).square(), (b - mean.second.mean).square());
+  }
+  return curves;
+}
+
+}  // namespace
+
+Yardstick::Yardstick(const Method& method, const Plan& full)
+    : outputs_(method.outputs()),
+      falling_(method.sde().settling_quantities()),
+      negligible_(method.sde().negligible_size()),
+      // With few paths the standard error is large, but each path should still be a good solution.
+      paths_(static_cast<double>(std::max<Index>(full.paths, 256))) {
+  const Index count =
+      std::clamp<Index>(2048 / std::ssize(outputs_.quantities), 8, falling_.empty() ? 40 : 16);
+  std::map<Index, std::array<bool, 2>> steps;
+  for (const SavePoint& save : spaced_saves(full.grid, count, !falling_.empty() && full.grid.start > 0))
+    steps[save.step][0] = true;
+  // Errors that die out, as in a stiff transient, show only in the first steps.
+  for (Index step = 1; step < std::min<Index>(full.grid.steps, 32); step *= 5) steps[step][0] = true;
+  const Index saves = std::ssize(full.saves);
+  for (Index k = saves - 1; k >= 0; k -= 1 + saves / count) {
+    const SavePoint& save = full.saves[k];
+    steps[save.step + (save.between_steps ? 1 : 0)][1] = true;
+    if (!falling_.empty()) break;
+  }
+  for (const auto& [step, roles] : steps) {
+    times_.push_back({step, full.grid.time(step)});
+    own_.push_back(roles[0]);
+    asked_.push_back(roles[1]);
+  }
+}
+
+Discrepancy Yardstick::between(const Sample& sample, const Sample& other) const {
+  Discrepancy found;
+  const Index count = std::ssize(outputs_.quantities);
+  double largest_state = 0;
+  for (Index q = 0; q < count; ++q) {
+    const Curves curves = curves_of(sample, other, q);
+    const std::array<double, 2> squares = averages(curves.means, own_, mean_square);
+    const double scale = std::sqrt(smaller(squares));
+    const bool observable = q >= count - outputs_.observables;
+    if (!observable) largest_state = std::max(largest_state, scale);
+    const bool vanishes =
+        observable && (squares[1] < 0.6 * squares[0] || scale < rounding_share * largest_state);
+    const bool falls = std::ranges::count(falling_, q) > 0;
+
+    const auto judge = [&](const Curve& curve, double own_size, double asked_size, double floor, bool local) {
+      for (std::size_t k = 0; k < curve.size(); ++k) {
+        const Cell& cell = curve[k];
+        if (cell.difference.count == 0) continue;
+        const double sampling =
+            std::fmin(cell.first.deviation(), cell.second.deviation()) / (2 * std::sqrt(paths_));
+        const auto allowed = [&](double size) {
+          return std::max({relative_tolerance * size, sampling, floor});
+        };
+        const double change = std::abs(cell.difference.mean);
+        const double chance = cell.difference.standard_error();
+        const double bound = std::isfinite(change + chance) ? std::max(change, 2.5 * chance) : infinity;
+        if (asked_[k] && !vanishes && falling_.empty())
+          found.asked = std::max(found.asked, bound / allowed(asked_size));
+        if (!own_[k]) continue;
+        const double unit =
+            allowed(local ? std::min(own_size, local_size(curve, own_, static_cast<Index>(k))) : own_size);
+        found.bound = std::max(found.bound, bound / unit);
+        if (!vanishes) found.substantial = std::max(found.substantial, bound / unit);
+        found.certain = std::max(found.certain, (std::isfinite(bound) ? change - 4 * chance : bound) / unit);
+        if (bound > unit && times_[k].time < found.first_time) {
+          found.first_time = times_[k].time;
+          found.quantity = outputs_.quantities[q];
+        }
+      }
+    };
+    const double floor = std::max({negligible_, 1e-12 * scale, 1e-300});
+    judge(curves.means, scale, std::sqrt(smaller(averages(curves.means, asked_, mean_square))), floor, falls);
+    // The quantities of a problem are all but its gap again, whose variance rests on a few paths.
+    if (!falling_.empty() && (falls || outputs_.vital > 0 || outputs_.quantities[q] == "objective")) continue;
+    judge(curves.variances, 2 * smaller(averages(curves.variances, own_, plain_mean)),
+          2 * smaller(averages(curves.variances, asked_, plain_mean)),
+          std::max(std::pow(rounding_share * scale, 2), 1e-300), false);
+  }
+  return found;
+}
+
+}  // namespace mirrorflow

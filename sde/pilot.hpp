@@ -1,0 +1,41 @@
+#pragma once
+
+// Small runs that show a method's step error.
+
+#include <mirrorflow/sde/ensemble.hpp>
+#include <mirrorflow/sde/integrator.hpp>
+
+namespace mirrorflow {
+
+/// The counted work (see Sde::work) of an entry on all paths and steps of a plan.
+double counted_work(const Entry& entry, const Plan& plan);
+
+/// Null unless the method is an integrator of its SDE.
+const Integrator* integrator_of(const Method& method);
+bool is_error_controlled(const Method& method);
+
+/// Another integrator on the same SDE.
+std::shared_ptr<const Method> with_integrator(const std::shared_ptr<const Method>& method,
+                                              std::shared_ptr<const Integrator> integrator);
+
+/// The best integrator for a method's SDE, which shares none of the method's faults: it cuts each pair of
+/// substeps at an irregular point, so that no period fits its steps. Its level must be 1 or more, and it has
+/// no values between steps.
+std::shared_ptr<const Method> witness_of(const std::shared_ptr<const Method>& method);
+
+/// Each path's quantities at each saved time of a pilot.
+struct Sample {
+  std::vector<Matrix> paths;  ///< quantities by saved times; NaN from where the path failed
+  Incident failed;
+
+  /// The values of one quantity at one saved time.
+  Eigen::ArrayXd at(Index quantity, Index save) const;
+};
+
+/// Runs one entry on the grid, saved times, paths and seed of `pilot`.
+Sample sample_of(const Entry& entry, Plan pilot, const Runner& runner, const std::string& stage);
+
+/// How far the means of two samples are apart, path by path. Paths that only one has are left out.
+Moments paired_difference(const Eigen::ArrayXd& first, const Eigen::ArrayXd& second);
+
+}  // namespace mirrorflow

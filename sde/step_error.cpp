@@ -1,0 +1,104 @@
+#include <mirrorflow/sde/pilot.hpp>
+#include <mirrorflow/sde/step_error.hpp>
+
+#include <algorithm>
+#include <cmath>
+
+namespace mirrorflow {
+
+namespace {
+
+constexpr double share_of_the_run = 0.04;
+constexpr double least_work = 5e6;
+constexpr Index least_paths = 16;
+constexpr Index most_paths = 4096;
+
+/// For each quantity at the one saved time; NaN where no path has both values.
+Eigen::ArrayXd apart(const Sample& first, const Sample& second) {
+  return Eigen::ArrayXd::NullaryExpr(first.paths[0].rows(), [&](Index q) {
+    const Moments difference = paired_difference(first.at(q, 0), second.at(q, 0));
+    return difference.count > 0 ? std::hypot(difference.mean, difference.standard_error()) : not_a_number;
+  });
+}
+
+class Estimator {
+ public:
+  Estimator(const Entry& entry, const Plan& plan, const Runner& runner)
+      : entry_{entry.name, entry.method, entry.level},
+        runner_(runner),
+        pilot_{.grid = plan.grid, .saves = {plan.saves.back()}, .seed = plan.seed},
+        budget_(std::max(least_work, share_of_the_run * counted_work(entry, plan))) {}
+
+  /// Against an error-controlled solution, which needs none of the run's many steps.
+  std::optional<Eigen::ArrayXd> without_noise(const MethodResults& results) {
+    const Sde& sde = entry_.method->sde();
+    const double own_tolerance = integrator_of(*entry_.method)->tolerance();
+    // The solver of `reference` is checked by a looser one, at about the cost of its own run.
+    const double work =
+        own_tolerance > 0 ? std::max(budget_, 2 * results.gradient_calls * sde.work(1)) : budget_;
+    const Entry solver{
+        entry_.name, with_integrator(entry_.method,
+                                     error_controlled(own_tolerance > 0 ? 10 * own_tolerance : 1e-9, work))};
+    Plan pilot = pilot_;
+    const double span = pilot.saves[0].time - pilot.grid.start;
+    const double steps = std::clamp(std::floor(work / (40 * sde.work(1))), 1.0,
+                                    static_cast<double>(std::min<Index>(pilot.grid.steps, 997)));
+    pilot.grid = TimeGrid::until(pilot.grid.start, span / steps, pilot.saves[0].time);
+    pilot.saves = {{pilot.grid.steps, pilot.grid.end}};
+    const Sample truth = sample_of(solver, pilot, runner_, stage());
+    if (truth.failed.paths > 0) return std::nullopt;
+    return Eigen::ArrayXd::NullaryExpr(truth.paths[0].rows(), [&](Index q) {
+      const Moments& own = results.last(results.quantity_names[q]);
+      return own.count > 0 ? std::abs(own.mean - truth.paths[0](q, 0)) : not_a_number;
+    });
+  }
+
+  /// Against half the step, and against the witness for what both steps get wrong alike.
+  std::optional<Eigen::ArrayXd> by_halving() {
+    const NoiseKind noise = entry_.method->sde().noise().kind;
+    if (entry_.level == max_level || is_error_controlled(*entry_.method)) return std::nullopt;
+    std::vector<Entry> entries{entry_, {entry_.name, entry_.method, entry_.level + 1}};
+    if (noise != NoiseKind::sampled && !pilot_.saves[0].between_steps)
+      entries.push_back({entry_.name, witness_of(entry_.method), entry_.level + 1});
+    const auto affordable = [&] {
+      double work = 0;
+      for (const Entry& entry : entries) work += counted_work(entry, pilot_);
+      return work <= budget_;
+    };
+    const Index fewest = noise == NoiseKind::none ? 1 : least_paths;
+    for (pilot_.paths = noise == NoiseKind::none ? 1 : most_paths; !affordable(); pilot_.paths /= 2) {
+      if (pilot_.paths == fewest) return std::nullopt;
+    }
+    const Sample own = sample_of(entries[0], pilot_, runner_, stage());
+    // Halving the step halves an error of first order.
+    Eigen::ArrayXd errors = 2 * apart(own, sample_of(entries[1], pilot_, runner_, stage()));
+    if (entries.size() == 2) return errors;
+    const Sample witness = sample_of(entries[2], pilot_, runner_, stage());
+    const Eigen::ArrayXd seen = apart(own, witness);
+    return witness.failed.paths > own.failed.paths ? errors : (seen > errors).select(seen, errors);
+  }
+
+ private:
+  std::string stage() const { return entry_.name + ": estimating the step error"; }
+
+  Entry entry_;
+  const Runner& runner_;
+  Plan pilot_;
+  double budget_;
+};
+
+}  // namespace
+
+std::vector<double> estimate_step_errors(const Entry& entry, const Plan& plan, const MethodResults& results,
+                                         const Runner& runner) {
+  const std::size_t count = entry.method->sde().outputs().quantities.size();
+  if (plan.saves.back().time <= plan.grid.start) return std::vector<double>(count, 0);
+  Estimator estimator(entry, plan, runner);
+  std::optional<Eigen::ArrayXd> errors;
+  if (entry.method->sde().noise().kind == NoiseKind::none) errors = estimator.without_noise(results);
+  if (!errors && !plan.increments) errors = estimator.by_halving();
+  return errors ? std::vector<double>(errors->begin(), errors->end())
+                : std::vector<double>(count, not_a_number);
+}
+
+}  // namespace mirrorflow
