@@ -67,7 +67,9 @@ std::string Adviser::undefined_text(const Diagnosis& diagnosis) const {
     auto own = clamped.segment(first_column(formulas.variables[i]),
                                std::max<Index>(formulas.variables[i]->components, 1));
     own = own.cwiseMax(0);
-    if (clamped != diagnosis.state && is_defined(*typed, diagnosis.time, clamped))
+    const bool began_so =
+        typed->initial_state().segment(first_column(formulas.variables[i]), own.size()).minCoeff() >= 0;
+    if (began_so && clamped != diagnosis.state && is_defined(*typed, diagnosis.time, clamped))
       return fmt::format("{}. If {} cannot be negative, list it in sde.nonnegative", text,
                          formulas.visible[i].name);
   }
@@ -77,7 +79,7 @@ std::string Adviser::undefined_text(const Diagnosis& diagnosis) const {
   return text;
 }
 
-std::string Adviser::cause_text(const Diagnosis& diagnosis, int level) const {
+std::string Adviser::cause_text(const Diagnosis& diagnosis) const {
   if (diagnosis.cause == Cause::unknown) return "its state stopped being finite";
   const std::string place = fmt::format("t = {:.6g} ({})", diagnosis.time, state_text(diagnosis.state));
   switch (diagnosis.cause) {
@@ -85,17 +87,15 @@ std::string Adviser::cause_text(const Diagnosis& diagnosis, int level) const {
       return undefined_text(diagnosis);
     case Cause::stiff:
       return fmt::format(
-          "the equation is stiff from {}: its drift changes at a rate of {:.3g}, which explicit steps of "
-          "{:.3g} "
-          "cannot follow",
-          place, diagnosis.rate, std::ldexp(experiment_.plan.grid.step_size, -level));
+          "the equation is stiff: from {} it relaxes or turns faster than explicit steps can follow", place);
     case Cause::overshoot:
       return fmt::format("the drift grows faster than linearly, so from {} each step overshoots further",
                          place);
     case Cause::noise_overshoots:
       return fmt::format("the diffusion grows so fast that from {} the steps overshoot", place);
     case Cause::growth:
-      return fmt::format("the solution itself grows without bound near {}; end the run before that", place);
+      return fmt::format("the solution itself grows without bound near t = {:.6g}; end the run before that",
+                         diagnosis.time);
     case Cause::stall:
       return fmt::format(
           "the solver stalls at {}: the drift is discontinuous or singular there, so no step meets the "
@@ -158,7 +158,7 @@ std::string Adviser::on_unsettled(const SubstepChoice& choice) const {
   std::string cause;
   if (choice.failed.paths > 0) {
     diagnosis = choice.diagnosis;
-    cause = "paths fail at every step that was tried: " + cause_text(diagnosis, choice.diagnosed_level);
+    cause = "paths fail at every step that was tried: " + cause_text(diagnosis);
   } else if (choice.converging || choice.quantity.empty()) {
     cause = fmt::format(
         "with {} substeps a step it is converging, but too slowly: {} is still off from t = {:.6g}",
@@ -189,7 +189,7 @@ Adviser::Failure Adviser::on_failure(const MethodResults& results) const {
     return {fmt::format("{}{}. The first is {}", lost, rest, first_failure(results))};
   const Diagnosis diagnosis = diagnose(entry_, plan, failed);
   const bool is_ours = diagnosis.cause == Cause::stall || diagnosis.cause == Cause::too_long;
-  const std::string why = cause_text(diagnosis, entry_.level) + remedies(diagnosis.cause, failed.first_path);
+  const std::string why = cause_text(diagnosis) + remedies(diagnosis.cause, failed.first_path);
   if (is_ours) return {fmt::format("{}: {}", results.name, why), true};
   return {fmt::format("{}{}. The first is {}: {}", lost, rest, located(failed), why)};
 }

@@ -24,7 +24,7 @@ class Adviser {
   Failure on_failure(const MethodResults& results) const;
 
  private:
-  std::string cause_text(const Diagnosis& diagnosis, int level) const;
+  std::string cause_text(const Diagnosis& diagnosis) const;
   std::string undefined_text(const Diagnosis& diagnosis) const;
   std::string state_text(const Vector& state) const;
   std::string remedies(Cause cause, std::optional<Index> lost_path) const;

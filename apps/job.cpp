@@ -6,6 +6,7 @@
 #include <mirrorflow/sde/linear_moments.hpp>
 #include <mirrorflow/sde/pilot.hpp>
 #include <mirrorflow/sde/step_error.hpp>
+#include <mirrorflow/sde/time_features.hpp>
 
 #include <fmt/format.h>
 
@@ -109,6 +110,8 @@ class Job {
     // An error-controlled solver has no substeps to choose, but where the step is ours so is its accuracy.
     const bool vouched_for = is_error_controlled(*entry.method) && !experiment_.step_is_given &&
                              !experiment_.model.flow && !verifying && experiment_.command != Command::order;
+    if (is_error_controlled(*entry.method) && !vouched_for)
+      return {level_that_sees_time(entry.method->sde(), plan_.grid)};
     if (choice.level && !vouched_for) return {*choice.level};
     SubstepChoice chosen = choose_substeps(entry, plan_, runner_, {.heeds_saves = !verifying});
     if (chosen.settled) return chosen;

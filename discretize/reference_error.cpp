@@ -40,8 +40,8 @@ Plan pilot_of(const Plan& plan, std::size_t reference, int level) {
              .increments = plan.increments};
   if (is_error_controlled(*own.method))
     pilot.entries[1] = {
-        own.name,
-        with_integrator(own.method, error_controlled(integrator_of(*own.method)->tolerance() / 30))};
+        own.name, with_integrator(own.method, error_controlled(integrator_of(*own.method)->tolerance() / 30)),
+        level};
   for (std::size_t m = 0; m < plan.entries.size(); ++m) {
     const Entry& entry = plan.entries[m];
     if (m != reference && has_distance(entry, own))

@@ -74,7 +74,7 @@ class WatchedSde final : public Sde {
     if (out.allFinite() || (undefined.cause == Cause::undefined && !keeps_last)) return;
     Index component = 0;
     while (std::isfinite(out(0, component))) ++component;
-    undefined = {Cause::undefined, t, latest.state, 0, component, in_diffusion};
+    undefined = {Cause::undefined, t, latest.state, component, in_diffusion};
     undefined_call = calls;
   }
 
@@ -99,6 +99,29 @@ Strain strain_of(const Sde& sde, const Step& step, const Vector& before, const V
   const Tile increments = step.noise.values.replicate(2, 1);
   sde.diffuse(step.time, both, {step.size(), increments}, values);
   return {pull.stableNorm(), pull.dot((after - before) / length), change().stableNorm() / length};
+}
+
+/// Whether steps of this length are still too long once the drift has brought the state back. A drift that is
+/// only steep far out is not stiff.
+bool stays_stiff(const Sde& sde, const Diagnosis& onset, double h) {
+  constexpr int steps = 30;
+  constexpr Index most_states = 200;
+  Vector x = onset.state;
+  const Tile no_noise = Tile::Zero(1, sde.noise().drivers);
+  IntegratorMemory memory;
+  double t = onset.time;
+  for (int k = 0; k < steps && x.size() <= most_states; ++k, t += h)
+    implicit_euler()->step(sde, {t, t + h, 1, {h, no_noise}}, into(x), memory);
+  // The Jacobian's largest rate, from its powers.
+  Vector direction = Vector::LinSpaced(x.size(), 1, 2).array().sin().matrix().normalized();
+  Vector image(x.size());
+  double log_rate = 0;
+  for (int k = 0; k < steps; ++k) {
+    sde.drift_slope(t, as_tile(x), as_tile(direction), into(image));
+    log_rate += std::log(image.norm()) / steps;
+    direction = image.normalized();
+  }
+  return !(h * std::exp(log_rate) < 1);
 }
 
 class Replay {
@@ -154,20 +177,17 @@ class Replay {
       return;
     }
     calm_steps_ = 0;
-    if (std::isfinite(strain.drift)) last_rate_ = strain.drift / step.size();
     if (onset_.cause != Cause::unknown) return;
     const Cause cause = strain.noise > strain.drift           ? Cause::noise_overshoots
                         : strain.outward > 0.5 * strain.drift ? Cause::growth
                                                               : Cause::stiff;
-    onset_ = {cause, step.time, before, strain.drift / step.size()};
-    leapt_ = (x_ - before).stableNorm() > 0.5 * before.stableNorm();
+    onset_ = {cause, step.time, before};
     ordinary_size_ = std::max(ordinary_size_, std::min(x_.stableNorm(), 30 * ordinary_size_));
   }
 
-  /// A stiff drift has the same rate far out. One that grows faster than linearly has a much larger one.
   Diagnosis blow_up() const {
-    const bool superlinear = onset_.cause == Cause::stiff && leapt_ && last_rate_ > 100 * onset_.rate;
-    return with_cause(onset_, superlinear ? Cause::overshoot : onset_.cause);
+    const bool only_far_out = onset_.cause == Cause::stiff && !stays_stiff(sde_, onset_, step_size_);
+    return with_cause(onset_, only_far_out ? Cause::overshoot : onset_.cause);
   }
 
   Diagnosis of_solver() const {
@@ -189,9 +209,7 @@ class Replay {
   Diagnosis step_start_;
   double step_size_ = 0;
   double ordinary_size_ = 0;
-  double last_rate_ = 0;
   int calm_steps_ = 0;
-  bool leapt_ = false;
 };
 
 }  // namespace

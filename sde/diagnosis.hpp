@@ -21,7 +21,6 @@ struct Diagnosis {
   Cause cause = Cause::unknown;
   double time = not_a_number;  ///< at which the trouble began
   Vector state{};              ///< at that time
-  double rate = 0;             ///< of a stiff drift
   Index component = 0;         ///< whose drift or diffusion is undefined
   bool in_diffusion = false;
 };

@@ -114,7 +114,54 @@ Yardstick::Yardstick(const Method& method, const Plan& full)
   }
 }
 
-Discrepancy Yardstick::between(const Sample& sample, const Sample& other) const {
+struct Yardstick::Statistic {
+  Index quantity;
+  const Curve& curve;
+  double own_size;
+  double asked_size;
+  double floor;
+  bool falls;
+  bool vanishes;
+};
+
+void Yardstick::judge(const Statistic& statistic, const Discrepancy& before, Discrepancy& found) const {
+  for (std::size_t k = 0; k < times_.size(); ++k) {
+    const Cell& cell = statistic.curve[k];
+    const std::size_t place = found.by_chance.size();
+    double& carried = found.by_chance.emplace_back(infinity);
+    if (cell.difference.count == 0) continue;
+    const double sampling =
+        std::fmin(cell.first.deviation(), cell.second.deviation()) / (2 * std::sqrt(paths_));
+    const auto allowed = [&](double size) {
+      return std::max({relative_tolerance * size, sampling, statistic.floor});
+    };
+    const double unit =
+        allowed(statistic.falls
+                    ? std::min(statistic.own_size, local_size(statistic.curve, own_, static_cast<Index>(k)))
+                    : statistic.own_size);
+    const double change = std::abs(cell.difference.mean);
+    const double chance = cell.difference.standard_error();
+    const bool finite = std::isfinite(change + chance);
+    const double certain = finite ? change - 4 * chance : infinity;
+    double bound = finite ? std::max(change, 2.5 * chance) : infinity;
+    if (certain <= 0 && bound < most_by_chance * unit) {
+      if (place < before.by_chance.size()) bound = std::min(bound, before.by_chance[place] / 2);
+      carried = bound;
+    }
+    if (asked_[k] && !statistic.vanishes && falling_.empty())
+      found.asked = std::max(found.asked, bound / allowed(statistic.asked_size));
+    if (!own_[k]) continue;
+    found.bound = std::max(found.bound, bound / unit);
+    found.certain = std::max(found.certain, certain / unit);
+    if (!statistic.vanishes) found.substantial = std::max(found.substantial, bound / unit);
+    if (bound > unit && times_[k].time < found.first_time) {
+      found.first_time = times_[k].time;
+      found.quantity = outputs_.quantities[statistic.quantity];
+    }
+  }
+}
+
+Discrepancy Yardstick::between(const Sample& sample, const Sample& other, const Discrepancy& before) const {
   Discrepancy found;
   const Index count = std::ssize(outputs_.quantities);
   double largest_state = 0;
@@ -124,43 +171,27 @@ Discrepancy Yardstick::between(const Sample& sample, const Sample& other) const 
     const double scale = std::sqrt(smaller(squares));
     const bool observable = q >= count - outputs_.observables;
     if (!observable) largest_state = std::max(largest_state, scale);
-    const bool vanishes =
-        observable && (squares[1] < 0.6 * squares[0] || scale < rounding_share * largest_state);
-    const bool falls = std::ranges::count(falling_, q) > 0;
-
-    const auto judge = [&](const Curve& curve, double own_size, double asked_size, double floor, bool local) {
-      for (std::size_t k = 0; k < curve.size(); ++k) {
-        const Cell& cell = curve[k];
-        if (cell.difference.count == 0) continue;
-        const double sampling =
-            std::fmin(cell.first.deviation(), cell.second.deviation()) / (2 * std::sqrt(paths_));
-        const auto allowed = [&](double size) {
-          return std::max({relative_tolerance * size, sampling, floor});
-        };
-        const double change = std::abs(cell.difference.mean);
-        const double chance = cell.difference.standard_error();
-        const double bound = std::isfinite(change + chance) ? std::max(change, 2.5 * chance) : infinity;
-        if (asked_[k] && !vanishes && falling_.empty())
-          found.asked = std::max(found.asked, bound / allowed(asked_size));
-        if (!own_[k]) continue;
-        const double unit =
-            allowed(local ? std::min(own_size, local_size(curve, own_, static_cast<Index>(k))) : own_size);
-        found.bound = std::max(found.bound, bound / unit);
-        if (!vanishes) found.substantial = std::max(found.substantial, bound / unit);
-        found.certain = std::max(found.certain, (std::isfinite(bound) ? change - 4 * chance : bound) / unit);
-        if (bound > unit && times_[k].time < found.first_time) {
-          found.first_time = times_[k].time;
-          found.quantity = outputs_.quantities[q];
-        }
-      }
-    };
-    const double floor = std::max({negligible_, 1e-12 * scale, 1e-300});
-    judge(curves.means, scale, std::sqrt(smaller(averages(curves.means, asked_, mean_square))), floor, falls);
-    // The quantities of a problem are all but its gap again, whose variance rests on a few paths.
-    if (!falling_.empty() && (falls || outputs_.vital > 0 || outputs_.quantities[q] == "objective")) continue;
-    judge(curves.variances, 2 * smaller(averages(curves.variances, own_, plain_mean)),
-          2 * smaller(averages(curves.variances, asked_, plain_mean)),
-          std::max(std::pow(rounding_share * scale, 2), 1e-300), false);
+    judge(
+        {.quantity = q,
+         .curve = curves.means,
+         .own_size = scale,
+         .asked_size = std::sqrt(smaller(averages(curves.means, asked_, mean_square))),
+         .floor = std::max({negligible_, 1e-12 * scale, 1e-300}),
+         .falls = std::ranges::count(falling_, q) > 0,
+         .vanishes = observable && (squares[1] < 0.6 * squares[0] || scale < rounding_share * largest_state)},
+        before, found);
+    // The variance of an observable, or of a gap, rests on a few paths.
+    if (observable || !falling_.empty()) continue;
+    const std::array<double, 2> variances = averages(curves.variances, own_, plain_mean);
+    judge({.quantity = q,
+           .curve = curves.variances,
+           .own_size = 2 * smaller(variances),
+           .asked_size = 2 * smaller(averages(curves.variances, asked_, plain_mean)),
+           .floor = std::max(std::pow(rounding_share * scale, 2), 1e-300),
+           .falls = false,
+           .vanishes =
+               variances[1] < 0.6 * variances[0] && variances[1] < std::pow(relative_tolerance * scale, 2)},
+          before, found);
   }
   return found;
 }

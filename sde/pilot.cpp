@@ -100,10 +100,10 @@ std::shared_ptr<const Method> with_integrator(const std::shared_ptr<const Method
 }
 
 std::shared_ptr<const Method> witness_of(const std::shared_ptr<const Method>& method) {
-  const NoiseKind noise = method->sde().noise().kind;
-  // Heun's drift is of second order as well, and cheaper than the rules that are better only path by path.
-  return std::make_shared<UnevenIntegration>(
-      shared_sde(method), noise == NoiseKind::diagonal ? stochastic_runge_kutta() : heun());
+  // Under multiplicative noise Heun's weak error is of first order, like Euler's.
+  const bool diagonal = method->sde().noise().kind == NoiseKind::diagonal;
+  return std::make_shared<UnevenIntegration>(shared_sde(method),
+                                             diagonal ? stochastic_runge_kutta() : heun());
 }
 
 Eigen::ArrayXd Sample::at(Index quantity, Index save) const {
@@ -111,13 +111,19 @@ Eigen::ArrayXd Sample::at(Index quantity, Index save) const {
                                      [&](Index path) { return paths[path](quantity, save); });
 }
 
-Sample sample_of(const Entry& entry, Plan pilot, const Runner& runner, const std::string& stage) {
-  pilot.entries = {{entry.name, std::make_shared<QuantitiesOnly>(entry.method), entry.level}};
+std::vector<Sample> samples_of(const std::vector<Entry>& entries, Plan pilot, const Runner& runner,
+                               const std::string& stage) {
+  pilot.entries.clear();
+  for (const Entry& entry : entries)
+    pilot.entries.push_back({entry.name, std::make_shared<QuantitiesOnly>(entry.method), entry.level});
   pilot.keep_paths = pilot.paths;
   pilot.quantiles = false;
-  MethodResults results = std::move(runner(pilot, stage).methods[0]);
-  const Incident* failed = results.incident(incident::failed);
-  return {std::move(results.kept), failed == nullptr ? Incident{} : *failed};
+  std::vector<Sample> samples;
+  for (MethodResults& results : runner(pilot, stage).methods) {
+    const Incident* failed = results.incident(incident::failed);
+    samples.push_back({std::move(results.kept), failed == nullptr ? Incident{} : *failed});
+  }
+  return samples;
 }
 
 Moments paired_difference(const Eigen::ArrayXd& first, const Eigen::ArrayXd& second) {

@@ -18,9 +18,9 @@ bool is_error_controlled(const Method& method);
 std::shared_ptr<const Method> with_integrator(const std::shared_ptr<const Method>& method,
                                               std::shared_ptr<const Integrator> integrator);
 
-/// The best integrator for a method's SDE, which shares none of the method's faults: it cuts each pair of
-/// substeps at an irregular point, so that no period fits its steps. Its level must be 1 or more, and it has
-/// no values between steps.
+/// A second opinion on a method's SDE: an explicit rule whose drift is of second order, and which cuts each
+/// pair of substeps at an irregular point, so that no period fits its steps. Its level must be 1 or more, and
+/// it has no values between steps.
 std::shared_ptr<const Method> witness_of(const std::shared_ptr<const Method>& method);
 
 /// Each path's quantities at each saved time of a pilot.
@@ -32,8 +32,9 @@ struct Sample {
   Eigen::ArrayXd at(Index quantity, Index save) const;
 };
 
-/// Runs one entry on the grid, saved times, paths and seed of `pilot`.
-Sample sample_of(const Entry& entry, Plan pilot, const Runner& runner, const std::string& stage);
+/// Runs the entries on the grid, saved times, paths and seed of `pilot`. Together, they share Lévy areas too.
+std::vector<Sample> samples_of(const std::vector<Entry>& entries, Plan pilot, const Runner& runner,
+                               const std::string& stage);
 
 /// How far the means of two samples are apart, path by path. Paths that only one has are left out.
 Moments paired_difference(const Eigen::ArrayXd& first, const Eigen::ArrayXd& second);

@@ -1,5 +1,6 @@
 #include <mirrorflow/sde/pilot.hpp>
 #include <mirrorflow/sde/step_error.hpp>
+#include <mirrorflow/sde/time_features.hpp>
 
 #include <algorithm>
 #include <cmath>
@@ -36,16 +37,17 @@ class Estimator {
     // The solver of `reference` is checked by a looser one, at about the cost of its own run.
     const double work =
         own_tolerance > 0 ? std::max(budget_, 2 * results.gradient_calls * sde.work(1)) : budget_;
-    const Entry solver{
-        entry_.name, with_integrator(entry_.method,
-                                     error_controlled(own_tolerance > 0 ? 10 * own_tolerance : 1e-9, work))};
+    Entry solver{entry_.name,
+                 with_integrator(entry_.method,
+                                 error_controlled(own_tolerance > 0 ? 10 * own_tolerance : 1e-9, work))};
     Plan pilot = pilot_;
     const double span = pilot.saves[0].time - pilot.grid.start;
     const double steps = std::clamp(std::floor(work / (40 * sde.work(1))), 1.0,
                                     static_cast<double>(std::min<Index>(pilot.grid.steps, 997)));
     pilot.grid = TimeGrid::until(pilot.grid.start, span / steps, pilot.saves[0].time);
     pilot.saves = {{pilot.grid.steps, pilot.grid.end}};
-    const Sample truth = sample_of(solver, pilot, runner_, stage());
+    solver.level = level_that_sees_time(sde, pilot.grid);
+    const Sample truth = samples_of({solver}, pilot, runner_, stage())[0];
     if (truth.failed.paths > 0) return std::nullopt;
     return Eigen::ArrayXd::NullaryExpr(truth.paths[0].rows(), [&](Index q) {
       const Moments& own = results.last(results.quantity_names[q]);
@@ -59,7 +61,9 @@ class Estimator {
     if (entry_.level == max_level || is_error_controlled(*entry_.method)) return std::nullopt;
     std::vector<Entry> entries{entry_, {entry_.name, entry_.method, entry_.level + 1}};
     if (noise != NoiseKind::sampled && !pilot_.saves[0].between_steps)
-      entries.push_back({entry_.name, witness_of(entry_.method), entry_.level + 1});
+      entries.push_back(
+          {entry_.name, witness_of(entry_.method),
+           std::max(entry_.level, level_that_sees_time(entry_.method->sde(), pilot_.grid)) + 1});
     const auto affordable = [&] {
       double work = 0;
       for (const Entry& entry : entries) work += counted_work(entry, pilot_);
@@ -69,11 +73,12 @@ class Estimator {
     for (pilot_.paths = noise == NoiseKind::none ? 1 : most_paths; !affordable(); pilot_.paths /= 2) {
       if (pilot_.paths == fewest) return std::nullopt;
     }
-    const Sample own = sample_of(entries[0], pilot_, runner_, stage());
+    const std::vector<Sample> pair = samples_of({entries[0], entries[1]}, pilot_, runner_, stage());
+    const Sample& own = pair[0];
     // Halving the step halves an error of first order.
-    Eigen::ArrayXd errors = 2 * apart(own, sample_of(entries[1], pilot_, runner_, stage()));
+    Eigen::ArrayXd errors = 2 * apart(own, pair[1]);
     if (entries.size() == 2) return errors;
-    const Sample witness = sample_of(entries[2], pilot_, runner_, stage());
+    const Sample witness = samples_of({entries[2]}, pilot_, runner_, stage())[0];
     const Eigen::ArrayXd seen = apart(own, witness);
     return witness.failed.paths > own.failed.paths ? errors : (seen > errors).select(seen, errors);
   }

@@ -1,5 +1,6 @@
 #include <mirrorflow/sde/discrepancy.hpp>
 #include <mirrorflow/sde/substeps.hpp>
+#include <mirrorflow/sde/time_features.hpp>
 
 #include <fmt/format.h>
 
@@ -19,6 +20,8 @@ constexpr int most_levels_for_saves = 6;
 /// A level that costs less than this is run, and not predicted.
 constexpr double trifling_work = 5e7;
 
+const Discrepancy nothing_known{.bound = infinity, .certain = infinity, .substantial = infinity};
+
 int halvings_to(double target, double excess) {
   return excess <= target ? 0 : static_cast<int>(std::min(60.0, std::ceil(std::log2(excess / target))));
 }
@@ -27,7 +30,7 @@ class Search {
  public:
   Search(const Entry& entry, const Plan& full, const Runner& runner, const PilotOptions& options)
       : options_(options),
-        entry_{entry.name, entry.method},
+        entry_{entry.name, entry.method, level_that_sees_time(entry.method->sde(), full.grid)},
         runner_(runner),
         noise_(entry.method->sde().noise().kind),
         yardstick_(*entry.method, full),
@@ -44,35 +47,42 @@ class Search {
   SubstepChoice choose() {
     if (is_error_controlled(*entry_.method)) return against_looser_solver();
     if (noise_ == NoiseKind::none && !find_truth()) return unsettled(*truth_);
-    Sample coarse;
+    std::optional<Sample> coarse;
     for (;; ++entry_.level) {
-      const Sample fine = run(entry_);
+      // Lévy areas agree between two levels only if they run together.
+      const bool together = coarse && entry_.method->uses_area();
+      std::vector<Sample> samples =
+          together ? run({{entry_.name, entry_.method, entry_.level - 1}, entry_}) : run({entry_});
+      if (together) coarse = std::move(samples[0]);
+      const Sample& fine = samples.back();
       look_into(fine.failed);
       const bool last = entry_.level == max_automatic_level || 2 * counted_work(entry_, pilot_) > work_left_;
-      if (truth_ || entry_.level > 0) {
-        // The second of a pair is the better one.
-        const Sample& worse = truth_ ? fine : coarse;
-        const Sample& better = truth_ ? *truth_ : fine;
-        if (auto choice = judge(worse, better, fine, last)) return *choice;
+      if (truth_ || coarse) {
+        if (auto choice = truth_ ? judge(fine, *truth_, last) : judge(*coarse, fine, last)) return *choice;
       }
-      if (last) return unsettled(fine);
+      if (last && (truth_ || coarse || entry_.level == max_automatic_level)) return unsettled(fine);
       coarse = fine;
     }
   }
 
  private:
-  Sample run(const Entry& entry, Index paths = 0) {
+  std::vector<Sample> run(const std::vector<Entry>& entries, Index paths = 0) {
     Plan pilot = pilot_;
     if (paths > 0) pilot.paths = paths;
-    work_left_ -= counted_work(entry, pilot);
-    return sample_of(entry, pilot, runner_,
-                     fmt::format("{}: trying {} substeps", entry.name, 1 << entry.level));
+    for (const Entry& entry : entries) work_left_ -= counted_work(entry, pilot);
+    return samples_of(entries, pilot, runner_,
+                      fmt::format("{}: trying {} substeps", entry_.name, 1 << entry_.level));
+  }
+
+  Entry solver_to(double tolerance, std::optional<double> most_work = std::nullopt) const {
+    return {entry_.name, with_integrator(entry_.method, error_controlled(tolerance, most_work)),
+            entry_.level};
   }
 
   /// False if the solution itself has no end.
   bool find_truth() {
-    const Entry solver{entry_.name, with_integrator(entry_.method, error_controlled(1e-9, work_left_ / 8))};
-    truth_ = run(solver);
+    const Entry solver = solver_to(1e-9, work_left_ / 8);
+    truth_ = run({solver})[0];
     if (truth_->failed.paths == 0) return true;
     diagnosis_ = diagnose(solver, pilot_, truth_->failed);
     if (diagnosis_.cause == Cause::growth) return false;
@@ -88,73 +98,82 @@ class Search {
         (diagnosis_.cause != Cause::unknown && counted_work(entry_, one_path) > trifling_work / 2))
       return;
     diagnosis_ = diagnose(entry_, pilot_, failed);
-    diagnosed_level_ = entry_.level;
   }
 
   /// Such a solver takes no substeps, but its local errors may still add up or grow.
   SubstepChoice against_looser_solver() {
     const double tolerance = integrator_of(*entry_.method)->tolerance();
-    const Sample own = run(entry_);
-    if (own.failed.paths > 0) return {.failed = own.failed};
-    const Sample looser =
-        run({entry_.name, with_integrator(entry_.method, error_controlled(10 * tolerance))});
+    const Sample own = run({entry_})[0];
+    if (own.failed.paths > 0) return {.level = entry_.level, .failed = own.failed};
+    const Sample looser = run({solver_to(10 * tolerance)})[0];
     found_ = yardstick_.between(looser, own);
-    SubstepChoice choice = found_.substantial > 1 ? unsettled(own) : SubstepChoice{};
+    SubstepChoice choice = found_.substantial > 1 ? unsettled(own) : SubstepChoice{entry_.level};
     choice.errors = errors_between(looser, own, 1);
     choice.relative_error = found_.substantial / 100;
     return choice;
   }
 
-  std::optional<SubstepChoice> judge(const Sample& worse, const Sample& better, const Sample& fine,
-                                     bool last) {
-    const Discrepancy before = std::exchange(found_, yardstick_.between(worse, better));
+  /// How many times the allowed error this level has, at most.
+  double excess_between(const Sample& worse, const Sample& better, bool last) {
+    const Discrepancy before = std::exchange(found_, yardstick_.between(worse, better, found_));
     // Failures that finer steps cure are a fault of the steps.
-    if (2 * worse.failed.paths > 3 * better.failed.paths) found_.bound = found_.substantial = infinity;
-    // An observable has nothing but step error if it shrinks with the step even once all else has settled.
+    if (2 * worse.failed.paths > 3 * better.failed.paths) found_ = nothing_known;
+    // What shrinks with the step even once all else has settled is nothing but step error.
     const bool only_vanishing = found_.substantial <= margin && before.substantial <= 2 * margin;
-    double excess = only_vanishing ? found_.substantial : found_.bound;
-
-    // Where paths part company between levels, as under chaos or mini-batches, the pilot's means never agree
-    // closely. But a bias at least halves with each doubling, so what one level bounds, the next ones shrink.
-    const bool by_chance = found_.certain <= 1 && excess < 128;
+    const double excess = only_vanishing ? found_.substantial : found_.bound;
     const double fall = before.bound / found_.bound;
     converging_ = std::isfinite(fall) && fall > 1.3;
-    const bool steady = by_chance || (fall > 1.7 && fall < 4.6 && (excess < 32 || (last && excess < 1000)));
-    if (steady_levels_ > 0 && by_chance) excess = std::min(excess, excess_ / 2);
+    const bool steady = (found_.certain <= 1 && excess < most_by_chance) ||
+                        (fall > 1.7 && fall < 4.6 && excess < (last ? 1000 : 32));
     steady_levels_ = steady ? steady_levels_ + 1 : 0;
-    excess_ = excess;
+    return excess;
+  }
 
+  std::optional<SubstepChoice> judge(const Sample& worse, const Sample& better, bool last) {
+    const Sample& fine = truth_ ? worse : better;
+    const double excess = excess_between(worse, better, last);
     int more = halvings_to(margin, excess);
     const bool predict = steady_levels_ >= 2 && (last || counted_work(entry_, pilot_) > trifling_work);
     if ((more > 0 && !predict) || entry_.level + more > max_automatic_level) return std::nullopt;
     // Paths that reach a state where a formula is undefined do so at any step. A blow-up may be the steps'
     // fault.
     if (fine.failed.paths > 0 && diagnosis_.cause != Cause::undefined) return std::nullopt;
-    if (!witness_agrees(fine, std::max(1.0, 2 * excess))) return std::nullopt;
 
-    const double asked = found_.asked * (excess < found_.substantial ? excess / found_.substantial : 1);
+    const double asked = found_.asked * std::min(1.0, excess / (found_.substantial + 1e-300));
     if (options_.heeds_saves)
       more = std::clamp(halvings_to(1, asked), more,
                         std::min(more + most_levels_for_saves, max_automatic_level - entry_.level));
-    return SubstepChoice{.level = entry_.level + more,
+    // The coarser of the two has twice the error, and may do.
+    const bool coarser_does = !truth_ && 2 * excess <= margin && worse.failed.paths == better.failed.paths;
+    if (coarser_does && !(options_.heeds_saves && 2 * asked > 1)) more = -1;
+    SubstepChoice choice{.level = entry_.level + more,
                          .errors = errors_between(worse, better, std::ldexp(1, -more)),
                          .relative_error = std::ldexp(excess, -more) / 100,
                          .failed = fine.failed};
+    if (!witness_agrees(more < 0 ? worse : fine, std::max(0, more), choice)) return std::nullopt;
+    return choice;
   }
 
   /// Two levels of one method can agree and both be wrong: their steps may fit a period of the drift, or the
-  /// method may damp what it does not resolve.
-  bool witness_agrees(const Sample& fine, double allowed) {
+  /// method may damp what it does not resolve. The choice is `more` levels finer than the sample.
+  bool witness_agrees(const Sample& sample, int more, SubstepChoice& choice) {
     if (truth_ || noise_ == NoiseKind::sampled || !entry_.method->is_continuous()) return true;
-    const Index paths = (pilot_.paths + 3) / 4;
-    const Sample witness = run({entry_.name, witness_of(entry_.method), entry_.level}, paths);
+    const Sample witness =
+        run({{entry_.name, witness_of(entry_.method), entry_.level}}, (pilot_.paths + 3) / 4)[0];
     // An explicit witness knows nothing of a stiff equation.
     if (witness.failed.paths > 0) return true;
-    const Discrepancy apart = yardstick_.between(fine, witness);
-    if (std::min(apart.certain, apart.substantial) <= allowed) return true;
-    found_ = apart;
-    steady_levels_ = 0;
-    return false;
+    const Discrepancy apart = yardstick_.between(sample, witness);
+    if (std::ldexp(std::min(apart.certain, apart.substantial), -more) > 1.5 * margin) {
+      found_ = apart;
+      steady_levels_ = 0;
+      return false;
+    }
+    for (Index q = 0; q < std::ssize(choice.errors); ++q) {
+      const Moments gap = paired_difference(sample.at(q, last_save_), witness.at(q, last_save_));
+      choice.errors[q] =
+          std::max(choice.errors[q], std::ldexp(std::abs(gap.mean) - 4 * gap.standard_error(), -more));
+    }
+    return true;
   }
 
   std::vector<double> errors_between(const Sample& worse, const Sample& better, double factor) const {
@@ -174,8 +193,7 @@ class Search {
             .time = found_.first_time,
             .quantity = found_.quantity,
             .converging = converging_,
-            .diagnosis = diagnosis_,
-            .diagnosed_level = diagnosed_level_};
+            .diagnosis = diagnosis_};
   }
 
   PilotOptions options_;
@@ -187,12 +205,10 @@ class Search {
   Index last_save_ = 0;
   double work_left_ = 0;
   std::optional<Sample> truth_;  // an error-controlled solution, where there is one
-  Discrepancy found_{.bound = infinity, .substantial = infinity};
-  double excess_ = infinity;
+  Discrepancy found_ = nothing_known;
   int steady_levels_ = 0;
   bool converging_ = false;
   Diagnosis diagnosis_;
-  int diagnosed_level_ = 0;
 };
 
 }  // namespace

@@ -25,7 +25,6 @@ struct SubstepChoice {
   std::string quantity{};      ///< whose it was
   bool converging = false;     ///< the error still fell with each doubling
   Diagnosis diagnosis{};       ///< of a failed path
-  int diagnosed_level = 0;
 };
 
 struct PilotOptions {
