@@ -96,7 +96,13 @@ def test_each_example_runs_as_its_first_line_says(name):
         status = 1 if "violated" in said else 4 if "fail" in said else 0
         done = cli(command, "example.toml", "--out", command, status=status)
         assert "gnuplot" not in done.stderr
-        assert "nan" not in (done.stdout + Path(command, "stats.csv").read_text()).lower()
+        assert "nan" not in done.stdout.lower()
+        # A value that is not finite is written as an empty cell, and only failed paths excuse one.
+        stats = pd.read_csv(f"{command}/stats.csv")
+        whole = [method for method, entry in summary(command)["methods"].items() if entry["failed_paths"] == 0]
+        stats = stats[stats.method.isin(whole)]
+        assert len(stats) > 0 and stats.notna().all(axis=None)
+        assert stats["count"].nunique() == 1
 
 
 def test_exit_statuses():
