@@ -158,7 +158,7 @@ std::string Adviser::on_unsettled(const SubstepChoice& choice) const {
   std::string cause;
   if (choice.failed.paths > 0) {
     diagnosis = choice.diagnosis;
-    cause = "paths fail at every step that was tried: " + cause_text(diagnosis);
+    cause = "paths fail at every size that was tried, since " + cause_text(diagnosis);
   } else if (choice.converging || choice.quantity.empty()) {
     cause = fmt::format(
         "with {} substeps a step it is converging, but too slowly: {} is still off from t = {:.6g}",
@@ -171,7 +171,7 @@ std::string Adviser::on_unsettled(const SubstepChoice& choice) const {
   }
   const std::string own_step =
       is_error_controlled(*entry_.method) ? "run.dt" : fmt::format("method.{}.substeps", choice_.spec.name);
-  return fmt::format("no step was found at which {} is accurate: {}{}. To run it all the same, set {}",
+  return fmt::format("{} did not settle as its steps were halved: {}{}. To run it all the same, set {}",
                      choice_.spec.name, cause, remedies(diagnosis.cause, std::nullopt), own_step);
 }
 

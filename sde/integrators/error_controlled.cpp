@@ -55,7 +55,11 @@ class Solve {
       }
       if (attempts % attempts_a_watch != 0) continue;
       const double gain = t_ - std::exchange(watched_time, t_);
-      if (gain < 1e-3 * step_.size() && gain < 1.5 * last_gain) break;
+      if (gain < 1e-3 * step_.size() && gain < 1.5 * last_gain) {
+        // As a last resort: a drift may be all rounding in a way that shaking does not show.
+        if (hidden_rounding_ > 0) break;
+        hidden_rounding_ = 8 * epsilon * view(slope_).abs().maxCoeff() + least_size;
+      }
       last_gain = gain;
     }
     return t_ < step_.end ? Vector(Vector::Constant(size(), not_a_number)) : Vector(view(x_));
@@ -152,7 +156,7 @@ class Solve {
       drift(next_, next_slope_, t_ * (1 + 4 * shake * epsilon));
       rounding_ = rounding_.max((view(next_slope_) - view(slope_)).abs());
     }
-    rounding_ = rounding_.isFinite().select(rounding_, 0.0);
+    rounding_ = rounding_.isFinite().select(rounding_, 0.0) + hidden_rounding_;
     // A stiff step damps that rounding, and a switch between the two points is none.
     most_rounding_ = tolerance_ * view(x_).abs().maxCoeff();
   }
@@ -188,6 +192,7 @@ class Solve {
   State error_;
   Eigen::ArrayXd rounding_;
   double most_rounding_ = 0;
+  double hidden_rounding_ = 0;
 };
 
 class ErrorControlled final : public Integrator {
