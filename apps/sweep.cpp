@@ -28,8 +28,11 @@ std::vector<std::string> swept_values(const std::string& assignment) {
 void keep_the_equation(Source& source, Command command, const std::string& step_key) {
   const toml::table given = source.parse().root;
   if (step_key == "run.steps" && (given["run"]["dt"] || !given["run"]["t1"])) return;
+  if (given["sde"] && !given["run"]["t1"] && !given["run"]["dt"]) return;
   const Experiment base = read_experiment(source, command);
   for (const char* key : {"s", "delta"}) {
+    // A mini-batch is drawn once a step, so there the step is the noise's time scale.
+    if (key == std::string_view("delta") && given["noise"]["batch"]) continue;
     if (const toml::node* value = base.resolved["flow"][key].node())
       source.overrides.push_back(fmt::format("flow.{}={}", key, toml_value(*value)));
   }

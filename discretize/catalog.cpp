@@ -25,10 +25,11 @@ class Settings {
     if (found == spec_.settings.end()) return std::nullopt;
     Scope scope = model_.parameters;
     scope.values.emplace("t", time_input());
-    if (model_.flow) scope.values.emplace("L", model_.flow->flow->problem().smoothness());
+    if (model_.flow) scope.define_if_read("L", model_.flow->flow->problem().smoothness());
     // A schedule is a function of time, so there k is the step that begins at t.
-    scope.values.emplace(
-        "k", name == "s" ? (time_input() - model_.grid.start) / model_.grid.step_size + 1 : step_input());
+    if (model_.flow)
+      scope.define_if_read(
+          "k", name == "s" ? (time_input() - model_.grid.start) / model_.grid.step_size + 1 : step_input());
     return within(name, [&] { return parse_formula(found->second, scope); });
   }
 

@@ -30,12 +30,24 @@ std::pair<std::string, std::string> split_assignment(const std::string& statemen
 
 }  // namespace
 
+bool SchemeFormulas::updates_dual() const {
+  return std::ranges::any_of(updates, [](const std::string& update) {
+    return update.find('=') != std::string::npos && split_assignment(update).first == "y";
+  });
+}
+
+void add_method_names(Scope& scope, const MirrorFlow& flow, bool updates_dual) {
+  const double mu = flow.definition().mu;
+  add_problem_names(scope, flow.shared_problem(), updates_dual || mu > 0 ? mu : flow.problem().convexity());
+  scope.fallbacks.emplace("mu_flow", mu);
+}
+
 FormulaScheme::FormulaScheme(std::shared_ptr<const MirrorFlow> flow, const SchemeFormulas& formulas,
                              const Scope& parameters)
     : flow_(std::move(flow)) {
-  Scope scope = step_scope(parameters);
   Scope constants = parameters;
-  add_problem_names(constants, flow_->shared_problem(), flow_->definition().mu);
+  add_method_names(constants, *flow_, formulas.updates_dual());
+  Scope scope = step_scope(constants);
   Index columns = 0;
   for (const auto& state : formulas.states) {
     within("state." + state.first, [&] {
@@ -55,11 +67,8 @@ Expression FormulaScheme::checked(const Expression& formula) {
   return formula;
 }
 
-Scope FormulaScheme::step_scope(const Scope& parameters) const {
+Scope FormulaScheme::step_scope(Scope scope) const {
   const Index d = flow_->dimension();
-  Scope scope = parameters;
-
-  add_problem_names(scope, flow_->shared_problem(), flow_->definition().mu);
   for (Index k = 0; k < std::ssize(step_number_names); ++k)
     scope.define(step_number_names[k], Expression::input({Variable::uniform, k}));
   scope.define("delta", flow_->definition().delta);

@@ -10,7 +10,14 @@ struct SchemeFormulas {
   std::vector<std::string> updates;                           ///< "name = formula", in order
   std::vector<std::pair<std::string, std::string>> states{};  ///< states beside x and y, with their starts
   std::optional<std::string> allowance{};
+
+  /// Whether an update assigns y, which makes the method a discretization of the flow.
+  bool updates_dual() const;
 };
+
+/// add_problem_names() for a method of a flow, and mu_flow. `mu` is the flow's in a method that updates y. In
+/// any other it is the problem's, unless the flow has a positive one.
+void add_method_names(Scope& scope, const MirrorFlow& flow, bool updates_dual);
 
 class FormulaScheme final : public Scheme {
  public:
@@ -30,7 +37,7 @@ class FormulaScheme final : public Scheme {
   const std::vector<std::pair<std::string, Expression>>& own_states() const { return own_states_; }
 
  private:
-  Scope step_scope(const Scope& parameters) const;
+  Scope step_scope(Scope scope) const;
   void compile_updates(const std::vector<std::string>& updates, Scope scope);
   void compile_allowance(const std::string& text, Scope scope);
   Expression checked(const Expression& formula);

@@ -63,8 +63,10 @@ FreeConstants free_constants(const MethodSpec& spec, const Model& shared,
     step ? add_scaling(free, "step", *step, true)
          : add_law(free, "step", inverse_smd_step(resolved), smd_step_text);
   } else if (spec.kind == "ac-sa" || spec.kind == "sage") {
-    for (const std::string& name : setting_names(spec.kind))
-      add_number(free, name, setting_number(filled, model, name));
+    for (const std::string& name : setting_names(spec.kind)) {
+      if (name != "b" || resolved.flow->definition().mu == 0)
+        add_number(free, name, setting_number(filled, model, name));
+    }
     if (free.start.size() > 1) free.dispensable = 1;
   } else if (const auto shrinkage = own("s") || !spec.flow.empty() ? own("s") : flow_shrinkage;
              shrinkage && *shrinkage != "0") {

@@ -22,6 +22,10 @@ class Search {
     // All constants together first: the start may be unstable, or far too cautious.
     for (const int power : {0, -2, 2, -4, 4, -6, 6, -9, 9, -13, 13})
       improves(Vector::Constant(best_.size(), power), 0);
+    // One constant at a time too, before the search is given up: their ratio may be what matters.
+    for (Index i = 0; is_flat() && best_.size() > 1 && i < best_.size(); ++i)
+      improves(Vector::Unit(best_.size(), i));
+    if (is_flat()) return;
     // Where either of two terms can carry a sum, the valley has two arms, and a descent finds only one.
     for (int power = 0; dispensable && power <= 8; ++power) {
       Vector point = Vector::Zero(best_.size());
@@ -46,6 +50,8 @@ class Search {
 
   const Vector& best() const { return best_; }
   double best_score() const { return best_score_; }
+  /// Whether every trial had one finite score.
+  bool is_flat() const { return !varied_ && std::isfinite(best_score_); }
 
  private:
   bool follow(const Vector& move) {
@@ -61,6 +67,7 @@ class Search {
     if (trials_ >= tuning_trials || std::ranges::find(tried_, point) != tried_.end()) return false;
     tried_.push_back(point);
     const double score = score_(point, ++trials_);
+    varied_ = varied_ || (trials_ > 1 && score != best_score_);
     if (!(score < best_score_ * (1 - least_gain))) return false;
     best_ = point;
     best_score_ = score;
@@ -72,6 +79,7 @@ class Search {
   double best_score_ = infinity;
   std::vector<Vector> tried_;
   int trials_ = 0;
+  bool varied_ = false;
 };
 
 }  // namespace
@@ -97,7 +105,7 @@ Tuning tune(const std::vector<double>& start, std::optional<Index> dispensable,
     return results.methods[0].failed_paths() > 0 ? infinity : std::abs(results.methods[0].last("gap").mean);
   });
   search.run(dispensable);
-  Tuning tuning{constants_at(search.best()), {}, search.best_score()};
+  Tuning tuning{constants_at(search.best()), {}, search.best_score(), !search.is_flat()};
   for (const double logarithm : search.best())
     tuning.at_edge.push_back(std::abs(logarithm) >= std::log2(tuning_range) - 1);
   return tuning;

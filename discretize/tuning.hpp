@@ -13,6 +13,7 @@ struct Tuning {
   std::vector<double> constants;
   std::vector<bool> at_edge;  ///< whether the best value is at an end of the search
   double gap = infinity;      ///< the mean final gap of the best trial
+  bool has_effect = true;  ///< false if the gap is the same whatever the constants; they are then the start
 };
 
 /// Looks for the positive constants with the least mean gap at the end of `plan`'s grid, on paths of another

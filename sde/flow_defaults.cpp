@@ -37,11 +37,7 @@ FlowScales scales_of(const Problem& problem, const GradientNoise& noise, double 
   FlowScales scales{.batch_smoothness = problem.smoothness()};
   const FiniteSum* rows = problem.objective().finite_sum();
   const auto batch = static_cast<double>(noise.batch);
-  if (noise.batch > 0) {
-    if (rows == nullptr)
-      refuse("mini-batches need an objective made of rows of data: least-squares or logistic");
-    scales.batch_smoothness += rows->row_smoothness(problem.geometry()) / batch;
-  }
+  if (noise.batch > 0) scales.batch_smoothness += rows->row_smoothness(problem.geometry()) / batch;
   for (const Vector* x : {&problem.start(), &problem.optimum()}) {
     if (!noise.is_present()) break;
     const Vector variances =
@@ -95,6 +91,7 @@ class Resolver {
           "Add a ridge, standardize the data, set flow.mu, or use the flow \"accelerated\"");
     }
     if (options.t1 && options.steps && options.dt) refuse("give at most two of dt, t1 and steps");
+    options.noise.check(problem);
     scales_ = scales_of(problem, options.noise, options.t0.value_or(1));
     problem_ = std::make_shared<Problem>(problem);
   }

@@ -16,6 +16,9 @@ class Sigma {
   /// Whether it is a multiple of the identity, and so the same in any basis.
   virtual bool is_isotropic() const { return false; }
 
+  /// Refuses if it is not made for a problem in this many variables.
+  virtual void check_size(Index /*variables*/) const {}
+
   /// out += factor sigma(x, t) increments.
   virtual void add(double t, TileIn x, TileIn increments, double factor, TileOut out) const = 0;
   /// tr(sigma' H sigma), where H is the Hessian of h* at y.
@@ -36,12 +39,19 @@ std::shared_ptr<const Sigma> matrix_sigma(Matrix entries);
 /// entries.
 std::shared_ptr<const Sigma> formula_sigma(const std::vector<std::vector<Expression>>& rows, bool diagonal);
 
+/// An isotropic sigma for the user's basis, with its Brownian motions along the axes of `rotated`. It gives
+/// the paths that `isotropic` gives on the rotated problem.
+std::shared_ptr<const Sigma> sigma_along_axes(std::shared_ptr<const Sigma> isotropic,
+                                              std::shared_ptr<const Problem> rotated);
+
 /// The noise in a flow's gradient: none, sigma t^q, or that of mini-batches.
 struct GradientNoise {
   std::shared_ptr<const Sigma> sigma{};
   double q = 0;
   Index batch = 0;
 
+  /// Refuses noise that cannot drive this problem.
+  void check(const Problem& problem) const;
   bool is_present() const { return sigma || batch > 0; }
   bool allows_rotation() const { return batch == 0 && (!sigma || sigma->is_isotropic()); }
   double growth(double t) const { return q == 0 ? 1 : std::pow(t, q); }

@@ -1,4 +1,3 @@
-#include <mirrorflow/lib/error.hpp>
 #include <mirrorflow/sde/mirror_flow.hpp>
 
 namespace mirrorflow {
@@ -7,11 +6,7 @@ MirrorFlow::MirrorFlow(std::shared_ptr<const Problem> problem, FlowDefinition de
     : problem_(std::move(problem)),
       definition_(std::move(definition)),
       schedule_(definition_.weight, definition_.shrinkage) {
-  const GradientNoise& noise = definition_.noise;
-  if (noise.batch > 0 && problem_->objective().finite_sum() == nullptr)
-    refuse("mini-batches need an objective made of rows of data");
-  if (problem_->basis().size() > 0 && !noise.allows_rotation())
-    refuse("a rotated problem takes only a scalar sigma");
+  definition_.noise.check(*problem_);
 }
 
 std::shared_ptr<const MirrorFlow> MirrorFlow::with_shrinkage(const Expression& shrinkage) const {

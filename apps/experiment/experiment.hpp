@@ -1,5 +1,6 @@
 #pragma once
 
+#include <mirrorflow/apps/experiment/record.hpp>
 #include <mirrorflow/apps/experiment/source.hpp>
 #include <mirrorflow/discretize/catalog.hpp>
 #include <mirrorflow/discretize/order_study.hpp>
@@ -22,11 +23,14 @@ struct MethodChoice {
 struct Experiment {
   Command command = Command::simulate;
   std::string name;
+  toml::table given;  ///< the user's tables, with the overrides applied
   /// The user's tables with the defaults filled in so far.
   toml::table resolved;
   Supplied supplied;
 
   std::shared_ptr<const Problem> problem;  ///< in the working basis; null for a plain [sde]
+  /// The rotated problem along whose axes the noise is drawn, even if `problem` stays in the user's basis.
+  std::shared_ptr<const Problem> noise_axes;
   Model model;
   std::optional<std::string> own_shrinkage;  ///< the flow's s, if the user gave one
   std::vector<MethodChoice> methods;
@@ -40,14 +44,19 @@ struct Experiment {
   std::vector<Index> coordinates;  ///< of the trajectory figure, if the user chose them
 
   std::vector<std::filesystem::path> input_files;
+  Checksums checksums;             ///< of those, by the full paths that `resolved` has
   std::size_t fingerprint = 0;     ///< of the command, the settings and the data
   std::vector<std::string> notes;  ///< what the user should know
 
   /// Reads a file that the experiment names.
   std::string read_input(const std::filesystem::path& path);
-  /// Turns each d columns of increments from the user's basis into the working one, or back.
+  /// Turns each d columns of increments from the user's basis into the one in which noise is drawn, or back.
   Matrix turned_increments(Matrix increments, bool to_working) const;
 };
+
+/// The table and key of each setting that names a file.
+inline constexpr std::array<std::pair<const char*, const char*>, 2> file_keys{
+    {{"problem", "data"}, {"run", "increments"}}};
 
 Experiment read_experiment(const Source& source, Command command);
 

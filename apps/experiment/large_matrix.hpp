@@ -3,6 +3,7 @@
 #include <mirrorflow/apps/experiment/toml.hpp>
 #include <mirrorflow/lib/tile.hpp>
 
+#include <map>
 #include <memory>
 #include <optional>
 
@@ -13,6 +14,7 @@ namespace mirrorflow {
 struct Tables {
   toml::table root;
   std::shared_ptr<const Matrix> large_q{};
+  std::map<std::string, std::string> checksums{};  ///< of the files that a saved experiment read, by name
 };
 
 /// Parses an experiment whose problem.Q is large, square and made of plain numbers. Nothing for any other

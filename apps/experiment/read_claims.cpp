@@ -13,13 +13,13 @@ struct StateNames {
   std::vector<std::pair<std::string, Expression>> states;
 };
 
-StateNames flow_names_of(const Experiment& experiment, const Method& method) {
+StateNames flow_names_of(const Experiment& experiment, const MethodSpec& spec, const Method& method) {
   const auto& flow = dynamic_cast<const MirrorFlow&>(method.sde());
   const FlowDefinition& definition = flow.definition();
   const Index d = flow.dimension();
   StateNames names{experiment.model.parameters, {{"x", Expression::input({0, 0}, d)}}};
-  if (dynamic_cast<const Baseline*>(&method) == nullptr)
-    names.states.emplace_back("y", Expression::input({0, d}, d));
+  const bool is_baseline = dynamic_cast<const Baseline*>(&method) != nullptr;
+  if (!is_baseline) names.states.emplace_back("y", Expression::input({0, d}, d));
   const auto* discretization = dynamic_cast<const Discretization*>(&method);
   if (const auto* typed = discretization == nullptr
                               ? nullptr
@@ -27,19 +27,19 @@ StateNames flow_names_of(const Experiment& experiment, const Method& method) {
     names.states.insert(names.states.end(), typed->own_states().begin(), typed->own_states().end());
   }
   Scope& scope = names.scope;
-  add_problem_names(scope, flow.shared_problem(), definition.mu);
+  add_method_names(scope, flow, spec.formulas.updates.empty() ? !is_baseline : spec.formulas.updates_dual());
   for (const auto& state : names.states) scope.define(state.first, state.second);
-  scope.values.insert({{"t", time_input()},
-                       {"A", definition.weight},
-                       {"s", definition.shrinkage},
-                       {"S", definition.shrinkage + definition.mu * definition.weight},
-                       {"delta", definition.delta}});
+  scope.define_if_read("t", time_input());
+  scope.define_if_read("A", definition.weight);
+  scope.define_if_read("s", definition.shrinkage);
+  scope.define_if_read("S", definition.shrinkage + definition.mu * definition.weight);
+  scope.define_if_read("delta", definition.delta);
   return names;
 }
 
-StateNames names_of(const Experiment& experiment, const Method& method) {
+StateNames names_of(const Experiment& experiment, const MethodSpec& spec, const Method& method) {
   StateNames names =
-      experiment.model.flow ? flow_names_of(experiment, method) : StateNames{sde_scope(experiment), {}};
+      experiment.model.flow ? flow_names_of(experiment, spec, method) : StateNames{sde_scope(experiment), {}};
   if (const auto* typed = dynamic_cast<const FormulaSde*>(&method.sde())) {
     const SdeFormulas& formulas = typed->formulas();
     for (std::size_t i = 0; i < formulas.variables.size(); ++i)
@@ -49,9 +49,17 @@ StateNames names_of(const Experiment& experiment, const Method& method) {
       names.states.emplace_back(name, names.scope.values.at(name));
   }
   const TimeGrid& grid = experiment.model.grid;
-  names.scope.values.emplace("dt", grid.step_size);
-  names.scope.values.emplace(
-      "k", method.is_continuous() ? (time_input() - grid.start) / grid.step_size : step_input());
+  const Scope::Values steps{
+      {"dt", grid.step_size},
+      {"k", method.is_continuous() ? (time_input() - grid.start) / grid.step_size : step_input()}};
+  for (const auto& [name, value] : steps) {
+    // In an [sde] a k is more likely the user's spring constant.
+    if (experiment.model.flow) {
+      names.scope.define_if_read(name, value);
+    } else {
+      names.scope.fallbacks.emplace(name, value);
+    }
+  }
   return names;
 }
 
@@ -85,10 +93,11 @@ bool read_claims(const Reading& reading) {
   bool may_rotate = true;
   for (const MethodChoice& choice : experiment.methods) {
     const std::string& name = choice.spec.name;
-    const Section own = Section(reading.root["method"])[name];
+    const Section own = method_table(reading, name, "energy");
     const Section home = own["energy"] ? own : lyapunov ? lyapunov : claim;
     const Field energy = home[lyapunov && !own["energy"] ? "V" : "energy"];
-    for (const Section& section : {own, claim}) {
+    for (const Section& section :
+         {method_table(reading, name, "rate"), method_table(reading, name, "offset"), claim}) {
       if (!section["energy"] && (section["rate"] || section["offset"]))
         section["energy"].fail("rate and offset belong to an energy in the same table");
     }
@@ -102,7 +111,7 @@ bool read_claims(const Reading& reading) {
       may_rotate = may_rotate && typed->allows_rotation();
     if (!has_energy) continue;
 
-    const StateNames names = energy.blame([&] { return names_of(experiment, *method); });
+    const StateNames names = energy.blame([&] { return names_of(experiment, choice.spec, *method); });
     if (experiment.command == Command::verify && std::ranges::count(method->outputs().quantities, "V") > 0)
       energy.fail("the results call the energy V, and so is a state or an observable; rename that one");
     LyapunovClaim result;

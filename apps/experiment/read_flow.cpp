@@ -6,13 +6,26 @@ namespace mirrorflow {
 
 namespace {
 
-std::shared_ptr<const Sigma> read_sigma(const Field& sigma, const Section& problem, Index size, Scope scope) {
+/// The parameters of the [problem] rank with the flow's here, and the user's variables above x1..xd.
+Scope sigma_scope(Scope scope, const Field& variables, const Problem& problem) {
+  scope.values.merge(scope.fallbacks);
+  scope.values.emplace("t", time_input());
+  scope.fallbacks.emplace("L", problem.smoothness());
+  const std::vector<Expression> point = column_inputs(0, problem.dimension());
+  std::map<std::string, Expression> coordinates;
+  for (const Field& name : variables ? variables.list() : std::vector<Field>{})
+    coordinates.emplace(name.text(), point[coordinates.size()]);
+  for (std::size_t j = 0; j < point.size(); ++j) coordinates.emplace(fmt::format("x{}", j + 1), point[j]);
+  for (const auto& [name, coordinate] : coordinates) scope.define_if_read(name, coordinate);
+  return scope;
+}
+
+std::shared_ptr<const Sigma> read_sigma(const Reading& reading, const Field& sigma, const Problem& problem) {
+  const Index size = problem.dimension();
   if (!sigma.is_list() && !sigma.is_text())
     return sigma.not_negative() == 0 ? nullptr : diagonal_sigma(Vector::Constant(size, sigma.number()));
-  const std::vector<Expression> point = column_inputs(0, size);
-  for (Index j = 0; j < size; ++j) scope.values.emplace(fmt::format("x{}", j + 1), point[j]);
-  for (Index j = 0; problem["variables"] && j < size; ++j)
-    scope.values.insert_or_assign(problem["variables"].list()[j].text(), point[j]);
+  const Scope scope = sigma_scope(reading.experiment.model.parameters,
+                                  Section(reading.root["problem"])["variables"], problem);
   if (sigma.is_text()) return formula_sigma({std::vector<Expression>(size, sigma.formula(scope))}, true);
   const std::vector<Field> entries = sigma.list(size, "variable");
   if (entries[0].is_list()) return formula_sigma(sigma.formula_rows(size, "variable", scope), false);
@@ -22,12 +35,12 @@ std::shared_ptr<const Sigma> read_sigma(const Field& sigma, const Section& probl
   return formula_sigma({diagonal}, true);
 }
 
-GradientNoise read_noise(const Reading& reading, const Problem& problem, const Scope& scope) {
+GradientNoise read_noise(const Reading& reading, const Problem& problem) {
   const Section section = reading.root["noise"];
   section.allow_one_of({"sigma", "batch"});
   GradientNoise noise;
   if (section["sigma"]) {
-    noise.sigma = read_sigma(section["sigma"], reading.root["problem"], problem.dimension(), scope);
+    noise.sigma = read_sigma(reading, section["sigma"], problem);
     noise.q = section.with_default("q", 0.0).number();
   } else if (section["q"] && section["q"].number() != 0) {
     section["q"].fail("it is the exponent in sigma t^q, so it needs noise.sigma");
@@ -45,7 +58,7 @@ FlowOptions read_options(const Reading& reading, const Problem& problem, const S
   const Section run = reading.root["run"];
   flow.allow_one_of({"A", "beta"});
   FlowOptions options{.name = flow.with_default("name", "accelerated").choice(flow_names()),
-                      .noise = read_noise(reading, problem, scope)};
+                      .noise = read_noise(reading, problem)};
   if (flow["A"]) options.weight = flow["A"].formula(scope);
   if (flow["beta"]) options.weight = Expression::apply(Op::exp, flow["beta"].formula(scope));
   if (flow["s"]) options.shrinkage = flow["s"].formula(scope);
@@ -77,10 +90,10 @@ void read_flow(const Reading& reading, const Problem& problem) {
   Model& model = experiment.model;
 
   const Section flow = reading.root.ensure("flow");
-  read_parameters(flow["parameters"], model.parameters);
+  model.parameters = reading.parameters(flow);
   Scope scope = model.parameters;
   scope.define("t", time_input());
-  scope.values.emplace("L", problem.smoothness());
+  scope.define_if_read("L", problem.smoothness());
   const FlowOptions options = read_options(reading, problem, scope);
   if (flow["s"]) experiment.own_shrinkage = flow["s"].formula_text();
   model.flow = within(experiment.name + ": [flow] and [run]", [&] { return resolve_flow(problem, options); });

@@ -21,6 +21,12 @@ std::vector<std::string> default_methods(const Experiment& experiment) {
   return names;
 }
 
+/// Whether the user says what the method is, so that its name means nothing.
+bool defines_itself(const Reading& reading, const std::string& name) {
+  const Section table = Section(reading.root["method"])[name];
+  return table["kind"] || table["update"] || reading.experiment.supplied.schemes.contains(name);
+}
+
 std::string read_kind(const Reading& reading, const Section& table, const std::string& name,
                       const Field& mention) {
   if (reading.experiment.supplied.schemes.contains(name) || (table["update"] && !table["kind"]))
@@ -56,23 +62,16 @@ SchemeFormulas read_formulas(const Section& table) {
 
 MethodChoice read_method(const Reading& reading, const std::string& name, const Field& mention) {
   const Experiment& experiment = reading.experiment;
-  const Section tables = reading.root["method"];
-  // A method listed by one of its names finds its settings under another.
-  std::string title = name;
-  for (const std::string& other : tables.keys()) {
-    if (!tables[name] && !canonical_kind(name).empty() && canonical_kind(other) == canonical_kind(name) &&
-        !Section(tables[other])["kind"])
-      title = other;
-  }
-  const Section table = tables[title];
+  const Section table = Section(reading.root["method"])[name];
+  const auto setting = [&](const std::string& key) { return method_table(reading, name, key)[key]; };
   MethodChoice choice{{name, read_kind(reading, table, name, mention)}, 0};
   MethodSpec& spec = choice.spec;
   const bool integrator = is_integrator(spec.kind);
   std::vector<std::string> keys = setting_names(spec.kind);
   for (const std::string& key : keys) {
-    if (table[key]) spec.settings[key] = table[key].formula_text();
+    if (setting(key)) spec.settings[key] = setting(key).formula_text();
   }
-  if (table["flow"]) spec.flow = table["flow"].choice(flow_names());
+  if (setting("flow")) spec.flow = setting("flow").choice(flow_names());
   keys.insert(keys.end(), {"kind", "flow", "energy", "rate", "offset"});
   if (integrator) keys.emplace_back("substeps");
   if (spec.kind == "formula") keys.insert(keys.end(), {"update", "state", "allowance"});
@@ -81,6 +80,7 @@ MethodChoice read_method(const Reading& reading, const std::string& name, const 
   if (const auto supplied = experiment.supplied.schemes.find(name);
       supplied != experiment.supplied.schemes.end()) {
     spec.scheme = supplied->second;
+    reading.ignore(table, {"kind", "update", "state", "allowance"}, "on a step that is a function");
   } else if (spec.kind == "formula") {
     spec.formulas = read_formulas(table);
   }
@@ -96,7 +96,31 @@ MethodChoice read_method(const Reading& reading, const std::string& name, const 
   return choice;
 }
 
+/// The table of a method that does not run must still be one that could.
+void check_unlisted(const Reading& reading, const MethodSpec& spec, const Section& table) {
+  const Experiment& experiment = reading.experiment;
+  // As a default it is left out where the flow has none, so its table may wait for another flow.
+  const bool left_out = spec.kind == "three-sequence" && spec.flow.empty() && experiment.model.flow &&
+                        !experiment.model.flow->flow->definition().accelerated;
+  if (!left_out && !reading.is_saved) table.blame([&] { make_method(spec, experiment.model); });
+}
+
 }  // namespace
+
+Section method_table(const Reading& reading, const std::string& name, const std::string& key) {
+  const Section tables = reading.root["method"];
+  const Section own = tables[name];
+  if (own[key] || defines_itself(reading, name) || canonical_kind(name).empty()) return own;
+  const Field listed = Section(reading.root["run"])["methods"];
+  for (const std::string& other : tables.keys()) {
+    if (canonical_kind(other) != canonical_kind(name) || defines_itself(reading, other)) continue;
+    // Two names of one kind that both run, and both have a table, keep to their own.
+    const bool apart =
+        !own.keys().empty() && listed && std::ranges::count(listed.list(), other, &Field::text) > 0;
+    if (!apart && Section(tables[other])[key]) return tables[other];
+  }
+  return own;
+}
 
 void read_methods(const Reading& reading) {
   Experiment& experiment = reading.experiment;
@@ -104,22 +128,31 @@ void read_methods(const Reading& reading) {
   std::vector<std::string> usual = default_methods(experiment);
   std::vector<std::string> own = tables.keys();
   for (const auto& entry : experiment.supplied.schemes) own.push_back(entry.first);
+  std::vector<MethodSpec> defined;
   for (const std::string& name : own) {
-    read_method(reading, name, tables[name]);
-    if (canonical_kind(name).empty() && std::ranges::find(usual, name) == usual.end()) usual.push_back(name);
+    const std::string& kind = defined.emplace_back(read_method(reading, name, tables[name]).spec).kind;
+    if (defines_itself(reading, name) && (kind != name || kind == "formula") &&
+        std::ranges::count(usual, name) == 0)
+      usual.push_back(name);
   }
+  const auto is_listed = [&](const std::string& name) {
+    return std::ranges::any_of(experiment.methods,
+                               [&](const MethodChoice& choice) { return choice.spec.name == name; });
+  };
   for (const Field& mention : Section(reading.root["run"]).with_default("methods", to_array(usual)).list()) {
     const std::string name = mention.text();
     if (name.empty() || std::ranges::any_of(name, [](char c) { return c >= 0 && c < ' '; }))
       mention.fail("a method's name must be one line of text");
-    if (std::ranges::count(experiment.methods, name,
-                           [](const MethodChoice& choice) { return choice.spec.name; }) > 0) {
+    if (is_listed(name)) {
       mention.fail(
           "it is listed twice; to run one kind twice, give one a name of its own with [method.NAME] and "
           "kind");
     }
     const MethodChoice& choice = experiment.methods.emplace_back(read_method(reading, name, mention));
     (tables[name] ? tables[name] : mention).blame([&] { make_method(choice.spec, experiment.model); });
+  }
+  for (const MethodSpec& spec : defined) {
+    if (!is_listed(spec.name)) check_unlisted(reading, spec, tables[spec.name]);
   }
 }
 

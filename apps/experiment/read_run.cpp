@@ -3,6 +3,7 @@
 
 #include <fmt/format.h>
 
+#include <bit>
 #include <numeric>
 
 namespace mirrorflow {
@@ -11,7 +12,8 @@ namespace {
 
 constexpr Index default_saves = 200;
 
-SavePoints read_saves(const Section& run, const Model& model) {
+SavePoints read_saves(const Section& run, const Experiment& experiment) {
+  const Model& model = experiment.model;
   run.allow_one_of({"save_at", "save_steps", "save_every"});
   if (const Field times = run["save_at"]) {
     const Vector values = times.numbers();
@@ -26,8 +28,7 @@ SavePoints read_saves(const Section& run, const Model& model) {
     for (const Field& step : run["save_steps"].list()) steps.push_back(step.integer(0, model.grid.steps));
     return saves_at_steps(model.grid, steps);
   }
-  const bool logarithmic =
-      model.grid.start > 0 && (model.flow || model.sde->outputs().quantities[0] == "gap");
+  const bool logarithmic = model.grid.start > 0 && experiment.problem;
   SavePoints saves = spaced_saves(model.grid, default_saves, logarithmic);
   for (const SavePoint& save : saves) steps.push_back(save.step);
   run.set("save_steps", to_array(steps));
@@ -64,6 +65,20 @@ std::optional<Matrix> read_increments(const Reading& reading, const Section& run
   return experiment.turned_increments(*increments, true);
 }
 
+/// An [sde] that starts at numbers may be going on from where another run ended, so each t0 has its own
+/// noise.
+std::uint64_t read_seed(const Reading& reading) {
+  const Experiment& experiment = reading.experiment;
+  const std::uint64_t seed = Section(reading.root["run"]).with_default("seed", 0).integer(0);
+  const double t0 = experiment.model.grid.start;
+  if (experiment.model.flow || t0 == 0) return seed;
+  if (experiment.problem && !experiment.supplied.sde &&
+      std::ranges::none_of(Section(reading.root["sde"])["x0"].list(), &Field::is_list))
+    return seed;
+  // Any odd factor maps different times to different words; this one sets them far from small seeds.
+  return seed ^ (std::bit_cast<std::uint64_t>(t0) * 0x9e3779b97f4a7c15);
+}
+
 /// Eight, unless that would write gigabytes that nobody asked for.
 Index default_kept_paths(Experiment& experiment) {
   constexpr Index usual = 8;
@@ -97,13 +112,14 @@ void read_run(const Reading& reading) {
   const NoiseKind noise = experiment.model.sde->noise().kind;
   Plan& plan = experiment.plan;
   plan.grid = experiment.model.grid;
-  plan.saves = read_saves(run, experiment.model);
+  plan.saves = read_saves(run, experiment);
+  if (plan.saves.back().step < plan.grid.steps) plan.saves.push_back({plan.grid.steps, plan.grid.end});
   plan.increments = read_increments(reading, run);
   plan.paths =
       run.with_default("paths", noise == NoiseKind::none || plan.increments ? 1 : 256).integer(1, max_paths);
   if (plan.increments && plan.paths != 1)
     run["paths"].fail("the increments are those of one path, so it must be 1");
-  plan.seed = run.with_default("seed", 0).integer(0);
+  plan.seed = read_seed(reading);
   plan.keep_paths =
       run.with_default("keep_paths", run["keep_paths"] ? 0 : default_kept_paths(experiment)).integer(0);
   experiment.keep_increments = run["keep_increments"] && run["keep_increments"].boolean();

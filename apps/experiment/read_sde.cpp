@@ -20,6 +20,14 @@ Scope constants_scope(const Experiment& experiment) {
   return scope;
 }
 
+/// Refuses the name of a column that results may have beside the user's.
+void check_column_name(const Field& field, const std::string& name) {
+  static const std::set<std::string> columns{"method",     "path",           "step", "t",      "distance",
+                                             "weak_error", "gap_difference", "LV",   "V_bound"};
+  if (name.starts_with('_') || columns.contains(name))
+    field.fail(fmt::format("the results use the name \"{}\" themselves; choose another", name));
+}
+
 TimeGrid read_grid(const Section& run) {
   const double t0 = run.with_default("t0", 0.0).number();
   if (run["dt"] && run["steps"] && run["t1"]) run["steps"].fail("give at most two of dt, t1 and steps");
@@ -46,7 +54,7 @@ class SdeReader {
         section_(reading.root["sde"]),
         scope_(section_.blame([&] { return constants_scope(experiment_); })) {}
 
-  bool read() {
+  Rotatable read() {
     read_states();
     const auto drifts = section_["drift"].list(count(), "state");
     for (Index i = 0; i < count(); ++i)
@@ -66,21 +74,25 @@ class SdeReader {
                  commutes_with_rotation(formulas_.visible[i].formula);
     }
     rotates_ = rotates_ && formulas_.problem && formulas_.drivers % formulas_.problem->dimension() == 0;
+    if (const auto& axes = experiment_.noise_axes; axes && axes != experiment_.problem) {
+      for (Expression& noise : formulas_.noise) noise = turned_to_user_basis(noise, axes);
+    }
+    const bool observables_rotate =
+        std::ranges::all_of(formulas_.observables, commutes_with_rotation, &SdeFormulas::Named::formula);
     experiment_.order.weak_quantity =
         formulas_.observables.empty() ? formulas_.visible[0].name : formulas_.observables[0].name;
     experiment_.model.sde =
         section_.blame([&] { return std::make_shared<FormulaSde>(std::move(formulas_)); });
-    return rotates_;
+    return {rotates_, observables_rotate};
   }
 
  private:
   Index count() const { return std::ssize(formulas_.variables); }
 
   void define(const Field& field, const std::string& name, const Expression& value, Scope& scope) const {
-    static const std::set<std::string> columns{"method",     "path",           "step", "distance",
-                                               "weak_error", "gap_difference", "LV",   "V_bound"};
-    if (name.starts_with('_') || columns.contains(name))
-      field.fail(fmt::format("the results use the name \"{}\" themselves; choose another", name));
+    check_column_name(field, name);
+    if (experiment_.problem && name == "objective" && value->components == 0)
+      field.fail("the results use the name \"objective\" themselves; choose another");
     field.blame([&] { scope.define(name, value); });
   }
 
@@ -151,10 +163,7 @@ class SdeReader {
     Scope taken = scope_;
     for (const std::string& name : observe.keys()) {
       formulas_.observables.push_back({name, observe[name].scalar_formula(scope_)});
-      if (experiment_.problem && name == "objective")
-        observe[name].fail("the results use this name themselves; choose another");
       define(observe[name], name, 0, taken);
-      rotates_ = rotates_ && commutes_with_rotation(formulas_.observables.back().formula);
     }
   }
 
@@ -166,8 +175,8 @@ class SdeReader {
     const bool noisy = !std::ranges::all_of(formulas_.noise, [](const Expression& row) { return row.is(0); });
     const std::vector<Expression> motions = column_inputs(0, formulas_.drivers);
     for (std::size_t k = 0; k < motions.size(); ++k)
-      scope.values.emplace(fmt::format("W{}", k + 1), noisy ? motions[k] : 0);
-    if (motions.size() == 1) scope.values.emplace("W", scope.values["W1"]);
+      scope.define_if_read(fmt::format("W{}", k + 1), noisy ? motions[k] : 0);
+    if (motions.size() == 1) scope.fallbacks.emplace("W", noisy ? motions[0] : 0);
     std::vector<Expression>& solution = experiment_.order.exact.emplace();
     for (const Field& entry : exact.list(count(), "state")) solution.push_back(entry.formula(scope));
   }
@@ -181,18 +190,20 @@ class SdeReader {
 
 }  // namespace
 
-bool read_sde(const Reading& reading, const std::shared_ptr<const Problem>& problem) {
+Rotatable read_sde(const Reading& reading, const std::shared_ptr<const Problem>& problem) {
   Experiment& experiment = reading.experiment;
   experiment.problem = problem;
   experiment.model = {experiment.supplied.sde, read_grid(reading.root["run"])};
   const Section section = reading.root["sde"];
   if (experiment.supplied.sde) {
     section.allow({"state", "x0"});
+    for (const std::string& name : experiment.supplied.sde->outputs().quantities)
+      check_column_name(section["state"], name);
     section.set("drift", "a function of the calling program");
     experiment.order.weak_quantity = experiment.supplied.sde->outputs().quantities.at(0);
-    return false;
+    return {};
   }
-  read_parameters(section["parameters"], experiment.model.parameters);
+  experiment.model.parameters = reading.parameters(section);
   return SdeReader(reading).read();
 }
 

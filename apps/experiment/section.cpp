@@ -7,11 +7,31 @@
 
 namespace mirrorflow {
 
+namespace {
+
+void add_names(const toml::node& node, std::set<std::string>& names) {
+  if (const auto* text = node.as_string()) {
+    names.merge(names_in(text->get()));
+  } else if (const auto* array = node.as_array()) {
+    for (const toml::node& element : *array) add_names(element, names);
+  } else if (const auto* table = node.as_table()) {
+    for (const auto& entry : *table) add_names(entry.second, names);
+  }
+}
+
+}  // namespace
+
+std::set<std::string> Field::names() const {
+  std::set<std::string> found;
+  if (node_ != nullptr) add_names(*node_, found);
+  return found;
+}
+
+bool Field::is_in_file() const { return node_->source().path && *node_->source().path == *file_; }
+
 void Field::fail(std::string_view rule) const {
   if (node_ == nullptr) refuse("{}: {} is missing; {}", *file_, key_, rule);
-  const toml::source_region& source = node_->source();
-  const std::string place =
-      source.path && *source.path == *file_ ? fmt::format("{}:{}", *file_, source.begin.line) : *file_;
+  const std::string place = is_in_file() ? fmt::format("{}:{}", *file_, node_->source().begin.line) : *file_;
   if (node_->is_table())
     refuse("{}: {}: {}", place, key_.empty() ? "the experiment" : "[" + key_ + "]", rule);
   std::string value = toml_value(*node_);
@@ -22,7 +42,7 @@ void Field::fail(std::string_view rule) const {
 
 double Field::number(bool may_be_infinite) const {
   if (node_ == nullptr || !node_->is_number())
-    fail(is_text() ? "it must be a number, without quotes" : "it must be a number");
+    fail(is_text() && is_in_file() ? "it must be a number, without quotes" : "it must be a number");
   const double value = node_->is_integer() ? static_cast<double>(node_->as_integer()->get())
                                            : node_->as_floating_point()->get();
   if (std::isnan(value) || (std::isinf(value) && !may_be_infinite)) fail("it must be finite");
@@ -52,7 +72,8 @@ Index Field::integer(Index least, Index most) const {
 }
 
 bool Field::boolean() const {
-  if (node_ == nullptr || !node_->is_boolean()) fail("it must be true or false, without quotes");
+  if (node_ == nullptr || !node_->is_boolean())
+    fail(is_text() && is_in_file() ? "it must be true or false, without quotes" : "it must be true or false");
   return node_->as_boolean()->get();
 }
 

@@ -16,6 +16,7 @@ class Field {
 
   explicit operator bool() const { return node_ != nullptr; }
   bool is_list() const { return node_ != nullptr && node_->is_array(); }
+  bool is_table() const { return node_ != nullptr && node_->is_table(); }
   bool is_text() const { return node_ != nullptr && node_->is_string(); }
 
   [[noreturn]] void fail(std::string_view rule) const;
@@ -48,7 +49,14 @@ class Field {
   std::vector<std::vector<Expression>> formula_rows(Index count, std::string_view each,
                                                     const Scope& scope) const;
 
+  /// The names that its text spells, or any text within it.
+  std::set<std::string> names() const;
+  const std::string& key() const { return key_; }
+
  protected:
+  /// Whether the file has it, and not a setting or a program.
+  bool is_in_file() const;
+
   toml::node* node_;
   std::string key_;
   const std::string* file_;

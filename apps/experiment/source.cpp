@@ -1,6 +1,9 @@
 #include <mirrorflow/apps/data/text.hpp>
+#include <mirrorflow/apps/experiment/record.hpp>
 #include <mirrorflow/apps/experiment/source.hpp>
 #include <mirrorflow/lib/error.hpp>
+
+#include <boost/algorithm/string/case_conv.hpp>
 
 namespace mirrorflow {
 
@@ -46,6 +49,33 @@ void drop_rivals(const toml::table& changes, toml::table& root) {
     run->erase("steps");
 }
 
+/// TOML for a value as other languages write it, such as .5 or True.
+std::optional<std::string> respelled(std::string_view word) {
+  std::string text = boost::to_lower_copy(std::string(word), std::locale::classic());
+  if (text == "true" || text == "false") return text;
+  const std::optional<double> number = parse_number(word);
+  // Digits with leading zeros may be a name.
+  if (!number || text.find_first_not_of("0123456789") == std::string::npos) return std::nullopt;
+  text.clear();
+  append_real(*number, text);
+  return text;
+}
+
+/// The same for each entry of a list or a table.
+std::string with_entries_respelled(std::string_view value) {
+  std::string result;
+  while (!value.empty()) {
+    const bool quoted = value[0] == '"' || value[0] == '\'';
+    std::size_t length = quoted ? 1 : std::max<std::size_t>(value.find_first_of("[]{},=\"' \t"), 1);
+    while (quoted && length < value.size() && value[length] != value[0])
+      length += value[0] == '"' && value[length] == '\\' ? 2 : 1;
+    const std::string_view word = value.substr(0, quoted ? length + 1 : length);
+    value.remove_prefix(word.size());
+    result += (trimmed(value).starts_with('=') ? std::nullopt : respelled(word)).value_or(std::string(word));
+  }
+  return result;
+}
+
 }  // namespace
 
 Source Source::from_file(const std::filesystem::path& path) {
@@ -57,13 +87,20 @@ toml::table parse_assignment(const std::string& assignment) {
   if (equals == std::string::npos)
     refuse("the setting {} must have the form key=value, such as run.paths=1000", shown(assignment));
   const std::string value(trimmed(std::string_view(assignment).substr(equals + 1)));
-  try {
-    return toml::parse(assignment);
-  } catch (const toml::parse_error& error) {
-    if (value.empty() || value.find_first_of("[{\"'") == 0)
-      refuse("the setting {} is not TOML: {}", shown(assignment), error.description());
+  const bool is_bare = value.find_first_not_of("[{\"'") == 0;
+  const std::string lenient =
+      assignment.substr(0, equals + 1) +
+      (is_bare ? respelled(value).value_or(toml_value(toml::value<std::string>(value)))
+               : with_entries_respelled(value));
+  std::string fault;
+  for (const std::string& spelling : {assignment, lenient}) {
+    try {
+      return toml::parse(spelling);
+    } catch (const toml::parse_error& error) {
+      fault = error.description();
+    }
   }
-  return parse_assignment(assignment.substr(0, equals + 1) + toml_value(toml::value<std::string>(value)));
+  refuse("the setting {} is not TOML: {}", shown(assignment), fault);
 }
 
 Tables Source::parse() const {
@@ -79,6 +116,7 @@ Tables Source::parse() const {
     refuse("{}:{}:{}: this is not valid TOML: {}\n    {}", name, error.source().begin.line,
            error.source().begin.column, error.description(), shown(line));
   }
+  parsed.checksums = undo_resolution(root, name);
   toml::table changes;
   for (const std::string& assignment : overrides) {
     toml::table change = parse_assignment(assignment);
@@ -86,6 +124,7 @@ Tables Source::parse() const {
   }
   if (tables) {
     toml::table change = tables();
+    parsed.checksums.merge(undo_resolution(change, name));
     merge(change, changes);
   }
   drop_rivals(changes, root);

@@ -29,7 +29,7 @@ struct Source {
   Supplied supplied{};
 
   static Source from_file(const std::filesystem::path& path);
-  /// The file with the overrides applied.
+  /// The file with the overrides applied. Of a saved experiment, only what its user gave.
   Tables parse() const;
 };
 

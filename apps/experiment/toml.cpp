@@ -21,14 +21,6 @@ void append_string(std::string_view text, std::string& out) {
   out += '"';
 }
 
-std::string key_text(const std::string& key) {
-  const auto is_bare = [](char c) { return c > 0 && (std::isalnum(c) != 0 || c == '_' || c == '-'); };
-  if (!key.empty() && std::ranges::all_of(key, is_bare)) return key;
-  std::string quoted;
-  append_string(key, quoted);
-  return quoted;
-}
-
 void append_value(const toml::node& node, std::string& out) {
   if (const auto* real = node.as_floating_point()) {
     append_real(real->get(), out);
@@ -80,6 +72,14 @@ std::vector<std::string> keys_in_order(const toml::table& table) {
     return std::pair(place.line - 1, place.column);  // line 0, of an added key, wraps to the end
   });
   return keys;
+}
+
+std::string key_text(const std::string& key) {
+  const auto is_bare = [](char c) { return c > 0 && (std::isalnum(c) != 0 || c == '_' || c == '-'); };
+  if (!key.empty() && std::ranges::all_of(key, is_bare)) return key;
+  std::string quoted;
+  append_string(key, quoted);
+  return quoted;
 }
 
 std::string toml_value(const toml::node& node) {

@@ -24,6 +24,9 @@ std::vector<std::string> keys_in_order(const toml::table& table);
 /// A number that reads back exactly, and as a real.
 void append_real(double value, std::string& out);
 
+/// A key, in quotes if it needs them.
+std::string key_text(const std::string& key);
+
 /// A value on one line, with numbers that read back exactly.
 std::string toml_value(const toml::node& node);
 

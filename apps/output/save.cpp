@@ -1,3 +1,4 @@
+#include <mirrorflow/apps/data/text.hpp>
 #include <mirrorflow/apps/output/csv.hpp>
 #include <mirrorflow/apps/output/file.hpp>
 #include <mirrorflow/apps/output/rows.hpp>
@@ -26,8 +27,35 @@ void write_increments(const Experiment& experiment, ResultFolder& folder) {
   }
 }
 
-void pass_resolved(const Experiment& experiment, const TextSink& sink) {
-  const std::string text = std::string(resolved_mark) + toml_text(experiment.resolved);
+/// Writes the arrays that a program gave in place of files.
+Checksums write_supplied(const Supplied& supplied, ResultFolder& folder) {
+  Checksums files;
+  const auto write = [&](const std::string& name, const Matrix& rows,
+                         const std::vector<std::string>& columns) {
+    const std::filesystem::path path = folder.stage(name);
+    write_matrix(rows, columns, path);
+    files[name] = checksum(read_text(path));
+  };
+  if (supplied.data) write("data.csv", supplied.data->transposed().transpose(), supplied.data->names());
+  if (supplied.increments) write("increments.csv", *supplied.increments, {});
+  return files;
+}
+
+/// With paths relative to `home`, or full ones if that is empty. `files` are those that were saved beside it.
+std::string saved_text(const Experiment& experiment, const std::filesystem::path& home, Checksums files) {
+  toml::table tables = experiment.resolved;
+  for (const auto& [title, key] : file_keys) {
+    const auto read = experiment.checksums.find(tables[title][key].value_or(std::string()));
+    if (read == experiment.checksums.end()) continue;
+    const std::string name = std::filesystem::path(read->first).lexically_proximate(home).string();
+    tables[title].as_table()->insert_or_assign(key, name);
+    files[name] = read->second;
+  }
+  return std::string(resolved_mark) + toml_text(tables) +
+         record_text(experiment.given, experiment.resolved, files);
+}
+
+void pass_resolved(const Experiment& experiment, const std::string& text, const TextSink& sink) {
   const std::shared_ptr<const Matrix>& q = experiment.supplied.large_q;
   if (!q) return sink(text);
   // The whole matrix takes the place of the line with its first row.
@@ -61,7 +89,7 @@ double expected_bytes(const Experiment& experiment) {
 
 std::string resolved_text(const Experiment& experiment) {
   std::string text;
-  pass_resolved(experiment, [&](std::string_view part) { text += part; });
+  pass_resolved(experiment, saved_text(experiment, {}, {}), [&](std::string_view part) { text += part; });
   return text;
 }
 
@@ -69,15 +97,14 @@ std::optional<std::string> save_outcome(const Outcome& outcome, ResultFolder& fo
   const Experiment& experiment = outcome.experiment;
   write_stats(outcome.results, folder.stage("stats.csv"));
   write_paths(outcome.results, folder.stage("paths.csv"));
+  const std::string text =
+      saved_text(experiment, std::filesystem::weakly_canonical(std::filesystem::absolute(folder.path())),
+                 write_supplied(experiment.supplied, folder));
   OutputFile resolved(folder.stage("experiment.toml"));
-  pass_resolved(experiment, [&](std::string_view part) { resolved.write(part); });
+  pass_resolved(experiment, text, [&](std::string_view part) { resolved.write(part); });
   resolved.close();
   if (outcome.order) write_order(*outcome.order, folder.stage("order.csv"));
   if (experiment.keep_increments) write_increments(experiment, folder);
-  if (const auto& data = experiment.supplied.data)
-    write_matrix(data->transposed().transpose(), data->names(), folder.stage("data.csv"));
-  if (experiment.supplied.increments)
-    write_matrix(*experiment.supplied.increments, {}, folder.stage("increments.csv"));
   std::optional<std::string> trouble;
   if (report) trouble = write_report(page_of(outcome), folder);
   const std::filesystem::path summary = folder.stage("summary.json");

@@ -8,7 +8,8 @@ namespace mirrorflow {
 /// A low estimate of the size of an experiment's result files.
 double expected_bytes(const Experiment& experiment);
 
-/// The experiment with every default resolved.
+/// The experiment with every default resolved, its files by their full paths, and the record of what was
+/// given.
 std::string resolved_text(const Experiment& experiment);
 
 /// Writes the result files, and with `report` the page and its figures. Returns why there are no figures, if

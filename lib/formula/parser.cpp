@@ -102,12 +102,17 @@ class Parser {
     while (position_ < text_.size() && is_name_part(text_[position_])) ++position_;
     const std::string_view word = text_.substr(at, position_ - at);
     if (accept("(")) return checked(at, call(at, word));
+    if (scope_.ambiguous.contains(word))
+      fail(at, fmt::format("\"{0}\" is a name of yours, and has another meaning here too; rename your {0}",
+                           word));
     if (const auto found = scope_.values.find(word); found != scope_.values.end()) return found->second;
     if (word == "pi") return std::numbers::pi;
+    if (const auto found = scope_.fallbacks.find(word); found != scope_.fallbacks.end()) return found->second;
     if (usual_functions.contains(word) || scope_.functions.contains(word))
       fail(at, fmt::format("{0} is a function: write {0}(...)", word));
     std::vector<std::string> known{"pi"};
     append_names(scope_.values, known);
+    append_names(scope_.fallbacks, known);
     fail(at, fmt::format("unknown name \"{}\"; {}", word, suggestion(word, known)));
   }
 
@@ -182,6 +187,22 @@ void Scope::define(const std::string& name, const Expression& value) {
       !values.emplace(name, value).second) {
     refuse("the name \"{}\" is taken; choose another", name);
   }
+}
+
+void Scope::define_if_read(const std::string& name, const Expression& value) {
+  if (!values.emplace(name, value).second) ambiguous.insert(name);
+}
+
+std::set<std::string> names_in(std::string_view text) {
+  std::set<std::string> names;
+  while (!text.empty()) {
+    // A word that starts with a digit or a point is a number, with its exponent's e.
+    const auto is_word_part = [](char c) { return is_name_part(c) || c == '.'; };
+    const std::string_view word(text.begin(), std::ranges::find_if_not(text, is_word_part));
+    if (is_letter(text[0])) names.emplace(word);
+    text.remove_prefix(std::max<std::size_t>(word.size(), 1));
+  }
+  return names;
 }
 
 Expression parse_formula(std::string_view text, const Scope& scope) {

@@ -164,9 +164,19 @@ void add_problem_names(Scope& scope, const std::shared_ptr<const Problem>& probl
   scope.define("x0", named_vector("x0", problem->start()));
   scope.define("L", problem->smoothness());
   scope.define("mu", mu);
+  scope.fallbacks.emplace("mu_problem", problem->convexity());
 }
 
 Expression constant_vector(const Vector& values) { return named_vector(typed_vector, values); }
+
+Expression turned_to_user_basis(const Expression& vector, const std::shared_ptr<const Problem>& rotated) {
+  if (vector.is(0)) return vector;
+  const Function turn = make(
+      "a change of basis", rotated->dimension(),
+      [rotated](Tiles in, TileOut out) { rotated->to_user_basis(in[0], out); },
+      [rotated](Arguments, Arguments change) { return turned_to_user_basis(change[0], rotated); });
+  return Expression::call(turn, {vector});
+}
 
 Vector value_of(const Expression& formula, double t) {
   const Program program({formula});

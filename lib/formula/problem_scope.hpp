@@ -6,7 +6,7 @@
 namespace mirrorflow {
 
 /// Adds what formulas may say of a problem: grad, hess, mirror, dual, gap, coupling, dot, norm, dualnorm,
-/// sum, optimum, x0, L and mu. Vectors are in the problem's working basis.
+/// sum, optimum, x0, L, mu and mu_problem. Vectors are in the problem's working basis.
 void add_problem_names(Scope& scope, const std::shared_ptr<const Problem>& problem, double mu);
 
 /// Adds a function whose arguments must all be vectors.
@@ -15,6 +15,9 @@ void add_vector_function(Scope& scope, const std::string& name, std::size_t arit
 
 /// The same vector in every lane.
 Expression constant_vector(const Vector& values);
+
+/// A vector of the rotated problem's basis, in the user's.
+Expression turned_to_user_basis(const Expression& vector, const std::shared_ptr<const Problem>& rotated);
 
 /// The value of a formula that reads nothing but t: one entry for a scalar.
 Vector value_of(const Expression& formula, double t);

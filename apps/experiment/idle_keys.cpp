@@ -1,0 +1,133 @@
+// Keys that are valid alone, and have no effect in the experiment as a whole. One that a sweep over another
+// key could bring to life gets a note, and any other is refused.
+
+#include <mirrorflow/apps/experiment/readers.hpp>
+
+#include <algorithm>
+
+namespace mirrorflow {
+
+namespace {
+
+using Names = std::set<std::string>;
+
+bool has_any(const Names& names, std::initializer_list<const char*> wanted) {
+  return std::ranges::any_of(wanted, [&](const char* name) { return names.contains(name); });
+}
+
+void note_idle(const Reading& reading, const Field& field, std::string_view reason) {
+  reading.experiment.notes.push_back(fmt::format("{} has no effect, since {}", field.key(), reason));
+}
+
+/// A misspelt name in a setting adds a parameter, where it was meant to change one.
+void check_unread_parameters(const Reading& reading) {
+  std::optional<Names> read;
+  for (const char* title : {"problem", "flow", "sde"}) {
+    const Section parameters = Section(reading.root[title])["parameters"];
+    for (const std::string& name : parameters.keys()) {
+      if (!read) read = Field(&reading.experiment.given, "", reading.experiment.name).names();
+      if (!read->contains(name)) note_idle(reading, parameters[name], "no formula reads it");
+    }
+  }
+}
+
+/// The parameters of the [problem] yield to the product's own names, which were there first.
+void check_hidden_parameters(const Reading& reading) {
+  const Section parameters = Section(reading.root["problem"])["parameters"];
+  if (!parameters) return;
+  Names own{"L", "mu", "x0", "optimum"};
+  if (reading.experiment.model.flow) {
+    own.insert(step_number_names.begin(), step_number_names.end());
+    own.insert({"x", "y", "p", "noise", "delta"});
+  }
+  Names read;
+  for (const char* title : {"flow", "sde", "claim", "method"}) read.merge(reading.root[title].names());
+  for (const std::string& name : parameters.keys()) {
+    if (!own.contains(name) || !read.contains(name)) continue;
+    reading.experiment.notes.push_back(fmt::format(
+        "outside [problem] and [noise], mirrorflow's own {} comes before {}; to read yours there, rename it",
+        name, parameters[name].key()));
+  }
+}
+
+void check_formula_method(const Reading& reading, const MethodSpec& spec) {
+  Experiment& experiment = reading.experiment;
+  const Section table = Section(reading.root["method"])[spec.name];
+  const Names read = table["update"].names();
+  const bool has_energy = table["energy"] || Section(reading.root["claim"])["energy"];
+  if (table["s"] && !has_energy && !has_any(read, {"y", "s", "S", "ds", "M"}))
+    reading.reject(table["s"], "the updates read none of s, S, ds and M");
+  if (table["allowance"] && has_energy && experiment.command == Command::verify)
+    note_idle(reading, table["allowance"], "an energy takes the place of the ledger");
+  // Nesterov's method is often written with a y that has nothing to do with the flow's.
+  const double convexity = experiment.problem->convexity();
+  if (spec.formulas.updates_dual() && read.contains("mu") &&
+      !has_any(read, {"theta", "a", "A", "A_next", "S", "M"}) &&
+      model_for(spec, experiment.model).flow->flow->definition().mu == 0 && convexity > 0) {
+    experiment.notes.push_back(fmt::format(
+        "{} updates y, so its mu is the flow's, which is 0; write mu_problem for the problem's {:.6g}, "
+        "or mu_flow if you mean 0",
+        spec.name, convexity));
+  }
+}
+
+void check_method(const Reading& reading, const MethodSpec& spec) {
+  const Model& model = reading.experiment.model;
+  const Section table = Section(reading.root["method"])[spec.name];
+  if (!spec.formulas.updates.empty()) check_formula_method(reading, spec);
+  if (spec.kind == "sage" && table["b"]) {
+    const Model own = model_for(spec, model);
+    if (own.flow->flow->definition().mu > 0 && setting_number(spec, own, "b") != 0)
+      reading.reject(table["b"], "sage has no b where mu > 0");
+  }
+  if (const Field substeps = table["substeps"]; spec.kind == "reference" && substeps && !substeps.is_text() &&
+                                                substeps.number() > 1 &&
+                                                model.sde->noise().kind == NoiseKind::none)
+    note_idle(reading, substeps, "without noise reference chooses its own steps");
+}
+
+/// The user who lists the methods knows which run; one who leaves that to the defaults may not.
+void check_method_tables(const Reading& reading) {
+  const Experiment& experiment = reading.experiment;
+  const Section tables = reading.root["method"];
+  for (const std::string& title : tables.keys()) {
+    const Section table = tables[title];
+    for (const std::string& key : table.keys()) {
+      const auto uses_key = [&](const MethodChoice& choice) {
+        return method_table(reading, choice.spec.name, key).key() == table.key();
+      };
+      if (std::ranges::any_of(experiment.methods, uses_key)) continue;
+      const auto namesake = std::ranges::find_if(experiment.methods, [&](const MethodChoice& choice) {
+        return !table["kind"] && !table["update"] && !canonical_kind(title).empty() &&
+               canonical_kind(choice.spec.name) == canonical_kind(title);
+      });
+      if (namesake != experiment.methods.end()) {
+        note_idle(reading, table[key], fmt::format("[method.{}] comes first", namesake->spec.name));
+      } else if (!experiment.given["run"]["methods"]) {
+        note_idle(reading, table[key],
+                  title + " is not a default method of this command; list it in run.methods");
+      }
+    }
+  }
+}
+
+}  // namespace
+
+void check_idle_keys(const Reading& reading) {
+  const Experiment& experiment = reading.experiment;
+  const Section run = reading.root["run"];
+  check_unread_parameters(reading);
+  check_hidden_parameters(reading);
+  check_method_tables(reading);
+  for (const MethodChoice& choice : experiment.methods) check_method(reading, choice.spec);
+  if (!experiment.target_gaps.empty() && !experiment.problem)
+    reading.reject(Section(reading.root["report"])["target_gaps"], "the table of costs needs a [problem]");
+  if (experiment.keep_increments && experiment.plan.keep_paths == 0)
+    note_idle(reading, run["keep_increments"], "run.keep_paths is 0");
+  if (experiment.tune && std::ranges::all_of(experiment.methods, [](const MethodChoice& choice) {
+        return is_integrator(choice.spec.kind);
+      }))
+    note_idle(reading, run["tune"], "only schemes and baselines are tuned; list one in run.methods");
+}
+
+}  // namespace mirrorflow
