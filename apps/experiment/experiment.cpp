@@ -1,5 +1,6 @@
 #include <mirrorflow/apps/data/text.hpp>
 #include <mirrorflow/apps/experiment/readers.hpp>
+#include <mirrorflow/apps/output/checksum.hpp>
 #include <mirrorflow/apps/output/folder.hpp>
 #include <mirrorflow/lib/product.hpp>
 
@@ -120,6 +121,7 @@ void pin_files(const Reading& reading, const Checksums& saved) {
 void count_inputs_as_given(Experiment& experiment) {
   const Section given = Field(&experiment.given, "", experiment.name);
   const auto keep = [&](const std::string& title, const std::string& key) {
+    Section(given[title]).erase(key);
     if (const toml::node* value = experiment.resolved[title][key].node())
       given.ensure(title).set(key, *value);
   };
@@ -145,9 +147,22 @@ void Reading::ignore(const Section& section, const std::vector<std::string>& key
   }
 }
 
-void Reading::reject(const Field& field, std::string_view reason) const {
-  if (!is_saved) field.fail(fmt::format("it has no effect, since {}; leave it out", reason));
+void Reading::note_idle(const Field& field, std::string_view reason) const {
   experiment.notes.push_back(fmt::format("{} has no effect, since {}", field.key(), reason));
+}
+
+void Reading::reject(const std::vector<std::string>& tables, const std::string& key,
+                     std::string_view reason) const {
+  Section section = root;
+  Section given = Field(&experiment.given, "", experiment.name);
+  for (const std::string& title : tables) {
+    section = section[title];
+    given = given[title];
+  }
+  if (!is_saved) section[key].fail(fmt::format("it has no effect, since {}; leave it out", reason));
+  note_idle(section[key], reason);
+  // The file that this run saves has a record, in which the key must not pass for the user's.
+  given.erase(key);
 }
 
 Scope Reading::parameters(const Section& table) const {

@@ -15,10 +15,6 @@ bool has_any(const Names& names, std::initializer_list<const char*> wanted) {
   return std::ranges::any_of(wanted, [&](const char* name) { return names.contains(name); });
 }
 
-void note_idle(const Reading& reading, const Field& field, std::string_view reason) {
-  reading.experiment.notes.push_back(fmt::format("{} has no effect, since {}", field.key(), reason));
-}
-
 /// A misspelt name in a setting adds a parameter, where it was meant to change one.
 void check_unread_parameters(const Reading& reading) {
   std::optional<Names> read;
@@ -26,7 +22,7 @@ void check_unread_parameters(const Reading& reading) {
     const Section parameters = Section(reading.root[title])["parameters"];
     for (const std::string& name : parameters.keys()) {
       if (!read) read = Field(&reading.experiment.given, "", reading.experiment.name).names();
-      if (!read->contains(name)) note_idle(reading, parameters[name], "no formula reads it");
+      if (!read->contains(name)) reading.note_idle(parameters[name], "no formula reads it");
     }
   }
 }
@@ -56,9 +52,9 @@ void check_formula_method(const Reading& reading, const MethodSpec& spec) {
   const Names read = table["update"].names();
   const bool has_energy = table["energy"] || Section(reading.root["claim"])["energy"];
   if (table["s"] && !has_energy && !has_any(read, {"y", "s", "S", "ds", "M"}))
-    reading.reject(table["s"], "the updates read none of s, S, ds and M");
+    reading.reject({"method", spec.name}, "s", "the updates read none of s, S, ds and M");
   if (table["allowance"] && has_energy && experiment.command == Command::verify)
-    note_idle(reading, table["allowance"], "an energy takes the place of the ledger");
+    reading.note_idle(table["allowance"], "an energy takes the place of the ledger");
   // Nesterov's method is often written with a y that has nothing to do with the flow's.
   const double convexity = experiment.problem->convexity();
   if (spec.formulas.updates_dual() && read.contains("mu") &&
@@ -78,12 +74,12 @@ void check_method(const Reading& reading, const MethodSpec& spec) {
   if (spec.kind == "sage" && table["b"]) {
     const Model own = model_for(spec, model);
     if (own.flow->flow->definition().mu > 0 && setting_number(spec, own, "b") != 0)
-      reading.reject(table["b"], "sage has no b where mu > 0");
+      reading.reject({"method", spec.name}, "b", "sage has no b where mu > 0");
   }
   if (const Field substeps = table["substeps"]; spec.kind == "reference" && substeps && !substeps.is_text() &&
                                                 substeps.number() > 1 &&
                                                 model.sde->noise().kind == NoiseKind::none)
-    note_idle(reading, substeps, "without noise reference chooses its own steps");
+    reading.note_idle(substeps, "without noise reference chooses its own steps");
 }
 
 /// The user who lists the methods knows which run; one who leaves that to the defaults may not.
@@ -102,10 +98,10 @@ void check_method_tables(const Reading& reading) {
                canonical_kind(choice.spec.name) == canonical_kind(title);
       });
       if (namesake != experiment.methods.end()) {
-        note_idle(reading, table[key], fmt::format("[method.{}] comes first", namesake->spec.name));
+        reading.note_idle(table[key], fmt::format("[method.{}] comes first", namesake->spec.name));
       } else if (!experiment.given["run"]["methods"]) {
-        note_idle(reading, table[key],
-                  title + " is not a default method of this command; list it in run.methods");
+        reading.note_idle(table[key],
+                          title + " is not a default method of this command; list it in run.methods");
       }
     }
   }
@@ -121,13 +117,13 @@ void check_idle_keys(const Reading& reading) {
   check_method_tables(reading);
   for (const MethodChoice& choice : experiment.methods) check_method(reading, choice.spec);
   if (!experiment.target_gaps.empty() && !experiment.problem)
-    reading.reject(Section(reading.root["report"])["target_gaps"], "the table of costs needs a [problem]");
+    reading.reject({"report"}, "target_gaps", "the table of costs needs a [problem]");
   if (experiment.keep_increments && experiment.plan.keep_paths == 0)
-    note_idle(reading, run["keep_increments"], "run.keep_paths is 0");
+    reading.note_idle(run["keep_increments"], "run.keep_paths is 0");
   if (experiment.tune && std::ranges::all_of(experiment.methods, [](const MethodChoice& choice) {
         return is_integrator(choice.spec.kind);
       }))
-    note_idle(reading, run["tune"], "only schemes and baselines are tuned; list one in run.methods");
+    reading.note_idle(run["tune"], "only schemes and baselines are tuned; list one in run.methods");
 }
 
 }  // namespace mirrorflow

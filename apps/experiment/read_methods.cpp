@@ -102,7 +102,12 @@ void check_unlisted(const Reading& reading, const MethodSpec& spec, const Sectio
   // As a default it is left out where the flow has none, so its table may wait for another flow.
   const bool left_out = spec.kind == "three-sequence" && spec.flow.empty() && experiment.model.flow &&
                         !experiment.model.flow->flow->definition().accelerated;
-  if (!left_out && !reading.is_saved) table.blame([&] { make_method(spec, experiment.model); });
+  try {
+    if (!left_out) make_method(spec, experiment.model);
+  } catch (const InputError& error) {
+    if (!reading.is_saved) table.fail(error.what());
+    reading.reject({"method"}, spec.name, "that method could not run here");
+  }
 }
 
 }  // namespace

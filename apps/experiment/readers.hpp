@@ -18,8 +18,9 @@ struct Reading {
   std::filesystem::path locate(const Field& field) const;
   /// Notes and removes the keys that have no effect because of `reason`.
   void ignore(const Section& section, const std::vector<std::string>& keys, std::string_view reason) const;
+  void note_idle(const Field& field, std::string_view reason) const;
   /// Refuses a key that no command or choice of methods could use. In a saved file it gets a note instead.
-  void reject(const Field& field, std::string_view reason) const;
+  void reject(const std::vector<std::string>& tables, const std::string& key, std::string_view reason) const;
   /// The constants of `table`, and behind them those of the [problem].
   Scope parameters(const Section& table) const;
 };

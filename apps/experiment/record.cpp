@@ -1,9 +1,6 @@
 #include <mirrorflow/apps/experiment/record.hpp>
 #include <mirrorflow/apps/experiment/section.hpp>
-
-#include <boost/crc.hpp>
-
-#include <array>
+#include <mirrorflow/apps/output/checksum.hpp>
 
 namespace mirrorflow {
 
@@ -68,20 +65,6 @@ void undo(toml::table& table, const Section& derived, toml::table& given) {
 }
 
 }  // namespace
-
-std::string checksum(std::string_view bytes) {
-  // The bytes are dealt out to several sums, since one alone waits on itself and takes three times as long.
-  constexpr std::size_t hands = 8;
-  std::array<boost::crc_32_type, hands> parts;
-  for (; bytes.size() >= hands; bytes.remove_prefix(hands)) {
-    for (std::size_t k = 0; k < hands; ++k) parts[k].process_byte(bytes[k]);
-  }
-  std::string rest(bytes);
-  for (const boost::crc_32_type& part : parts) rest += fmt::format("{:08x}", part.checksum());
-  boost::crc_32_type whole;
-  whole.process_bytes(rest.data(), rest.size());
-  return fmt::format("{:08x}", whole.checksum());
-}
 
 std::string record_text(const toml::table& given, const toml::table& resolved, const Checksums& files) {
   std::string text = "\n# Delete everything from here on to make each value above count as given.\n";

@@ -12,9 +12,6 @@ namespace mirrorflow {
 /// By the name that the experiment gives each file.
 using Checksums = std::map<std::string, std::string>;
 
-/// Eight hexadecimal digits that are the same in every build.
-std::string checksum(std::string_view bytes);
-
 /// The tables that follow `resolved` in its file.
 std::string record_text(const toml::table& given, const toml::table& resolved, const Checksums& files);
 

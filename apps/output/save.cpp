@@ -1,4 +1,4 @@
-#include <mirrorflow/apps/data/text.hpp>
+#include <mirrorflow/apps/output/checksum.hpp>
 #include <mirrorflow/apps/output/csv.hpp>
 #include <mirrorflow/apps/output/file.hpp>
 #include <mirrorflow/apps/output/rows.hpp>
@@ -34,7 +34,7 @@ Checksums write_supplied(const Supplied& supplied, ResultFolder& folder) {
                          const std::vector<std::string>& columns) {
     const std::filesystem::path path = folder.stage(name);
     write_matrix(rows, columns, path);
-    files[name] = checksum(read_text(path));
+    files[name] = file_checksum(path);
   };
   if (supplied.data) write("data.csv", supplied.data->transposed().transpose(), supplied.data->names());
   if (supplied.increments) write("increments.csv", *supplied.increments, {});
@@ -93,13 +93,14 @@ std::string resolved_text(const Experiment& experiment) {
   return text;
 }
 
-std::optional<std::string> save_outcome(const Outcome& outcome, ResultFolder& folder, bool report) {
+std::optional<std::string> save_outcome(const Outcome& outcome, ResultFolder& folder, bool report,
+                                        const std::optional<std::filesystem::path>& destination) {
   const Experiment& experiment = outcome.experiment;
   write_stats(outcome.results, folder.stage("stats.csv"));
   write_paths(outcome.results, folder.stage("paths.csv"));
-  const std::string text =
-      saved_text(experiment, std::filesystem::weakly_canonical(std::filesystem::absolute(folder.path())),
-                 write_supplied(experiment.supplied, folder));
+  const std::filesystem::path home =
+      std::filesystem::weakly_canonical(std::filesystem::absolute(destination.value_or(folder.path())));
+  const std::string text = saved_text(experiment, home, write_supplied(experiment.supplied, folder));
   OutputFile resolved(folder.stage("experiment.toml"));
   pass_resolved(experiment, text, [&](std::string_view part) { resolved.write(part); });
   resolved.close();

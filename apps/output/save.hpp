@@ -13,7 +13,8 @@ double expected_bytes(const Experiment& experiment);
 std::string resolved_text(const Experiment& experiment);
 
 /// Writes the result files, and with `report` the page and its figures. Returns why there are no figures, if
-/// there are none.
-std::optional<std::string> save_outcome(const Outcome& outcome, ResultFolder& folder, bool report);
+/// there are none. `destination` is where the folder will be moved, if it is made aside.
+std::optional<std::string> save_outcome(const Outcome& outcome, ResultFolder& folder, bool report,
+                                        const std::optional<std::filesystem::path>& destination = {});
 
 }  // namespace mirrorflow

@@ -30,10 +30,12 @@ def project() -> Path:
 
 def test_results_move_with_their_data(project: Path) -> None:
     simulate("project/e.toml", "project/one")
-    simulate("project/e.toml", "project/sweep", "--sweep", "noise.sigma=[1,2]")
+    for out in ("project/sweep", "project/forced", "project/forced"):
+        simulate("project/e.toml", out, "--sweep", "noise.sigma=[1,2]", "--force")
     mirrorflow.simulate("project/e.toml").save("project/from/python", report=False)
     project.rename("moved")
-    for k, folder in enumerate(["moved/one", "moved/sweep/point-002", "moved/from/python"]):
+    for k, name in enumerate(["one", "sweep/point-002", "forced/point-001", "from/python"]):
+        folder = f"moved/{name}"
         assert str(Path.cwd()) not in Path(folder, "experiment.toml").read_text()
         assert simulate(f"{folder}/experiment.toml", f"again-{k}") == ""
         assert numbers(f"again-{k}") == numbers(folder)

@@ -106,8 +106,10 @@ TEST_CASE("a key that nothing could use is refused") {
   check_mentions(refusal(stretched, {methods({"sage"}), "flow.mu=0.01", "method.sage.b=1"}),
                  {"method.sage.b", "no effect"});
   // Tuning once wrote such an s into the files that it saved.
-  check_mentions(notes_of(std::string(resolved_mark) + plain, {methods({"m"}), descent, "method.m.s=2"}),
-                 {"method.m.s has no effect"});
+  const Outcome old = simulate(std::string(resolved_mark) + plain,
+                               {methods({"m"}), descent, "method.m.s=2", "method.sage.L=-1"});
+  check_mentions(listed(old.experiment.notes), {"method.m.s has no effect", "method.sage has no effect"});
+  CHECK(simulate(resolved_text(old.experiment)).results.methods[0].kept == old.results.methods[0].kept);
 }
 
 TEST_CASE("a key that this run does not use gets a note") {

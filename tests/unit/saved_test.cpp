@@ -134,11 +134,10 @@ TEST_CASE("a sweep of the step runs with mini-batches, also from a saved experim
   }
 }
 
-TEST_CASE("a checksum sees every byte, and is the one that saved files hold") {
-  const std::string text = "The quick brown fox jumps over the lazy dog";
-  CHECK(checksum(text) == "db6afbb4");
-  for (std::size_t k = 0; k < text.size(); ++k)
-    CHECK(checksum(std::string(text).replace(k, 1, "#")) != checksum(text));
+TEST_CASE("a stored record keeps its meaning") {
+  const std::string file =
+      small_quadratic + "[run]\nsteps = 3\nseed = 0\n[saved.derived]\nrun.seed = '74e5789cbd36f9ae'";
+  CHECK(read_experiment({.text = file}, Command::simulate).given["run"].as_table()->size() == 1);
 }
 
 TEST_CASE("mutated settings and records are read or refused") {
