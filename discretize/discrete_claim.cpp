@@ -1,6 +1,5 @@
 #include <mirrorflow/discretize/discrete_claim.hpp>
 #include <mirrorflow/discretize/ledger.hpp>
-#include <mirrorflow/lib/formula/derivative.hpp>
 #include <mirrorflow/lib/formula/program.hpp>
 
 #include <fmt/core.h>
@@ -14,11 +13,11 @@ namespace {
 
 class WatchedMethod final : public Method {
  public:
-  WatchedMethod(std::shared_ptr<const Method> inner, const LyapunovClaim& claim)
+  WatchedMethod(std::shared_ptr<const Method> inner, const LyapunovClaim& claim, const Resolution& resolution)
       : inner_(std::move(inner)),
         quantities_(std::ssize(inner_->outputs().quantities)),
         terms_({claim.energy, claim.offset - claim.rate * claim.energy}),
-        rounding_({rounding_error(claim.energy)}),
+        rounding_({resolution.error_of(claim.energy)}),
         reads_own_(std::ranges::any_of(claim.variables,
                                        [](const Expression& v) { return v->variable.tile == 1; })) {}
 
@@ -54,7 +53,7 @@ class WatchedMethod final : public Method {
     if (!all_seen && !(rise <= tolerance).all()) {
       Lanes error(rise.size());
       rounding_.run({step.end, static_cast<double>(step.number)}, {state.tiles[0], own_states(state)}, error);
-      tolerance += rounding_margin * error;
+      tolerance += finite_or_zero(error);
       Tile visible(sums.rows(), state.tiles[0].cols() + own_states(state).cols());
       visible << state.tiles[0], own_states(state);
       state.note(incident::rise, step.number, step.end, rise, tolerance, visible);
@@ -90,18 +89,18 @@ class WatchedMethod final : public Method {
 }  // namespace
 
 std::shared_ptr<const Method> with_discrete_claim(std::shared_ptr<const Method> method,
-                                                  const LyapunovClaim& claim) {
-  return std::make_shared<WatchedMethod>(std::move(method), claim);
+                                                  const LyapunovClaim& claim, const Resolution& resolution) {
+  return std::make_shared<WatchedMethod>(std::move(method), claim, resolution);
 }
 
 void prepare_discrete_claim(Plan& plan, std::size_t entry) {
   const Index column = std::ssize(plan.entries[entry].method->outputs().quantities) - 2;
-  plan.entries[entry].derived.push_back({"_rise", [=](const Snapshot& snapshot) -> Lanes {
-                                           if (snapshot.save == 0)
-                                             return snapshot.quantities[entry].col(column);
-                                           return snapshot.quantities[entry].col(column) -
-                                                  snapshot.previous[entry].col(column);
-                                         }});
+  plan.entries[entry].inspection.derived.push_back({"_rise", [=](const Snapshot& snapshot) -> Lanes {
+                                                      if (snapshot.save == 0)
+                                                        return snapshot.quantities[entry].col(column);
+                                                      return snapshot.quantities[entry].col(column) -
+                                                             snapshot.previous[entry].col(column);
+                                                    }});
 }
 
 Verdict check_discrete_claim(const Evidence& evidence, const LyapunovClaim& claim) {
@@ -119,16 +118,17 @@ Verdict check_discrete_claim(const Evidence& evidence, const LyapunovClaim& clai
                                                      claim.describe(undefined->state)));
   }
   if (!evidence.is_noisy()) return verdict(Status::holds, "V+ - V <= (-rate V + offset) dt on every step");
-  if (const auto check = evidence.lacks_paths("decay")) return {{*check}, std::nullopt};
+  if (const auto check = evidence.doubt("decay", "_rise")) return {{*check}, std::nullopt};
   if (const auto excess = first_excess(
-          evidence, "_rise", [&](std::size_t save) { return evidence.results.at(save, "_rounding").mean; })) {
+          evidence, "_rise", [&](std::size_t k) { return evidence.means().at(k, "_rounding").mean; })) {
     return verdict(
         Status::violated,
-        fmt::format("up to t = {:.6g}, from the saved time before, the mean of V rose by {:.3g} more than "
+        fmt::format("between t = {:.6g} and {:.6g} the mean of V rose by {:.3g} more than "
                     "the claim allows ({:.3g} could be sampling error). The first such step is on {}",
-                    evidence.time(excess->save), excess->mean, excess->allowed, example));
+                    evidence.time(std::max<std::size_t>(excess->inspection, 1) - 1),
+                    evidence.time(excess->inspection), excess->mean, excess->allowed, example));
   }
-  return verdict(Status::holds, "V+ - V <= (-rate V + offset) dt in the mean between saved times");
+  return verdict(Status::holds, "V+ - V <= (-rate V + offset) dt in the mean between the times inspected");
 }
 
 }  // namespace mirrorflow

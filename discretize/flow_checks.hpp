@@ -1,6 +1,7 @@
 #pragma once
 
 #include <mirrorflow/discretize/mean_tests.hpp>
+#include <mirrorflow/discretize/resolution.hpp>
 #include <mirrorflow/sde/mirror_flow.hpp>
 
 namespace mirrorflow {
@@ -9,9 +10,7 @@ namespace mirrorflow {
 void prepare_flow_checks(Plan& plan, std::size_t entry, const MirrorFlow& flow);
 
 /// balance, decay, bound and convergence.
-Verdict check_flow(const Evidence& evidence, const MirrorFlow& flow, const Runner& runner);
-
-/// The mean gap below which a run of this method says nothing more.
-double rounding_level(const Evidence& evidence, const Problem& problem);
+Verdict check_flow(const Evidence& evidence, const MirrorFlow& flow, const Resolution& resolution,
+                   const Runner& runner);
 
 }  // namespace mirrorflow

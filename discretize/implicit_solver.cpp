@@ -47,7 +47,7 @@ class Solver {
     residual_ = sums[0].sqrt();
     scale_ = sums[1].sqrt() + residual_;
     set_tolerance();
-    if (!gentle || !iterate(mismatch, guessed)) {
+    if (!gentle || !iterate(mismatch, guessed) || lost().sum() > 0) {
       drops_idle_part_ = true;
       y_ = step_.y;
       geometry_.to_primal(y_, w_);
@@ -76,6 +76,12 @@ class Solver {
       target += trial.dual;
     }
     return squared_distance(target, trial.dual).sqrt();
+  }
+
+  /// The lanes that began the step alive, and whose trial has no gradient.
+  Lanes lost() const {
+    if (residual_.allFinite()) return Lanes::Zero(residual_.size());
+    return where(!residual_.isFinite() && step_.y.isFinite().rowwise().all());
   }
 
   /// A failed path has a NaN residual, and so counts as done.
@@ -114,6 +120,8 @@ class Solver {
     Scratch target(y_);
     Lanes shift = Lanes::Zero(y_.rows());
     Lanes active = unfinished();
+    Lanes least = residual_;
+    Lanes fruitless = Lanes::Zero(y_.rows());  // iterations since the residual last fell by half
     for (int iteration = 0; iteration < 20'000 && active.sum() > 0; ++iteration) {
       newton_step(shift, active, y);
       map_tile(
@@ -121,8 +129,10 @@ class Solver {
       geometry_.to_primal(y, w);
       const Lanes residual = evaluate({w, y}, target);
 
+      // The trapezoid would give phi's change exactly for a quadratic, but accept a jump to and fro across a
+      // sharp bend. More weight on the far end makes each overshoot smaller than the last.
       const auto along = [](auto from, auto target_0, auto target_1, auto w_0, auto w_1) {
-        return (from - 0.5 * (target_0 + target_1)) * (w_1 - w_0);
+        return (from - 0.25 * target_0 - 0.75 * target_1) * (w_1 - w_0);
       };
       const Lanes climb =
           sum_components(along, y_, target_, target, w_, w) + geometry_.coupling({w, y}, {w_, y_});
@@ -144,13 +154,27 @@ class Solver {
       shift = (accepted > 0).select((shift > 0.1).select(shift / 3, 0.0), 4 * shift + 1);
       if ((active * (1 - accepted)).sum() > 0) evaluate({w_, y_}, target_);
       set_tolerance();
-      active *= unfinished() * (1 - stalled);
+      fruitless = (residual_ < least / 2).select(0.0, fruitless + 1);
+      least = (fruitless == 0).select(residual_, least);
+      active *= unfinished() * (1 - stalled) * (1 - at_noise(fruitless));
     }
     evaluate({w_, y_}, target_);
+    active = active.max(lost());
     step_.state.note(incident::unsolved, step_.step.number, step_.step.end, active,
                      Lanes::Zero(active.size()));
     y.setConstant(not_a_number);
     copy_lanes(active, y, y_);
+  }
+
+  /// Terms may cancel inside the gradient, as in exp(x) - 1 near zero, and leave more error than the
+  /// tolerance knows of. A small residual that no longer falls is that error.
+  Lanes at_noise(const Lanes& fruitless) const {
+    constexpr double patience = 12;
+    constexpr double small = 1e-9;
+    if (fruitless.maxCoeff() < patience) return Lanes::Zero(fruitless.size());
+    const Problem& problem = step_.flow.problem();
+    const double usual_move = gain_ * problem.smoothness() * (problem.start() - problem.optimum()).norm();
+    return where(fruitless >= patience && residual_ <= small * (scale_ + usual_move));
   }
 
   /// Conjugate gradients in the inner product of P, in which the system is symmetric.

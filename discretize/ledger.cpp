@@ -11,7 +11,7 @@ const std::array<std::string, 13> quantity_names{
 
 }  // namespace
 
-Ledger::Ledger(const MirrorFlow& flow) : flow_(flow) {
+Ledger::Ledger(const MirrorFlow& flow, const Resolution& resolution) : flow_(flow), resolution_(resolution) {
   const Geometry& geometry = flow.geometry();
   const Problem& problem = flow.problem();
   optimal_potential_ = geometry.potential(as_tile(problem.optimum()))[0];
@@ -64,11 +64,12 @@ Lanes Ledger::shrinkage_price(const Lanes& coupling, TileIn w) const {
 
 Lanes Ledger::tolerance(double precision, double stiffness, TileIn point, const Lanes& dual_squared,
                         const Lanes& primal_squared) const {
-  return precision * std::sqrt(static_cast<double>(flow_.dimension())) *
-         (flow_.problem().value_scale(point) +
-          stiffness * ((dual_squared + optimum_dual_size_ * optimum_dual_size_) *
-                       (primal_squared + optimum_size_ * optimum_size_))
-                          .sqrt());
+  return resolution_.gap + resolution_.slope * (primal_squared.sqrt() + optimum_size_) +
+         precision * std::sqrt(static_cast<double>(flow_.dimension())) *
+             (flow_.problem().value_scale(point) +
+              stiffness * ((dual_squared + optimum_dual_size_ * optimum_dual_size_) *
+                           (primal_squared + optimum_size_ * optimum_size_))
+                              .sqrt());
 }
 
 void Ledger::note_causes(const Step& step, const Lanes& convexity, const Lanes& strong_convexity,

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <mirrorflow/discretize/resolution.hpp>
 #include <mirrorflow/discretize/scheme.hpp>
 #include <mirrorflow/sde/integrator.hpp>
 
@@ -39,7 +40,7 @@ class Ledger {
   /// The relative error that one step of a scheme may leave.
   static constexpr double step_precision = 256 * epsilon;
 
-  explicit Ledger(const MirrorFlow& flow);
+  Ledger(const MirrorFlow& flow, const Resolution& resolution);
 
   Tile open(double t0, Index width) const;
   static void append_names(Outputs& outputs);
@@ -52,6 +53,7 @@ class Ledger {
   /// R = h(x*) - min h.
   double potential_range() const { return potential_range_; }
   /// The error in E/A that a relative error of `precision` in the state and the terms may leave on one step.
+  /// It is never below the problem's resolution.
   Lanes tolerance(double precision, double stiffness, TileIn point, const Lanes& dual_squared,
                   const Lanes& primal_squared) const;
   /// Notes the paths on which the assumptions behind the dissipation fail.
@@ -60,6 +62,7 @@ class Ledger {
 
  private:
   const MirrorFlow& flow_;
+  Resolution resolution_;
   double optimal_potential_;
   double potential_range_;
   double optimum_size_;
@@ -67,7 +70,8 @@ class Ledger {
 };
 
 /// The same methods, with the ledger kept on every step.
-std::shared_ptr<const Method> with_ledger(const Discretization& method);
-std::shared_ptr<const Method> with_ledger(const Integration& method, const MirrorFlow& flow);
+std::shared_ptr<const Method> with_ledger(const Discretization& method, const Resolution& resolution);
+std::shared_ptr<const Method> with_ledger(const Integration& method, const MirrorFlow& flow,
+                                          const Resolution& resolution);
 
 }  // namespace mirrorflow

@@ -1,3 +1,4 @@
+#include <mirrorflow/discretize/barriers.hpp>
 #include <mirrorflow/discretize/lyapunov.hpp>
 #include <mirrorflow/discretize/quadrature.hpp>
 #include <mirrorflow/lib/error.hpp>
@@ -5,6 +6,7 @@
 #include <mirrorflow/lib/formula/program.hpp>
 #include <mirrorflow/lib/random.hpp>
 #include <mirrorflow/lib/tile_math.hpp>
+#include <mirrorflow/sde/formula_sde.hpp>
 
 namespace mirrorflow {
 
@@ -13,7 +15,9 @@ namespace {
 /// Follows V, its integrated generator and its martingale, and the bound B with B' = -rate B + offset.
 class ClaimedIntegration final : public Integration {
  public:
-  ClaimedIntegration(const Integration& method, const LyapunovClaim& claim) : Integration(method) {
+  ClaimedIntegration(const Integration& method, const LyapunovClaim& claim, const Resolution& resolution)
+      : Integration(method),
+        may_jump_barriers_(integrator().tolerance() == 0 && sde().noise().kind != NoiseKind::additive) {
     if (sde().noise().kind == NoiseKind::sampled)
       refuse(
           "an energy's generator needs a diffusion, which mini-batch noise does not have; check it along a "
@@ -25,9 +29,16 @@ class ClaimedIntegration final : public Integration {
     values_ =
         Program({claim.energy, derivative(claim.energy, time_input()), slope, claim.rate, claim.offset});
     slope_ = Program({slope});
-    rounding_ =
-        Program({rounding_error(claim.energy), rounding_error(derivative(claim.energy, time_input()) + slope +
-                                                              claim.rate * claim.energy - claim.offset)});
+    rounding_ = Program({resolution.error_of(claim.energy),
+                         resolution.error_of(derivative(claim.energy, time_input()) + slope +
+                                             claim.rate * claim.energy - claim.offset)});
+    if (const auto* typed = dynamic_cast<const FormulaSde*>(&sde())) {
+      const SdeFormulas& formulas = typed->formulas();
+      std::vector<Expression> errors;
+      for (std::size_t k = 0; k < formulas.drift.size(); ++k)
+        errors.push_back(resolution.error_of(formulas.drift[k]).spread_to(formulas.variables[k]->components));
+      drift_error_ = Program(errors);
+    }
     if (sde().noise().kind != NoiseKind::none)
       bend_ = Program({derivative(slope, claim.variables, direction)});
   }
@@ -43,6 +54,7 @@ class ClaimedIntegration final : public Integration {
     Integration::start(t0, width, state);
     state.tiles.emplace_back(Tile::Zero(width, sum_columns));
     state.tiles.emplace_back(width, rate_columns);
+    state.tiles.emplace_back(Tile::Zero(width, may_jump_barriers_ ? state.tiles[0].cols() : 0));
     rates(0, t0, state, state.tiles[rates_tile]);
     for (const Sum sum : {explained, bound, discounted})
       state.tiles[sums_tile].col(sum) = state.tiles[rates_tile].col(energy);
@@ -56,9 +68,13 @@ class ClaimedIntegration final : public Integration {
     sde().diffuse(step.time, state.tiles[0], step.noise, kick);
     slope_.run({step.time, 0}, {state.tiles[0], kick}, noise);
     Scratch integral(last);
-    advance_with_integral(
-        *this, step, state, [&](double t, TileOut out) { rates(step.number, t, state, out); }, last,
-        integral);
+    TileOut before = kick;
+    if (may_jump_barriers_) before = state.tiles[0];
+    const auto rates_then = [&](double t, TileOut out) {
+      if (may_jump_barriers_) track_barriers(sde(), step, before, state.tiles[0], state.tiles[beyond_tile]);
+      rates(step.number, t, state, out);
+    };
+    advance_with_integral(*this, step, state, rates_then, last, integral);
 
     Lanes decay = -integral.col(rate);
     tile_math::exp(decay, decay);
@@ -89,13 +105,13 @@ class ClaimedIntegration final : public Integration {
     put(sums.col(flux));
     Scratch errors(sums.rows(), 2);
     rounding_.run({t, 0}, {state.tiles[0], state.tiles[0]}, errors);
-    put(rounding_margin * errors.col(0) +
+    put(finite_or_zero(errors.col(0)) +
         std::max(1e-12, 100 * integrator().tolerance()) *
             (last.col(energy).abs() + sums.col(explained).abs() + sums.col(flux)));
   }
 
  private:
-  enum TileIndex : std::uint8_t { sums_tile = 1, rates_tile };
+  enum TileIndex : std::uint8_t { sums_tile = 1, rates_tile, beyond_tile };
   enum Sum : std::uint8_t { explained, martingale, flux, bound, discounted, sum_columns };
   enum Rate : std::uint8_t { energy, generator, excess, rate, offset, magnitude, rate_columns };
 
@@ -130,8 +146,12 @@ class ClaimedIntegration final : public Integration {
     if ((rates.col(excess) <= tolerance).all()) return;
     Scratch errors(x.rows(), 2);
     rounding_.run({t, 0}, {x, drift}, errors);
-    tolerance += rounding_margin * errors.col(1);
+    tolerance += finite_or_zero(errors.col(1));
     // The drift need not be a formula, so its own rounding is seen by shaking the state's last digits.
+    // Where it is one, that also tells what cancels inside it.
+    Scratch drift_error(x);
+    drift_error.setZero();
+    if (drift_error_) drift_error_->run({t, 0}, {x}, drift_error);
     RandomStreams stream(0, state.first_path, x.rows(), Purpose::probing);
     Scratch shaken(x);
     Scratch change(x);
@@ -140,27 +160,33 @@ class ClaimedIntegration final : public Integration {
       stream.normals(shaken, rounding_margin * epsilon);
       shaken = x * (1 + shaken);
       sde().drift(t, shaken, change);
-      change -= drift;
+      stream.normals(shaken);
+      change += shaken * drift_error.isFinite().select(drift_error, 0.0) - drift;
       slope_.run({t, 0}, {x, change}, term);
-      tolerance += term.abs();
+      tolerance += finite_or_zero(term.abs());
     }
+    const Lanes reachable = (state.tiles[beyond_tile] == 0).rowwise().all().cast<double>();
+    tolerance = (reachable > 0).select(tolerance, infinity);
     state.note(incident::claim_fails, step, t, rates.col(excess), tolerance, x);
-    const Lanes undefined =
-        (rates.col(excess).isNaN() && x.isFinite().rowwise().all() && x.abs().rowwise().maxCoeff() < 1e30)
-            .cast<double>();
+    const Lanes undefined = reachable * (rates.col(excess).isNaN() && x.isFinite().rowwise().all() &&
+                                         x.abs().rowwise().maxCoeff() < 1e30)
+                                            .cast<double>();
     state.note(incident::claim_undefined, step, t, undefined, Lanes::Zero(x.rows()), x);
   }
 
+  bool may_jump_barriers_;
   Program values_;
   Program slope_;
   Program rounding_;  // of V, and of the claim's two sides
   Program bend_;
+  std::optional<Program> drift_error_;
 };
 
 }  // namespace
 
-std::shared_ptr<const Method> with_claim(const Integration& method, const LyapunovClaim& claim) {
-  return std::make_shared<ClaimedIntegration>(method, claim);
+std::shared_ptr<const Method> with_claim(const Integration& method, const LyapunovClaim& claim,
+                                         const Resolution& resolution) {
+  return std::make_shared<ClaimedIntegration>(method, claim, resolution);
 }
 
 std::string described_state(const std::vector<std::string>& names, const Vector& state) {
@@ -172,6 +198,7 @@ std::string described_state(const std::vector<std::string>& names, const Vector&
 
 Verdict check_claim(const Evidence& evidence, const LyapunovClaim& claim, const Runner& runner) {
   const MethodResults& results = evidence.results;
+  const Statistics& means = evidence.means();
   Check decay{"decay", Status::holds, "LV <= -rate V + offset at every visited state"};
   if (const Incident* fails = results.incident(incident::claim_fails)) {
     decay = {"decay", Status::violated,
@@ -180,26 +207,30 @@ Verdict check_claim(const Evidence& evidence, const LyapunovClaim& claim, const 
                          located(*fails), fails->size, claim.describe(fails->state), fails->paths)};
   } else if (const Incident* undefined = results.incident(incident::claim_undefined)) {
     decay = {"decay", Status::inconclusive,
-             fmt::format("{}: LV has no value at {}; use a V that is smooth there", located(*undefined),
-                         claim.describe(undefined->state))};
+             fmt::format("{}: LV has no value at {}, so V or the equation is undefined or not smooth there",
+                         located(*undefined), claim.describe(undefined->state))};
   }
 
   Check bound{"bound", Status::holds,
               fmt::format("the mean of V stays under its bound; at the end {:.3g} against {:.3g}",
-                          results.last("V").mean, results.last("V_bound").mean)};
-  const auto margin = [&](std::size_t save) {
-    return std::abs(results.at(save, "_bound_error").mean) + results.at(save, "_rounding").mean +
-           1e-9 * results.at(save, "_flux").mean;
+                          means.last("V").mean, means.last("V_bound").mean)};
+  const auto margin = [&](std::size_t k) {
+    return std::abs(means.at(k, "_bound_error").mean) + means.at(k, "_rounding").mean +
+           1e-9 * means.at(k, "_flux").mean;
   };
   if (evidence.is_noisy() && reads(claim.rate, [](Variable v) { return v.tile == 0; })) {
     bound = {"bound", Status::not_applicable, "a rate that depends on the state gives no bound on the mean"};
-  } else if (const auto check = evidence.lacks_paths("bound")) {
+  } else if (const auto check = evidence.doubt("bound", "_slack")) {
     bound = *check;
   } else if (const auto excess = first_excess(evidence, "_slack", margin)) {
     bound = {"bound", Status::violated,
              fmt::format("at t = {:.6g} the mean of V is {:.3g}, above the bound {:.3g} that the claim gives",
-                         evidence.time(excess->save), results.at(excess->save, "V").mean,
-                         results.at(excess->save, "V_bound").mean)};
+                         evidence.time(excess->inspection), means.at(excess->inspection, "V").mean,
+                         means.at(excess->inspection, "V_bound").mean)};
+    // The bound follows from the claim, so only a state at which that fails can break it.
+    if (decay.status != Status::violated)
+      bound = {"bound", Status::inconclusive,
+               bound.detail + ", though the claim failed at no state: that is integration error, or chance"};
   }
   return {
       {integration_balance(evidence, runner), decay, bound}, std::nullopt, control_variate_gain(evidence)};

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <mirrorflow/discretize/mean_tests.hpp>
-#include <mirrorflow/lib/formula/expression.hpp>
+#include <mirrorflow/discretize/resolution.hpp>
 #include <mirrorflow/sde/integrator.hpp>
 
 namespace mirrorflow {
@@ -22,9 +22,6 @@ struct LyapunovClaim {
   };
 };
 
-/// A claim fails only by this many times the bound on its rounding error.
-inline constexpr double rounding_margin = 64;
-
 namespace incident {
 inline const std::string claim_fails = "claim fails";
 inline const std::string claim_undefined = "claim undefined";
@@ -32,7 +29,8 @@ inline const std::string claim_undefined = "claim undefined";
 
 /// The same method, testing the claim at every state that it visits. It adds the quantities V, LV and
 /// V_bound.
-std::shared_ptr<const Method> with_claim(const Integration& method, const LyapunovClaim& claim);
+std::shared_ptr<const Method> with_claim(const Integration& method, const LyapunovClaim& claim,
+                                         const Resolution& resolution);
 
 /// balance, decay and bound.
 Verdict check_claim(const Evidence& evidence, const LyapunovClaim& claim, const Runner& runner);

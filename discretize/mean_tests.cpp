@@ -1,6 +1,7 @@
 #include <mirrorflow/discretize/mean_tests.hpp>
+#include <mirrorflow/sde/formula_sde.hpp>
 #include <mirrorflow/sde/integrator.hpp>
-#include <mirrorflow/sde/substeps.hpp>
+#include <mirrorflow/sde/mirror_flow.hpp>
 
 #include <fmt/core.h>
 
@@ -13,44 +14,105 @@ namespace {
 
 constexpr double false_alarm_rate = 1e-4;
 constexpr int max_refinements = 5;
+/// The reruns of one balance may take this many times the work of the run, or this much: a second or two.
+constexpr double rerun_share = 2;
+constexpr double free_rerun_work = 1e9;
 
 std::vector<Excess> excesses(const Evidence& evidence, const std::string& quantity,
                              const std::function<double(std::size_t)>& margin, bool two_sided) {
-  const std::size_t saves = evidence.plan.saves.size();
-  const double tests = static_cast<double>(saves) * (two_sided ? 2 : 1);
+  const std::size_t times = evidence.plan.inspections.size();
+  const double tests = static_cast<double>(times) * (two_sided ? 2 : 1);
   const double threshold = student_threshold(
       false_alarm_rate / tests,
       std::max(1.0, static_cast<double>(evidence.plan.paths - evidence.results.failed_paths() - 1)));
   std::vector<Excess> found;
-  for (std::size_t save = 0; save < saves; ++save) {
-    const Moments& moments = evidence.results.at(save, quantity);
-    const double allowed = threshold * moments.standard_error() + margin(save);
+  for (std::size_t k = 0; k < times; ++k) {
+    const Moments& moments = evidence.means().at(k, quantity);
+    const double allowed = threshold * moments.standard_error() + margin(k);
     if (moments.count > 0 && (two_sided ? std::abs(moments.mean) : moments.mean) > allowed)
-      found.push_back({save, moments.mean, allowed});
+      found.push_back({k, moments.mean, allowed});
   }
   return found;
 }
 
 std::optional<Excess> balance_excess(const Evidence& evidence, double share, bool last = false) {
-  const MethodResults& results = evidence.results;
+  const Statistics& means = evidence.means();
   const std::vector<Excess> all = excesses(
       evidence, "_remainder",
-      [&](std::size_t save) {
-        return share * results.at(save, "_flux").mean + results.at(save, "_rounding").mean;
-      },
-      true);
+      [&](std::size_t k) { return share * means.at(k, "_flux").mean + means.at(k, "_rounding").mean; }, true);
   if (all.empty()) return std::nullopt;
   return last ? all.back() : all.front();
 }
 
+/// In operations on one number, roughly. An error-controlled solver takes at least one step a substep.
+double work_of(const Plan& plan, const Entry& entry) {
+  const Sde& sde = entry.method->sde();
+  const auto size = static_cast<double>(sde.initial_state().size());
+  double substep = 8 * (size + static_cast<double>(sde.noise().drivers));
+  if (const Problem* problem = problem_of(sde)) {
+    const Objective& objective = problem->objective();
+    const FiniteSum* data = objective.is_quadratic() ? nullptr : objective.finite_sum();
+    const Index rows = data != nullptr ? data->rows() : objective.is_dense() ? problem->dimension() : 0;
+    substep += static_cast<double>(rows * problem->dimension());
+  }
+  constexpr double lanes_of_overhead = 16;
+  return std::ldexp(static_cast<double>(plan.grid.steps), entry.level) * substep *
+         (static_cast<double>(plan.paths) + lanes_of_overhead);
+}
+
 }  // namespace
 
-std::optional<Check> Evidence::lacks_paths(const std::string& check_name) const {
-  if (!is_noisy() || plan.paths >= least_paths_for_means) return std::nullopt;
+bool Evidence::has_fixed_steps() const {
+  const auto* integration = dynamic_cast<const Integration*>(entry.method.get());
+  return integration != nullptr && integration->integrator().tolerance() == 0;
+}
+
+bool Evidence::solver_lost_paths() const {
+  const Incident* unsolved = results.incident(incident::unsolved);
+  return results.failed_paths() > 0 && (entry.method->is_continuous() ||
+                                        (unsolved != nullptr && unsolved->paths >= results.failed_paths()));
+}
+
+std::optional<Check> Evidence::numerical_doubt(const std::string& check_name,
+                                               const std::string& quantity) const {
+  const auto unsure = [&](std::string reason) {
+    return Check{check_name, Status::inconclusive, std::move(reason)};
+  };
+  if (solver_lost_paths()) return unsure("paths failed, so the means leave some out");
+  if (!settled)
+    return unsure(
+        "the means did not settle within the substeps that were tried, so their step error is unknown");
+  if (results.failed_paths() == plan.paths) return unsure("no path reached the end");
+  for (std::size_t k = 0; k < plan.inspections.size(); ++k) {
+    const Index missing = plan.paths - results.failed_paths() - std::llround(means().at(k, quantity).count);
+    if (missing > 0)
+      return unsure(fmt::format("by t = {:.6g} its terms have no finite value on {} of {} paths", time(k),
+                                missing, plan.paths));
+  }
+  return std::nullopt;
+}
+
+std::optional<Check> Evidence::doubt(const std::string& check_name, const std::string& quantity) const {
+  if (!is_noisy() || plan.paths >= least_paths_for_means) return numerical_doubt(check_name, quantity);
   return Check{
       check_name, Status::inconclusive,
       fmt::format("this is a claim about a mean, and {} paths are too few; run {} or more, such as 256",
                   plan.paths, least_paths_for_means)};
+}
+
+Plan Evidence::rerun(int level, std::size_t last_inspection) const {
+  Plan again = plan;
+  again.entries = {{entry.name, entry.method, level}};
+  // What is derived at an inspection names its entry by number, and is left out.
+  again.entries[0].inspection.grouped = entry.inspection.grouped;
+  again.inspections.resize(last_inspection + 1);
+  const Index steps = std::max<Index>(again.inspections.back().step, 1);
+  again.grid = {plan.grid.start, plan.grid.step_size, steps, plan.grid.time(steps)};
+  again.saves = {again.inspections.back()};
+  again.keep_paths = 0;
+  again.quantiles = false;
+  if (again.increments) again.increments = Matrix(again.increments->topRows(steps));
+  return again;
 }
 
 std::optional<Excess> first_excess(const Evidence& evidence, const std::string& quantity,
@@ -60,33 +122,29 @@ std::optional<Excess> first_excess(const Evidence& evidence, const std::string& 
 }
 
 Check integration_balance(const Evidence& evidence, const Runner& runner) {
-  if (const auto check = evidence.lacks_paths("balance")) return *check;
-  if (evidence.results.failed_paths() > 0)
-    return {"balance", Status::inconclusive, "paths failed, so the means leave some out"};
-  const auto* integration = dynamic_cast<const Integration*>(evidence.entry.method.get());
-  const double share = integration != nullptr && integration->integrator().tolerance() > 0 ? 1e-4 : 1e-2;
+  if (const auto check = evidence.doubt("balance", "_remainder")) return *check;
+  const double share = evidence.has_fixed_steps() ? 1e-2 : 1e-4;
   const std::string closes = fmt::format("closes within {}{:g}% of the ledger's terms",
                                          evidence.is_noisy() ? "sampling error and " : "", 100 * share);
   std::optional<Excess> excess = balance_excess(evidence, share);
   if (!excess) return {"balance", Status::holds, closes};
 
-  Plan finer = evidence.plan;
-  finer.entries = {{evidence.entry.name, evidence.entry.method, evidence.entry.level}};
-  // The error is usually largest on the first steps, so the reruns end at the last saved time that shows it.
-  finer.saves.resize(balance_excess(evidence, share, true).value_or(*excess).save + 1);
-  const Index steps = std::min(finer.grid.steps, finer.saves.back().step + 1);
-  finer.grid = {finer.grid.start, finer.grid.step_size, steps, finer.grid.time(steps)};
-  finer.keep_paths = 0;
-  finer.quantiles = false;
-  if (finer.increments) finer.increments = Matrix(finer.increments->topRows(steps));
-  int& level = finer.entries[0].level;
+  // The error is usually largest on the first steps, so the reruns end at the last time that shows it.
+  const std::size_t last = balance_excess(evidence, share, true).value_or(*excess).inspection;
+  double budget = std::max(free_rerun_work, rerun_share * work_of(evidence.plan, evidence.entry));
+  int level = evidence.entry.level;
   int stagnant = 0;
-  for (int round = 0; round < max_refinements && level < max_automatic_level; ++round) {
+  for (int round = 0; round < max_refinements && level < max_level; ++round) {
+    const Plan finer = evidence.rerun(level + 1, last);
+    budget -= work_of(finer, finer.entries[0]);
+    if (budget < 0) break;
     ++level;
     const Results rerun = runner(
         finer, fmt::format("{}: checking the balance with {} substeps", evidence.entry.name, 1 << level));
-    const double ratio = rerun.methods[0].at(excess->save, "_remainder").mean / excess->mean;
-    excess = balance_excess({finer, finer.entries[0], rerun.methods[0]}, share);
+    const Evidence refined{finer, finer.entries[0], rerun.methods[0]};
+    if (const auto check = refined.numerical_doubt("balance", "_remainder")) return *check;
+    const double ratio = refined.means().at(excess->inspection, "_remainder").mean / excess->mean;
+    excess = balance_excess(refined, share);
     if (!excess)
       return {"balance", Status::holds,
               fmt::format("{} with {} substeps; the remainder at {} is integration error", closes, 1 << level,
@@ -97,33 +155,34 @@ Check integration_balance(const Evidence& evidence, const Runner& runner) {
               fmt::format("at t = {:.6g} the mean remainder is {:.3g}, where {:.3g} is allowed, and more "
                           "substeps do not shrink it: the energy's rates do not belong to this equation (is "
                           "the energy twice differentiable?)",
-                          evidence.time(excess->save), excess->mean, excess->allowed)};
+                          evidence.time(excess->inspection), excess->mean, excess->allowed)};
     }
   }
   return {"balance", Status::inconclusive,
           fmt::format("at t = {:.6g} the integration error is still {:.3g} with {} substeps, where {:.3g} is "
-                      "allowed; run a smaller dt or more substeps",
-                      evidence.time(excess->save), excess->mean, 1 << level, excess->allowed)};
+                      "allowed; set method.{}.substeps = {} or more",
+                      evidence.time(excess->inspection), excess->mean, 1 << level, excess->allowed,
+                      evidence.entry.name, 2 << level)};
 }
 
 double control_variate_gain(const Evidence& evidence) {
-  const double controlled = evidence.results.last("_remainder").deviation();
+  const double controlled = evidence.means().last("_remainder").deviation();
   return evidence.is_noisy() && controlled > 0
-             ? evidence.results.last("_uncontrolled").deviation() / controlled
+             ? evidence.means().last("_uncontrolled").deviation() / controlled
              : not_a_number;
 }
 
-double late_slope_of(const SavePoints& saves, const Vector& values) {
-  const double end = saves.back().time;
+double late_slope_of(const SavePoints& times, const Vector& values) {
+  const double end = times.back().time;
   const auto first =
       std::ranges::find_if(
-          saves, [&](const SavePoint& save) { return save.time >= end / 10 * (1 - 1e-9) && save.time > 0; }) -
-      saves.begin();
-  const Index count = std::ssize(saves) - first;
+          times, [&](const SavePoint& save) { return save.time >= end / 10 * (1 - 1e-9) && save.time > 0; }) -
+      times.begin();
+  const Index count = std::ssize(times) - first;
   if (count < 3) return not_a_number;
   const Vector log_times =
-      Vector::NullaryExpr(count, [&](Index k) { return std::log(saves[first + k].time); });
-  // Each time stands for the stretch of log t around it, so the fit does not depend on how the saves are
+      Vector::NullaryExpr(count, [&](Index k) { return std::log(times[first + k].time); });
+  // Each time stands for the stretch of log t around it, so the fit does not depend on how the times are
   // spaced.
   const Vector weights = Vector::NullaryExpr(count, [&](Index k) {
     return log_times[std::min(k + 1, count - 1)] - log_times[std::max<Index>(k - 1, 0)];
@@ -132,12 +191,27 @@ double late_slope_of(const SavePoints& saves, const Vector& values) {
                       weights);
 }
 
-Estimate late_slope(const Evidence& evidence, const std::string& quantity) {
-  const auto& [sums, counts] = evidence.results.groups.at(quantity);
-  Estimate slope =
-      jackknife(sums, counts, [&](const Vector& means) { return late_slope_of(evidence.plan.saves, means); });
+Estimate late_slope(const Evidence& evidence, const std::string& quantity, double floor) {
+  const auto& [sums, counts] = evidence.means().groups.at(quantity);
+  Estimate slope = jackknife(sums, counts, [&](const Vector& means) {
+    return late_slope_of(evidence.plan.inspections, (means.array() < floor).select(floor, means));
+  });
   if (!evidence.is_noisy()) slope.low = slope.high = slope.fitted;
   return slope;
+}
+
+std::string missing_slope(const Evidence& evidence, const std::string& quantity) {
+  const SavePoints& times = evidence.plan.inspections;
+  if (std::isnan(late_slope_of(times, Vector::Ones(std::ssize(times)))))
+    return "a slope needs three or more steps between t1/10 and t1, at positive times";
+  return fmt::format("the mean of {} is not positive throughout t1/10 to t1, so its logarithm has no slope",
+                     quantity);
+}
+
+const Problem* problem_of(const Sde& sde) {
+  if (const auto* flow = dynamic_cast<const MirrorFlow*>(&sde)) return &flow->problem();
+  const auto* typed = dynamic_cast<const FormulaSde*>(&sde);
+  return typed == nullptr ? nullptr : typed->formulas().problem.get();
 }
 
 std::string located(const Incident& incident) {

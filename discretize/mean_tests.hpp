@@ -10,41 +10,57 @@ namespace mirrorflow {
 /// Means need this many paths before Student's t describes them well enough.
 inline constexpr Index least_paths_for_means = 16;
 
-/// One method's results, with what its checks need to know of the run.
+/// One method's results, with what its checks need to know of the run. They read no saved time.
 struct Evidence {
   const Plan& plan;
   const Entry& entry;
   const MethodResults& results;
+  bool settled = true;  ///< false if no number of substeps was found that makes the means right
 
+  const Statistics& means() const { return results.inspected; }
+  double time(std::size_t inspection) const { return plan.inspections[inspection].time; }
   bool is_noisy() const { return entry.method->sde().noise().kind != NoiseKind::none; }
-  double time(std::size_t save) const { return plan.saves[save].time; }
-  /// The inconclusive check to report if there are too few paths for a mean.
-  std::optional<Check> lacks_paths(const std::string& check_name) const;
+  /// Whether it is an integrator whose error only more substeps control.
+  bool has_fixed_steps() const;
+  /// Whether paths failed, and all of them through an integrator or an implicit solve.
+  bool solver_lost_paths() const;
+  /// The inconclusive check to report if the run's numerics leave the means of `quantity` in doubt.
+  std::optional<Check> numerical_doubt(const std::string& check_name, const std::string& quantity) const;
+  /// The same, or if there are too few paths for a mean.
+  std::optional<Check> doubt(const std::string& check_name, const std::string& quantity) const;
+  /// This entry alone, with 2^level substeps, up to this inspection.
+  Plan rerun(int level, std::size_t last_inspection) const;
 };
 
 struct Excess {
-  std::size_t save;
+  std::size_t inspection;
   double mean;
   double allowed;
 };
 
-/// The first saved time at which the mean of `quantity` is above margin(save) by more than sampling explains.
-/// The chance of a false alarm over all saved times is set to 1 in 10,000.
+/// The first inspection at which the mean of `quantity` is above its margin by more than sampling explains.
+/// The chance of a false alarm over all of them is set to 1 in 10,000.
 std::optional<Excess> first_excess(const Evidence& evidence, const std::string& quantity,
                                    const std::function<double(std::size_t)>& margin);
 
 /// Whether the mean of `_remainder` is integration error. If it is above 1% of `_flux`, reruns with more
-/// substeps tell an error that shrinks from a ledger that is wrong.
+/// substeps tell an error that shrinks from a ledger that is wrong. Their counted work is bounded.
 Check integration_balance(const Evidence& evidence, const Runner& runner);
 
 /// The factor by which subtracting the martingale cut the final standard error.
 double control_variate_gain(const Evidence& evidence);
 
-/// The slope of log value against log t over [t1/10, t1]; NaN with fewer than three saved times there.
-double late_slope_of(const SavePoints& saves, const Vector& values);
+/// The slope of log value against log t over [t1/10, t1]; NaN with fewer than three times there.
+double late_slope_of(const SavePoints& times, const Vector& values);
 
-/// The same for the means of a grouped quantity, with its interval.
-Estimate late_slope(const Evidence& evidence, const std::string& quantity);
+/// The same for the means of a grouped quantity, with its interval. Means under `floor` count as that.
+Estimate late_slope(const Evidence& evidence, const std::string& quantity, double floor = 0);
+
+/// Why late_slope() gave no interval.
+std::string missing_slope(const Evidence& evidence, const std::string& quantity);
+
+/// The problem that an equation is about, if any.
+const Problem* problem_of(const Sde& sde);
 
 /// "path 3 at t = 1.5 (step 12)".
 std::string located(const Incident& incident);

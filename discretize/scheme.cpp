@@ -35,8 +35,7 @@ void Discretization::start(double t0, Index width, MethodState& state) const {
 }
 
 void Discretization::advance(const Step& step, MethodState& state) const {
-  SchemeStep moves(*flow_, step, state);
-  scheme_->advance(moves);
+  SchemeStep(*flow_, step, state).take(*scheme_);
 }
 
 Outputs Discretization::outputs() const {

@@ -34,6 +34,8 @@ class Scheme {
   virtual bool fits_ledger() const { return true; }
   /// False if it leaves y alone, and so has no energy.
   virtual bool moves_dual() const { return true; }
+  /// True if it changes the state only through the moves of SchemeStep, which may then take short cuts.
+  virtual bool uses_only_moves() const { return false; }
 };
 
 std::shared_ptr<const Scheme> implicit_scheme();

@@ -11,7 +11,8 @@ namespace {
 
 class LedgeredScheme final : public Discretization {
  public:
-  explicit LedgeredScheme(const Discretization& method) : Discretization(method), ledger_(flow()) {}
+  LedgeredScheme(const Discretization& method, const Resolution& resolution)
+      : Discretization(method), ledger_(flow(), resolution) {}
 
   Outputs outputs() const override {
     Outputs names = Discretization::outputs();
@@ -39,7 +40,7 @@ class LedgeredScheme final : public Discretization {
     Scratch w(moves.w);
     before = state.tiles[point_and_dual_tile];
     w = moves.w;
-    scheme().advance(moves);
+    moves.take(scheme());
     const Index d = flow().dimension();
     Scratch terms(state.tiles.back());
     const bool is_theorem = work_out(moves, before.columns(0, d), {w, before.columns(d, d)}, terms);
@@ -70,7 +71,7 @@ class LedgeredScheme final : public Discretization {
       sum[2] += g * (at - next_w) + e * (w - next_w);
       sum[3] += e * (best - w);
       sum[4] += next_y * next_y + reach * (e * e + g * g);
-      sum[5] += next_w * next_w;
+      sum[5] += next_w * next_w + from * from;
     };
     const auto dots =
         fold_components<6>({}, update, exact, noise, p, x, old.primal, moves.w, moves.y, problem.optimum());
@@ -148,8 +149,8 @@ class LedgeredScheme final : public Discretization {
 
 }  // namespace
 
-std::shared_ptr<const Method> with_ledger(const Discretization& method) {
-  return std::make_shared<LedgeredScheme>(method);
+std::shared_ptr<const Method> with_ledger(const Discretization& method, const Resolution& resolution) {
+  return std::make_shared<LedgeredScheme>(method, resolution);
 }
 
 }  // namespace mirrorflow

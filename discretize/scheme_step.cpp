@@ -1,4 +1,4 @@
-#include <mirrorflow/discretize/scheme_step.hpp>
+#include <mirrorflow/discretize/scheme.hpp>
 
 #include <utility>
 
@@ -31,7 +31,25 @@ SchemeStep::SchemeStep(const MirrorFlow& owner, const Step& current, MethodState
       point_dual_(state.tiles[point_dual_tile]),
       query_dual_(state.tiles[query_dual_tile]) {}
 
+void SchemeStep::take(const Scheme& scheme) {
+  by_hand_ = !scheme.uses_only_moves();
+  may_write_dual_ = by_hand_ && scheme.moves_dual();
+  scheme.advance(*this);
+  // A scheme that makes no move at all keeps the whole state itself.
+  if (has_moved_) follow_dual();
+}
+
+void SchemeStep::follow_dual() {
+  if (may_write_dual_) flow.geometry().to_primal(y, w);
+}
+
+void SchemeStep::ask_at_mix() {
+  follow_dual();
+  ask_at_mix({w, y}, p);
+}
+
 void SchemeStep::mix_query(Mirrored trial) {
+  has_moved_ = true;
   state.numbers[0] = 0;
   query_is_mix_ = flow.definition().accelerated;
   if (query_is_mix_) {
@@ -54,7 +72,7 @@ void SchemeStep::ask_at_mix(Mirrored trial, TileIn noise_point) {
 }
 
 void SchemeStep::mix_point_and_ask() {
-  if (!flow.definition().accelerated || query_dual_.cols() > 0) {
+  if (by_hand_ || !flow.definition().accelerated || query_dual_.cols() > 0) {
     ask_at_mix();
     return mix_point();
   }
@@ -66,6 +84,7 @@ void SchemeStep::mix_point_and_ask() {
 }
 
 void SchemeStep::ask_at(TileIn point) {
+  has_moved_ = true;
   p = point;
   note_query(false);
   flow.noisy_gradient(step, p, p, gradient);
@@ -102,8 +121,9 @@ void SchemeStep::dual_step() {
 }
 
 void SchemeStep::mix_point() {
+  follow_dual();
   point_is_query_ = query_is_mix_;
-  if (query_is_mix_) {
+  if (query_is_mix_ && !by_hand_) {
     x = p;
     if (point_dual_.cols() > 0) point_dual_ = query_dual();
   } else if (point_dual_.cols() > 0) {

@@ -32,7 +32,10 @@ enum SchemeTile : std::uint8_t {
   scheme_tiles
 };
 
+class Scheme;
+
 /// One step of a scheme on one tile: the state, and the moves that schemes are made of. All work in place.
+/// Before, between and after its moves a scheme may write to x and y, and w then follows y.
 class SchemeStep {
  public:
   SchemeStep(const MirrorFlow& owner, const Step& current, MethodState& method_state);
@@ -47,8 +50,11 @@ class SchemeStep {
   TileOut p;         ///< room for the query point
   TileOut gradient;  ///< G, the noisy gradient there
 
+  /// Lets the scheme make its step.
+  void take(const Scheme& scheme);
+
   /// p = (1 - theta) x + theta w (or w itself, in a flow that asks at w), and G = G(p).
-  void ask_at_mix() { ask_at_mix({w, y}, p); }
+  void ask_at_mix();
   /// The same for a trial value of w, with sigma taken at `noise_point`.
   void ask_at_mix(Mirrored trial, TileIn noise_point);
   /// Its first half: p alone.
@@ -76,18 +82,23 @@ class SchemeStep {
   static bool query_is_kept_in_point(const MethodState& of) { return of.numbers[0] != 0; }
   /// grad h(p). Only where mu > 0 or the scheme says that it needs it.
   TileIn query_dual() const;
-  bool point_is_query() const { return point_is_query_; }
+  bool point_is_query() const { return point_is_query_ && (!by_hand_ || (x == query()).all()); }
   bool noise_was_at_query() const { return noise_was_at_query_; }
 
   /// How far a solver left y from its equation; zero for explicit schemes.
   Lanes dual_error;
 
  private:
+  void follow_dual();
+
   TileOut point_dual_;  // these two have no columns where they are not needed
   TileOut query_dual_;
   mutable bool query_dual_is_owed_ = false;  // p tells it, so it waits until someone asks
   bool query_is_mix_ = false;                // of the current x and w
   bool point_is_query_ = false;
+  bool by_hand_ = false;  // the scheme may write to the state, so what a move left may be gone
+  bool may_write_dual_ = false;
+  bool has_moved_ = false;
   bool noise_was_at_query_ = true;
 };
 

@@ -11,10 +11,10 @@ namespace {
 
 class LedgeredIntegration final : public Integration {
  public:
-  LedgeredIntegration(const Integration& method, const MirrorFlow& flow)
+  LedgeredIntegration(const Integration& method, const MirrorFlow& flow, const Resolution& resolution)
       : Integration(method),
         flow_(flow),
-        ledger_(flow),
+        ledger_(flow, resolution),
         precision_(std::max(256 * epsilon, integrator().tolerance())) {}
 
   Outputs outputs() const override {
@@ -117,17 +117,21 @@ class LedgeredIntegration final : public Integration {
 
     const auto update = [](auto& sum, auto g, auto p, auto point, auto w, auto y, auto best) {
       sum[0] += g * (best - p);
-      sum[1] += g * (point - p);
-      sum[2] += y * y;
-      sum[3] += w * w;
+      sum[1] += y * y;
+      sum[2] += w * w + point * point;
     };
     const auto dots =
-        fold_components<4>({}, update, gradient, query, x, dual.primal, dual.dual, problem.optimum());
+        fold_components<3>({}, update, gradient, query, x, dual.primal, dual.dual, problem.optimum());
     const Lanes query_gap = problem.gap(query, gradient);
     const Lanes to_optimum = -query_gap - dots[0];
     Lanes strong = to_optimum;
-    Lanes rest =
-        definition.accelerated ? Lanes(Lanes::Zero(x.rows())) : Lanes(problem.gap(x) - query_gap - dots[1]);
+    Lanes rest = Lanes::Zero(x.rows());
+    if (!definition.accelerated) {
+      // D_f(w, X), which needs the gradient at X and not the flow's own at w.
+      problem.objective().gradient(x, gradient);
+      const auto along = [](auto g, auto w, auto point) { return g * (w - point); };
+      rest = query_gap - problem.gap(x, gradient) - sum_components(along, gradient, query, x);
+    }
     const Lanes convexity = to_optimum.min(rest);
     if (definition.mu > 0) {
       strong -= definition.mu * problem.coupling({query, query_dual});
@@ -135,7 +139,7 @@ class LedgeredIntegration final : public Integration {
     }
     const double stiffness = now.stiffness(definition.mu);
     const double slope = now.weight_slope / scale.weight;
-    const Lanes tolerance = ledger_.tolerance(precision_, stiffness / now.weight, query, dots[2], dots[3]);
+    const Lanes tolerance = ledger_.tolerance(precision_, stiffness / now.weight, query, dots[1], dots[2]);
     Ledger::note_causes(step, convexity, strong, tolerance, state);
 
     out.col(dissipation_rate) = slope * (strong + rest);
@@ -157,8 +161,9 @@ class LedgeredIntegration final : public Integration {
 
 }  // namespace
 
-std::shared_ptr<const Method> with_ledger(const Integration& method, const MirrorFlow& flow) {
-  return std::make_shared<LedgeredIntegration>(method, flow);
+std::shared_ptr<const Method> with_ledger(const Integration& method, const MirrorFlow& flow,
+                                          const Resolution& resolution) {
+  return std::make_shared<LedgeredIntegration>(method, flow, resolution);
 }
 
 }  // namespace mirrorflow

@@ -10,7 +10,7 @@ struct Claims {
   std::map<std::string, LyapunovClaim> energies{};
   /// The mean gap (without one, the mean of V) falls at least like t to this power.
   std::optional<double> exponent{};
-  /// The entries whose automatic substeps reached their cap.
+  /// The entries whose means did not settle under automatic substeps.
   std::vector<std::string> unsettled{};
 };
 
@@ -23,7 +23,8 @@ struct Verification {
   Status status() const;
 };
 
-/// Runs the plan with an energy ledger on each method that has one, and judges it.
+/// Runs the plan with an energy ledger on each method that has one, and judges it. The checks look at
+/// steps that depend only on the grid, so the plan's saves change no verdict.
 Verification verify(Plan plan, const Claims& claims = {}, const Runner& runner = plain_runner);
 
 }  // namespace mirrorflow

@@ -50,6 +50,17 @@ bool Geometry::contains(const Vector& x) const {
   return y.allFinite() && (primal_of(y) - x).norm() <= 1e-12 * x.norm();
 }
 
+Lanes Geometry::distance_outside(TileIn x) const {
+  Scratch dual(x);
+  Scratch back(x);
+  to_dual(x, dual);
+  to_primal(dual, back);
+  const Lanes distance = squared_distance(back, x).sqrt();
+  // A point without a dual is outside, unless it only rounded onto the edge, where the dual is infinite.
+  return (distance.isNaN() && dual.isNaN().rowwise().any() && x.isFinite().rowwise().all())
+      .select(infinity, distance);
+}
+
 double Geometry::optimality_residual(const Vector& x, const Vector& gradient, double smoothness) const {
   return smoothness * (x - primal_of(dual_of(x) - gradient / smoothness)).norm();
 }

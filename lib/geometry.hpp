@@ -76,6 +76,8 @@ class Geometry {
   /// Refuses a start that is not a point of the set where h is differentiable.
   virtual void check_start(const Vector& x) const;
   virtual bool contains(const Vector& x) const;
+  /// For each lane, about how far x is from the set.
+  virtual Lanes distance_outside(TileIn x) const;
 
   /// The minimiser over the set of a strictly convex model centred in the set, if there is a direct method.
   virtual std::optional<Vector> minimize(const QuadraticModel& /*model*/) const { return std::nullopt; }

@@ -16,18 +16,17 @@ const Plan& checked(const Plan& plan) {
 }  // namespace
 
 Ensemble::Ensemble(const Plan& plan, Index share, Index shares)
-    : layout_(checked(plan)), tile_count_(plan.tile_count()), shares_(shares), next_tile_(share) {
+    : layout_(checked(plan)),
+      tile_count_(plan.tile_count()),
+      open_tiles_(plan.open_tiles()),
+      shares_(shares),
+      next_tile_(share) {
   results_.methods.resize(plan.entries.size());
 }
 
 std::vector<TileRun> Ensemble::run_round() {
-  // Many tiles a round keep the threads busy to its end, unless their statistics are large.
-  std::size_t statistics = 0;
-  for (const Layout::Part& part : layout_.parts)
-    statistics += part.quantity_names.size() * layout_.plan.saves.size();
   const auto threads = static_cast<std::size_t>(thread_count());
-  const auto window = static_cast<Index>(threads * std::clamp<std::size_t>(8192 / statistics, 2, 64));
-  for (; next_tile_ < std::min(tile_count_, merged_tiles_ + window * shares_); next_tile_ += shares_) {
+  for (; next_tile_ < std::min(tile_count_, merged_tiles_ + open_tiles_ * shares_); next_tile_ += shares_) {
     auto earlier = resumed_.extract(next_tile_);
     running_.push_back(earlier ? std::move(earlier.mapped()) : TileRun(next_tile_));
   }
@@ -66,12 +65,10 @@ void Ensemble::merge_next(std::vector<MethodResults>& tile) {
       total.samples.conservativeResizeLike(Matrix::Zero(layout_.sampled_paths, total.samples.cols()));
       continue;
     }
-    for (std::size_t k = 0; k < part.moments.size(); ++k) total.moments[k].merge(part.moments[k]);
+    total.merge(part);
+    total.inspected.merge(part.inspected);
     if (part.samples.rows() > 0)
       total.samples.middleRows(merged_tiles_ * layout_.width, part.samples.rows()) = part.samples;
-    for (auto& [name, group] : part.groups) {
-      for (int k = 0; k < 2; ++k) total.groups[name][k] += group[k];
-    }
     std::ranges::move(part.kept, std::back_inserter(total.kept));
     for (const auto& [kind, incident] : part.incidents) total.incidents[kind].merge(incident);
     total.seconds += part.seconds;
@@ -112,6 +109,7 @@ Results Ensemble::finish() {
     results.name = plan.entries[m].name;
     results.state_names = layout_.parts[m].outputs.state;
     results.quantity_names = layout_.parts[m].quantity_names;
+    results.inspected.quantity_names = layout_.parts[m].inspected_names;
     results.gradient_calls /= static_cast<double>(plan.paths);
     if (!plan.quantiles) continue;
     results.bands.resize(results.moments.size());

@@ -44,6 +44,7 @@ class Ensemble {
 
   Layout layout_;
   Index tile_count_;
+  Index open_tiles_;
   Index shares_;
   Index next_tile_;
   Index merged_tiles_ = 0;

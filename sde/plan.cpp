@@ -13,8 +13,19 @@ Index rounded_up(Index value, Index unit) { return (value + unit - 1) / unit * u
 
 double quantity_count(const Plan& plan) {
   std::size_t count = 0;
-  for (const Entry& entry : plan.entries) count += entry.quantity_names().size();
+  for (const Entry& entry : plan.entries) count += plan.saved_names(entry).size();
   return static_cast<double>(count);
+}
+
+std::vector<std::string> with_derived(std::vector<std::string> names,
+                                      const std::vector<DerivedQuantity>& derived) {
+  for (const DerivedQuantity& quantity : derived) names.push_back(quantity.name);
+  return names;
+}
+
+/// The numbers in the moments and the groups' sums of one tile.
+double statistics_size(std::size_t times, std::size_t quantities, std::size_t grouped) {
+  return static_cast<double>(times) * static_cast<double>(3 * quantities + 2 * path_groups * grouped);
 }
 
 void check_entry(const Plan& plan, const Entry& entry) {
@@ -38,9 +49,24 @@ void check_entry(const Plan& plan, const Entry& entry) {
 }  // namespace
 
 std::vector<std::string> Entry::quantity_names() const {
-  std::vector<std::string> names = method->outputs().quantities;
-  for (const DerivedQuantity& quantity : derived) names.push_back(quantity.name);
-  return names;
+  return with_derived(method->outputs().quantities, derived);
+}
+
+std::vector<std::string> Entry::inspected_names() const {
+  return with_derived(method->outputs().quantities, inspection.derived);
+}
+
+std::vector<std::string> Plan::saved_names(const Entry& entry) const {
+  std::vector<std::string> names = entry.method->outputs().quantities;
+  while (!inspections.empty() && !names.empty() && names.back().starts_with('_')) names.pop_back();
+  return with_derived(std::move(names), entry.derived);
+}
+
+Index Plan::open_tiles() const {
+  // Many tiles a round keep the threads busy to its end, unless their statistics are large.
+  const double statistics = quantity_count(*this) * static_cast<double>(saves.size() + inspections.size());
+  const double each = statistics > 1e5 ? 1 : std::clamp(8192 / statistics, 2.0, 64.0);
+  return thread_count() * static_cast<Index>(each);
 }
 
 Index Plan::tile_width() const {
@@ -61,14 +87,30 @@ Index Plan::sampled_paths() const {
       std::min(paths, enough));
 }
 
+double Plan::result_memory() const {
+  // A checkpoint copies them, and writes the copy to a buffer that grows by doubling.
+  constexpr double copies = 4;
+  double tile = 0;
+  double kept_columns = 0;
+  for (const Entry& entry : entries) {
+    const std::size_t quantities = saved_names(entry).size();
+    tile +=
+        statistics_size(saves.size(), quantities, entry.grouped.size()) +
+        statistics_size(inspections.size(), entry.inspected_names().size(), entry.inspection.grouped.size());
+    kept_columns += static_cast<double>(entry.method->outputs().state.size() + quantities);
+  }
+  const double per_save = kept_columns * static_cast<double>(std::min(keep_paths, paths)) +
+                          2 * quantity_count(*this) * static_cast<double>(sampled_paths());
+  return copies * (static_cast<double>(std::min(tile_count(), open_tiles()) + 1) * tile +
+                   per_save * static_cast<double>(saves.size()));
+}
+
 void Plan::check() const {
   if (entries.empty() || saves.empty()) refuse("a run needs at least one method and one saved time");
   if (paths < 1 || paths > max_paths)
     refuse("the run has {} paths; it must have from 1 to {:g}", paths, 1.0 * max_paths);
   if (increments && paths != 1)
     refuse("given increments are those of one path, but the run has {} paths", paths);
-  double kept_columns = 0;
-  double grouped = 0;
   double working_columns = 0;
   for (const Entry& entry : entries) {
     check_entry(*this, entry);
@@ -76,18 +118,13 @@ void Plan::check() const {
     working_columns +=
         static_cast<double>(6 * sde.initial_state().size() + (entry.level + 3) * sde.noise().drivers) +
         entry.method->extra_memory();
-    kept_columns += static_cast<double>(entry.method->outputs().state.size() + entry.quantity_names().size());
-    grouped += static_cast<double>(entry.grouped.size());
   }
   const double lanes = static_cast<double>(tile_width() * std::min<Index>(tile_count(), thread_count()));
   check_memory(lanes * working_columns, "the state of this run",
                "run fewer methods or --threads, or a smaller problem");
-  const double copies = static_cast<double>(std::min<Index>(tile_count(), 2) + 1);
-  const double per_save = copies * (6 * quantity_count(*this) + 2 * path_groups * grouped) +
-                          2 * kept_columns * static_cast<double>(std::min(keep_paths, paths));
-  check_memory(per_save * static_cast<double>(saves.size()),
+  check_memory(result_memory(),
                fmt::format("saving {} times with {} whole paths", saves.size(), std::min(keep_paths, paths)),
-               "save fewer times, or lower keep_paths");
+               "save fewer times, or lower keep_paths or --threads");
 }
 
 }  // namespace mirrorflow

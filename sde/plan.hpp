@@ -14,18 +14,25 @@ inline constexpr Index max_paths = 1'000'000'000'000;
 /// Paths fall into this many independent groups, by their number, for intervals of fitted slopes.
 inline constexpr Index path_groups = 32;
 
-/// All methods of one tile at a saved time.
+/// All methods of one tile at a saved time, or at an inspection.
 struct Snapshot {
-  std::size_t save = 0;
+  std::size_t save = 0;  ///< the number of that time in its list
   std::function<Tile(std::size_t method)> position;
   const std::vector<Tile>& quantities;  ///< for each method
-  const std::vector<Tile>& previous;    ///< the same at the saved time before; empty tiles at the first
+  const std::vector<Tile>& previous;    ///< the same at the time before; empty tiles at the first
 };
 
 /// A quantity that looks across methods or saved times.
 struct DerivedQuantity {
   std::string name;
   std::function<Lanes(const Snapshot&)> compute;
+};
+
+/// What the checks of a method gather, apart from all that is saved.
+struct Inspection {
+  std::vector<DerivedQuantity> derived{};
+  std::vector<std::string> grouped{};
+  std::function<void(const Step&, MethodState&)> after_step{};  ///< may note incidents
 };
 
 /// A method in a run.
@@ -35,9 +42,12 @@ struct Entry {
   int level = 0;  ///< it takes 2^level substeps a step
   std::vector<DerivedQuantity> derived{};
   std::vector<std::string> grouped{};  ///< quantities that also get sums for each group of paths
+  Inspection inspection{};
 
   /// The method's own, then the derived ones. Names that start with _ serve a check, and are not written.
   std::vector<std::string> quantity_names() const;
+  /// The method's own, then those that its inspection derives.
+  std::vector<std::string> inspected_names() const;
 };
 
 /// What to run. Its results depend on nothing else: not on threads, and not on how the work is sliced.
@@ -51,11 +61,20 @@ struct Plan {
   bool quantiles = true;
   bool padded = true;  ///< whether the last tile is filled up with paths that nobody asked for
   std::optional<Matrix> increments{};  ///< of the single path, a row for each step
+  /// Steps at which MethodResults::inspected is gathered. With any, the saves have no effect on it or on the
+  /// incidents, and leave out a method's last quantities if their names start with _.
+  SavePoints inspections{};
 
   Index tile_width() const;
   Index tile_count() const { return (paths + tile_width() - 1) / tile_width(); }
+  /// The quantities that an entry keeps at the saved times.
+  std::vector<std::string> saved_names(const Entry& entry) const;
+  /// How many tiles of one process may be begun and not yet merged.
+  Index open_tiles() const;
   /// How many of the first paths the quantiles come from.
   Index sampled_paths() const;
+  /// The most numbers that its statistics and kept paths hold at once, with the copies for a checkpoint.
+  double result_memory() const;
   /// Refuses a plan that cannot run, or whose results would not fit in memory.
   void check() const;
 };

@@ -5,14 +5,21 @@
 
 namespace mirrorflow {
 
-Index MethodResults::quantity(std::string_view quantity_name) const {
+Index Statistics::quantity(std::string_view quantity_name) const {
   const auto found = std::ranges::find(quantity_names, quantity_name);
   return found == quantity_names.end() ? -1 : found - quantity_names.begin();
 }
 
-const Moments& MethodResults::at(std::size_t save, std::string_view quantity_name) const {
-  if (!has(quantity_name)) throw std::out_of_range(name + " has no quantity " + std::string(quantity_name));
+const Moments& Statistics::at(std::size_t save, std::string_view quantity_name) const {
+  if (!has(quantity_name)) throw std::out_of_range("no quantity is called " + std::string(quantity_name));
   return moments.at(save * quantity_names.size() + quantity(quantity_name));
+}
+
+void Statistics::merge(const Statistics& other) {
+  for (std::size_t k = 0; k < other.moments.size(); ++k) moments[k].merge(other.moments[k]);
+  for (const auto& [name, group] : other.groups) {
+    for (int k = 0; k < 2; ++k) groups[name][k] += group[k];
+  }
 }
 
 const Incident* MethodResults::incident(std::string_view kind) const {

@@ -5,22 +5,11 @@
 
 namespace mirrorflow {
 
-/// What one method gave on some paths.
-struct MethodResults {
-  std::string name;
-  std::vector<std::string> state_names;
+/// The statistics of one method's quantities at a list of times.
+struct Statistics {
   std::vector<std::string> quantity_names;
-
-  std::vector<Moments> moments;              ///< for each saved time, for each quantity
-  std::vector<std::array<double, 3>> bands;  ///< the 5%, 50% and 95% quantiles, in the same order
-  Matrix samples;                            ///< a row for each of the first paths, until the bands are made
-  std::map<std::string, std::array<Matrix, 2>> groups;  ///< sums and counts: saved times by groups of paths
-  std::vector<Matrix> kept;  ///< for each kept path: state and quantities, by saved time
-  Incidents incidents;
-  double seconds = 0;         ///< in its steps, added over the threads
-  double gradient_calls = 0;  ///< the mean for a path, once the run has ended
-
-  double largest_residual = 0;
+  std::vector<Moments> moments;                         ///< for each time, for each quantity
+  std::map<std::string, std::array<Matrix, 2>> groups;  ///< sums and counts: times by groups of paths
 
   /// -1 if there is none.
   Index quantity(std::string_view quantity_name) const;
@@ -29,6 +18,25 @@ struct MethodResults {
   const Moments& last(std::string_view quantity_name) const {
     return at(moments.size() / quantity_names.size() - 1, quantity_name);
   }
+  /// Adds those of other paths.
+  void merge(const Statistics& other);
+};
+
+/// What one method gave on some paths, with its statistics at the saved times.
+struct MethodResults : Statistics {
+  std::string name;
+  std::vector<std::string> state_names;
+
+  std::vector<std::array<double, 3>> bands;  ///< the 5%, 50% and 95% quantiles, in the order of the moments
+  Matrix samples;                            ///< a row for each of the first paths, until the bands are made
+  std::vector<Matrix> kept;                  ///< for each kept path: state and quantities, by saved time
+  Statistics inspected;                      ///< at the plan's inspections
+  Incidents incidents;
+  double seconds = 0;         ///< in its steps, added over the threads
+  double gradient_calls = 0;  ///< the mean for a path, once the run has ended
+
+  double largest_residual = 0;
+
   /// Null if it never happened.
   const Incident* incident(std::string_view kind) const;
   Index failed_paths() const;
@@ -36,7 +44,7 @@ struct MethodResults {
   template <class Archive>
   void serialize(Archive& archive) {
     archive(name, state_names, quantity_names, moments, bands, samples, groups, kept, incidents, seconds,
-            gradient_calls, largest_residual);
+            gradient_calls, largest_residual, inspected.quantity_names, inspected.moments, inspected.groups);
   }
 };
 

@@ -16,7 +16,8 @@ struct Layout {
   struct Part {
     NoiseRequest noise;
     Outputs outputs;
-    std::vector<std::string> quantity_names;
+    std::vector<std::string> quantity_names;  ///< at the saved times
+    std::vector<std::string> inspected_names;
   };
 
   /// The lanes of the tile of this number.
@@ -46,7 +47,7 @@ class TileRun {
 
   template <class Archive>
   void serialize(Archive& archive) {
-    archive(number_, next_save_, done_, walkers_, previous_, results_);
+    archive(number_, saves_, inspections_, done_, walkers_, results_);
   }
 
  private:
@@ -61,19 +62,43 @@ class TileRun {
     }
   };
 
+  /// How far the run is in a list of times.
+  struct Cursor {
+    std::size_t next = 0;
+    std::vector<Tile> previous;  ///< each method's quantities at the time before
+    std::vector<Tile> current;
+
+    void pass() {
+      previous.swap(current);
+      ++next;
+    }
+
+    template <class Archive>
+    void serialize(Archive& archive) {
+      archive(next, previous);
+    }
+  };
+
   void start(const Layout& layout);
   bool walk_all(const Layout& layout, Index step, Clock::time_point deadline);
   static void walk(const Layout& layout, std::size_t method, Walker& walker, Index until_substep);
   MethodState state_between_steps(const Layout& layout, std::size_t method, const SavePoint& save);
-  void observe(const Layout& layout);
-  void record(const Layout& layout, std::size_t method, const MethodState& state, const Tile& quantities);
+  void measure(const Layout& layout, const SavePoint& time, const std::vector<MethodState>& between,
+               bool may_fail);
+  void derive(const Layout& layout, Cursor& cursor, const std::vector<MethodState>& between);
+  void inspect(const Layout& layout);
+  void save(const Layout& layout, bool is_measured);
+  void keep(const Layout& layout, std::size_t method, const MethodState& state);
+  const MethodState& state_of(std::size_t method, const std::vector<MethodState>& between) const {
+    return between.empty() ? walkers_[method].state : between[method];
+  }
 
   Index number_ = 0;
-  std::size_t next_save_ = 0;
+  Cursor saves_;
+  Cursor inspections_;
   bool done_ = false;
   std::vector<Walker> walkers_;
-  std::vector<Tile> previous_;
-  std::vector<Tile> current_;
+  std::vector<Tile> measured_;  // each method's own quantities
   std::vector<MethodResults> results_;
 };
 

@@ -17,6 +17,8 @@ class Averaged final : public Scheme {
     step.mix_point();
   }
 
+  bool uses_only_moves() const override { return true; }
+
   Allowance allowance(const SchemeStep& step, TileIn noise) const override {
     return accelerated_allowance(step, noise);
   }

@@ -17,6 +17,8 @@ class Hybrid final : public Scheme {
     step.dual_step();
   }
 
+  bool uses_only_moves() const override { return true; }
+
   Allowance allowance(const SchemeStep& step, TileIn /*noise*/) const override {
     return dual_step_allowance(step, step.gradient);
   }

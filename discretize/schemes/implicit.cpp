@@ -20,6 +20,8 @@ class Implicit final : public Scheme {
     step.mix_point();
   }
 
+  bool uses_only_moves() const override { return true; }
+
   Allowance allowance(const SchemeStep& step, TileIn noise) const override {
     return dual_step_allowance(step, noise);
   }

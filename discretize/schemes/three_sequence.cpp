@@ -25,6 +25,8 @@ class ThreeSequence final : public Scheme {
     step.descend_from_query(1 / inverse_step(step));
   }
 
+  bool uses_only_moves() const override { return true; }
+
   Allowance allowance(const SchemeStep& step, TileIn noise) const override {
     Allowance result = accelerated_allowance(step, noise);
     result.is_theorem = result.is_theorem && !own_inverse_step_ && step.flow.geometry().is_projection();

@@ -13,6 +13,12 @@ class ProjectionGeometry : public Geometry {
   void dual_slope(TileIn /*x*/, TileIn direction, TileOut out) const override { out = direction; }
   bool is_projection() const override { return true; }
 
+  Lanes distance_outside(TileIn x) const override {
+    Scratch nearest(x);
+    to_primal(x, nearest);
+    return squared_distance(nearest, x).sqrt();
+  }
+
   Lanes coupling(Mirrored u, Mirrored y) const override { return coupling_of(u.primal, y); }
   Lanes coupling_to(const Vector& u, const Vector& /*u_dual*/, Mirrored y) const override {
     return coupling_of(u, y);

@@ -155,6 +155,12 @@ class Simplex final : public Geometry {
     return x.minCoeff() >= 0 && std::abs(x.sum() - 1) <= 1e-12;
   }
 
+  Lanes distance_outside(TileIn x) const override {
+    const auto update = [](auto& totals, auto v) { totals = {totals[0] + v, at_most(totals[1], v)}; };
+    const auto [sum, least] = fold_components<2>({}, update, x);
+    return (sum - 1).abs() - least;
+  }
+
   std::optional<Vector> minimize(const QuadraticModel& model) const override {
     const Index size = model.centre.size();
     return minimize_over({Vector::Zero(size), Vector::Constant(size, infinity), true}, model);

@@ -1,4 +1,4 @@
-#include "support.hpp"
+#include "verdict_support.hpp"
 #include <mirrorflow/apps/examples.hpp>
 #include <mirrorflow/discretize/ledger.hpp>
 
@@ -6,19 +6,6 @@ namespace mirrorflow::testing {
 namespace {
 
 const std::string all_methods = methods({"reference", "implicit", "hybrid", "three-sequence", "averaged"});
-
-void check_all_hold(const Outcome& outcome) {
-  for (const auto& entry : outcome.verdicts) {
-    for (const Check& check : entry.second.checks)
-      CHECK_MESSAGE(check.status <= Status::holds, entry.first, " ", check.name, ": ", check.detail);
-  }
-  CHECK(outcome.verdicts.size() == outcome.results.methods.size());
-}
-
-void check_violated(const Check& check, const std::vector<std::string>& words) {
-  CHECK_MESSAGE(check.status == Status::violated, check.detail);
-  check_mentions(check.detail, words);
-}
 
 /// Hybrid, with a dual step that is a millionth too long.
 struct Planted final : Scheme {
@@ -54,7 +41,7 @@ TEST_CASE("the rounding of the first energy is no violation") {
     const Outcome outcome = verified(
         fmt::format("[problem]\nsynthetic={{n=50,d={}}}\ngeometry='simplex'\n[noise]\nsigma=1", size),
         {methods({"three-sequence"}), "run.steps=1"});
-    const MethodResults& results = outcome.results.methods[0];
+    const Statistics& results = outcome.results.methods[0].inspected;
     CHECK(results.at(0, "_rounding").mean > 4 * epsilon * results.at(0, "scaled_energy").mean);
     CHECK(results.at(0, "_rounding").mean < 1e-10 * results.at(0, "scaled_energy").mean);
     CHECK(outcome.verdicts.at("three-sequence").status() != Status::violated);
@@ -91,7 +78,8 @@ TEST_CASE("the ledger closes for other kinds of noise" * long_run) {
         Settings{"noise.batch=2", methods({"reference", "implicit", "hybrid", "averaged"})}}) {
     INFO(noise[0]);
     check_all_hold(
-        verified("[problem]\nsynthetic={n=30,d=3}", noise + Settings{"run.steps=300", "run.paths=128"}));
+        verified("[problem]\nsynthetic={n=30,d=3}", noise + Settings{"run.steps=300", "run.paths=128"}),
+        std::vector<std::string>(noise[0] == "noise.batch=2" ? 1 : 0, "implicit bound"));
   }
 }
 

@@ -1,0 +1,16 @@
+#pragma once
+
+// Whether the paths of a run stayed where its other checks mean something, and whose fault it is if not.
+
+#include <mirrorflow/discretize/mean_tests.hpp>
+#include <mirrorflow/lib/problem.hpp>
+
+namespace mirrorflow {
+
+/// Makes the entry note the paths whose point, the first columns of its state, leaves the problem's set.
+void watch_set(Entry& entry, const Problem& problem);
+
+/// `paths`, if any failed or left the set.
+std::optional<Check> check_paths(const Evidence& evidence);
+
+}  // namespace mirrorflow

@@ -1,0 +1,106 @@
+#include <mirrorflow/discretize/resolution.hpp>
+#include <mirrorflow/lib/formula/derivative.hpp>
+#include <mirrorflow/lib/random.hpp>
+
+#include <algorithm>
+#include <unordered_map>
+
+namespace mirrorflow {
+
+namespace {
+
+struct Roughness {
+  double noise;  ///< the scatter of the values
+  double range;
+
+  /// Rounding in proportion to the values stays far below this, and so does a smooth bend.
+  bool is_smooth() const { return noise < 1e-6 * range; }
+};
+
+/// Of f on a short stretch at x* + offset. Fourth differences remove a smooth function and leave its rounding
+/// (as in Moré and Wild's ECnoise); a middle one of them also passes over a kink.
+Roughness roughness_at(const Problem& problem, const Vector& offset) {
+  constexpr Index points = 24;
+  constexpr double spacing = 0.7071e-5;
+  Tile x(points, offset.size());
+  for (Index k = 0; k < points; ++k)
+    x.row(k) = problem.optimum() + (1 - spacing * static_cast<double>(k)) * offset;
+  const Lanes values = problem.objective().value(x);
+  if (!values.allFinite()) return {0, 0};
+  Lanes differences = values;
+  for (Index left = points - 1; left >= points - 4; --left)
+    differences = (differences.tail(left) - differences.head(left)).eval();
+  differences = differences.abs();
+  std::sort(differences.begin(), differences.end());
+  return {differences[differences.size() * 2 / 3] / 8, values.maxCoeff() - values.minCoeff()};
+}
+
+/// What terms that cancel inside f, as in exp(x) - 1 - x, leave in its value near the optimum.
+double hidden_rounding(const Problem& problem) {
+  constexpr int rungs = 20;
+  const Vector way = problem.start() - problem.optimum();
+  // Between the start and the optimum some variables may stand still, so a random direction is tried too.
+  Vector other(way.size());
+  RandomStreams(0, 0, 1, Purpose::probing).normals(into(other));
+  other *= (way.isZero(0) ? 1 : way.norm()) / other.norm();
+  double noise = 0;
+  for (Vector offset : {way, other}) {
+    for (int rung = 0; rung < rungs && roughness_at(problem, offset).range == 0; ++rung) offset *= 4;
+    for (int rung = 0; rung < rungs; ++rung, offset /= 4) {
+      const Roughness found = roughness_at(problem, offset);
+      if (!found.is_smooth()) noise = std::max(noise, found.noise);
+    }
+  }
+  return noise;
+}
+
+/// Zero, but with this error once the margin is applied.
+Expression uncertain_zero(double error, Index components) {
+  const auto zero = [](std::span<const TileIn>, TileOut out) { out.setZero(); };
+  return Expression::call(std::make_shared<TileFunction>(TileFunction{
+                              "zero", components, zero, {}, error / (rounding_margin * epsilon)}),
+                          {});
+}
+
+/// The same formula, with the resolution's errors attached to its vectors, gaps and gradients.
+Expression blurred(const Expression& part, const Resolution& resolution,
+                   std::unordered_map<const Node*, Expression>& done) {
+  if (const auto found = done.find(&*part); found != done.end()) return found->second;
+  std::vector<Expression> in;
+  for (const Expression& argument : part->arguments) in.push_back(blurred(argument, resolution, done));
+  Expression result = part;
+  double error = part->op == Op::variable && part->components > 0 ? resolution.point : 0;
+  if (part->op == Op::call) {
+    result = Expression::call(part->function, in);
+    if (part->function->name == "gap") error = resolution.gap;
+    if (part->function->name == "grad") error = resolution.gradient;
+  } else if (part->op == Op::spread) {
+    result = in[0].spread_to(part->components);
+  } else if (!in.empty()) {
+    result = in.size() == 1 ? Expression::apply(part->op, in[0]) : Expression::apply(part->op, in[0], in[1]);
+  }
+  return done[&*part] = error > 0 ? result + uncertain_zero(error, part->components) : result;
+}
+
+}  // namespace
+
+Resolution::Resolution(const Problem& problem) {
+  const Objective& objective = problem.objective();
+  const double smoothness = problem.smoothness();
+  // The losses of rows of data are sums of positive terms, and a quadratic's gap avoids its values.
+  const double noise =
+      objective.is_quadratic() || objective.finite_sum() != nullptr ? 0 : hidden_rounding(problem);
+  gap += rounding_margin * noise + problem.gap_resolution(16 * epsilon);
+  gradient = rounding_margin * std::sqrt(smoothness * noise * epsilon);
+  if (objective.is_quadratic())
+    slope = 4 * (objective.gradient_at(problem.optimum()) - problem.optimum_gradient()).norm();
+  point = rounding_margin * epsilon * problem.start().lpNorm<Eigen::Infinity>() +
+          (gradient + 4 * problem.optimality_residual()) / smoothness;
+}
+
+Expression Resolution::error_of(const Expression& formula) const {
+  std::unordered_map<const Node*, Expression> done;
+  return rounding_margin * rounding_error(blurred(formula, *this, done)) + underflow_level;
+}
+
+}  // namespace mirrorflow
