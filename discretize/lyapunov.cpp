@@ -56,7 +56,7 @@ class ClaimedIntegration final : public Integration {
     state.tiles.emplace_back(width, rate_columns);
     state.tiles.emplace_back(Tile::Zero(width, may_jump_barriers_ ? state.tiles[0].cols() : 0));
     rates(0, t0, state, state.tiles[rates_tile]);
-    for (const Sum sum : {explained, bound, discounted})
+    for (const Sum sum : {followed, explained, bound, discounted})
       state.tiles[sums_tile].col(sum) = state.tiles[rates_tile].col(energy);
   }
 
@@ -70,11 +70,17 @@ class ClaimedIntegration final : public Integration {
     Scratch integral(last);
     TileOut before = kick;
     if (may_jump_barriers_) before = state.tiles[0];
+    const Lanes was_beyond = is_beyond(state);
     const auto rates_then = [&](double t, TileOut out) {
       if (may_jump_barriers_) track_barriers(sde(), step, before, state.tiles[0], state.tiles[beyond_tile]);
       rates(step.number, t, state, out);
     };
     advance_with_integral(*this, step, state, rates_then, last, integral);
+    if (const Lanes strayed = was_beyond + is_beyond(state); strayed.sum() > 0) {
+      pass_over(strayed, integral, noise, state);
+    } else {
+      sums.col(followed) = last.col(energy);
+    }
 
     Lanes decay = -integral.col(rate);
     tile_math::exp(decay, decay);
@@ -98,22 +104,41 @@ class ClaimedIntegration final : public Integration {
     put(last.col(energy));
     put(last.col(generator));
     put(sums.col(bound));
-    put(last.col(energy) - sums.col(bound));
-    put(last.col(energy) - sums.col(discounted));
-    put(last.col(energy) - sums.col(explained));
-    put(last.col(energy) - sums.col(explained) + sums.col(martingale));
+    put(sums.col(followed) - sums.col(bound));
+    put(sums.col(followed) - sums.col(discounted));
+    put(sums.col(followed) - sums.col(explained));
+    put(sums.col(followed) - sums.col(explained) + sums.col(martingale));
     put(sums.col(flux));
     Scratch errors(sums.rows(), 2);
     rounding_.run({t, 0}, {state.tiles[0], state.tiles[0]}, errors);
     put(finite_or_zero(errors.col(0)) +
         std::max(1e-12, 100 * integrator().tolerance()) *
-            (last.col(energy).abs() + sums.col(explained).abs() + sums.col(flux)));
+            (sums.col(followed).abs() + sums.col(explained).abs() + sums.col(flux)));
   }
 
  private:
   enum TileIndex : std::uint8_t { sums_tile = 1, rates_tile, beyond_tile };
-  enum Sum : std::uint8_t { explained, martingale, flux, bound, discounted, sum_columns };
+  enum Sum : std::uint8_t { followed, explained, martingale, flux, bound, discounted, sum_columns };
   enum Rate : std::uint8_t { energy, generator, excess, rate, offset, magnitude, rate_columns };
+
+  static Lanes is_beyond(const MethodState& state) {
+    return (state.tiles[beyond_tile] != 0).rowwise().any().cast<double>();
+  }
+
+  /// Beyond a barrier V may have no value. Such steps are the integrator's, so the sums leave them out.
+  static void pass_over(const Lanes& strayed, TileOut integral, Lanes& noise, MethodState& state) {
+    TileOut sums = state.tiles[sums_tile];
+    for (Index lane = 0; lane < strayed.size(); ++lane) {
+      double now = state.tiles[rates_tile](lane, energy);
+      if (strayed[lane] > 0 && !std::isfinite(integral.row(lane).sum() + noise[lane])) {
+        if (!std::isfinite(now)) now = sums(lane, followed);
+        for (const Sum sum : {explained, discounted}) sums(lane, sum) += now - sums(lane, followed);
+        for (const Rate term : {generator, excess, magnitude}) integral(lane, term) = 0;
+        noise[lane] = 0;
+      }
+      sums(lane, followed) = now;
+    }
+  }
 
   void rates(Index step, double t, MethodState& state, TileOut out) const {
     const Tile& x = state.tiles[0];
@@ -165,7 +190,7 @@ class ClaimedIntegration final : public Integration {
       slope_.run({t, 0}, {x, change}, term);
       tolerance += finite_or_zero(term.abs());
     }
-    const Lanes reachable = (state.tiles[beyond_tile] == 0).rowwise().all().cast<double>();
+    const Lanes reachable = 1 - is_beyond(state);
     tolerance = (reachable > 0).select(tolerance, infinity);
     state.note(incident::claim_fails, step, t, rates.col(excess), tolerance, x);
     const Lanes undefined = reachable * (rates.col(excess).isNaN() && x.isFinite().rowwise().all() &&

@@ -172,12 +172,13 @@ double control_variate_gain(const Evidence& evidence) {
              : not_a_number;
 }
 
-double late_slope_of(const SavePoints& times, const Vector& values) {
+double late_slope_of(const SavePoints& times, const Vector& values, double span) {
   const double end = times.back().time;
-  const auto first =
-      std::ranges::find_if(
-          times, [&](const SavePoint& save) { return save.time >= end / 10 * (1 - 1e-9) && save.time > 0; }) -
-      times.begin();
+  const auto first = std::ranges::find_if(times,
+                                          [&](const SavePoint& save) {
+                                            return save.time >= end / span * (1 - 1e-9) && save.time > 0;
+                                          }) -
+                     times.begin();
   const Index count = std::ssize(times) - first;
   if (count < 3) return not_a_number;
   const Vector log_times =
@@ -191,10 +192,10 @@ double late_slope_of(const SavePoints& times, const Vector& values) {
                       weights);
 }
 
-Estimate late_slope(const Evidence& evidence, const std::string& quantity, double floor) {
+Estimate late_slope(const Evidence& evidence, const std::string& quantity, double floor, double span) {
   const auto& [sums, counts] = evidence.means().groups.at(quantity);
   Estimate slope = jackknife(sums, counts, [&](const Vector& means) {
-    return late_slope_of(evidence.plan.inspections, (means.array() < floor).select(floor, means));
+    return late_slope_of(evidence.plan.inspections, (means.array() < floor).select(floor, means), span);
   });
   if (!evidence.is_noisy()) slope.low = slope.high = slope.fitted;
   return slope;

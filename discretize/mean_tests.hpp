@@ -50,11 +50,12 @@ Check integration_balance(const Evidence& evidence, const Runner& runner);
 /// The factor by which subtracting the martingale cut the final standard error.
 double control_variate_gain(const Evidence& evidence);
 
-/// The slope of log value against log t over [t1/10, t1]; NaN with fewer than three times there.
-double late_slope_of(const SavePoints& times, const Vector& values);
+/// The slope of log value against log t over [t1/span, t1]; NaN with fewer than three times there.
+double late_slope_of(const SavePoints& times, const Vector& values, double span = 10);
 
 /// The same for the means of a grouped quantity, with its interval. Means under `floor` count as that.
-Estimate late_slope(const Evidence& evidence, const std::string& quantity, double floor = 0);
+Estimate late_slope(const Evidence& evidence, const std::string& quantity, double floor = 0,
+                    double span = 10);
 
 /// Why late_slope() gave no interval.
 std::string missing_slope(const Evidence& evidence, const std::string& quantity);

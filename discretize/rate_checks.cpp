@@ -41,6 +41,7 @@ double rounding_level(const Evidence& evidence, const Problem& problem, const Re
 }
 
 std::string interval_text(const Estimate& slope) {
+  if (slope.low == slope.high) return fmt::format("t^{:.2f}", slope.fitted);
   return fmt::format("t^{:.2f} (95%: {:.2f} to {:.2f})", slope.fitted, slope.low, slope.high);
 }
 
@@ -64,19 +65,31 @@ std::string time_for_growth(const MirrorFlow& flow, const TimeGrid& grid) {
   return "use an A that grows without bound";
 }
 
-/// Why E/A falls and the gap does not. Of a quadratic, L |x - x*|^2 / (2 gap) is at most the condition
-/// number.
-std::string stall_cause(const Evidence& evidence, const MirrorFlow& flow) {
-  const double condition = flow.problem().smoothness() * evidence.means().last("_squared_distance").mean /
-                           (2 * evidence.means().last("gap").mean);
-  if (!(condition > bad_condition)) return fmt::format("run to t1 = {:.3g}", 10 * evidence.plan.grid.end);
-  return fmt::format(
-      "the problem is badly conditioned: on the way to the optimum the curvature is only about L/{:.2g}, and "
-      "the step follows L. {}",
-      condition,
-      flow.problem().objective().finite_sum() != nullptr
-          ? "If the columns differ in scale or offset, set problem.standardize = true"
-          : "If the variables differ in scale, rescale them");
+/// E/A also falls where the point stands still, as long as S F/A is most of it. This says why the gap does
+/// not fall with it, if so.
+std::optional<std::string> stall(const Evidence& evidence, const Problem& problem, double floor) {
+  const double t1 = evidence.plan.grid.end;
+  const double gap = evidence.means().last("gap").mean;
+  // Of a quadratic, this is at most the condition number.
+  const double condition = problem.smoothness() * evidence.means().last("_squared_distance").mean / (2 * gap);
+  const bool is_stiff = condition > bad_condition;
+  // There the steep directions may still be dying out early in the decade, so its end is fitted too.
+  for (const double span : {10.0, is_stiff ? 3.0 : 10.0}) {
+    const Estimate slope = late_slope(evidence, "gap", floor, span);
+    if (!(slope.fitted >= flat_slope)) continue;
+    const std::string found = fmt::format("from t = {:.6g} on the mean gap, at {:.3g}, goes like {}",
+                                          t1 / span, gap, interval_text(slope));
+    if (!is_stiff) return fmt::format("{}; run to t1 = {:.3g}", found, 10 * t1);
+    return fmt::format(
+        "{}. The problem is badly conditioned: toward the optimum the curvature is only about L/{:.2g}, and "
+        "the "
+        "step follows L. {}",
+        found, condition,
+        problem.objective().finite_sum() != nullptr
+            ? "If the columns differ in scale or offset, set problem.standardize = true"
+            : "If the variables differ in scale, rescale them");
+  }
+  return std::nullopt;
 }
 
 /// An unstable or coarse integrator has slopes of its own, which more substeps change.
@@ -157,11 +170,9 @@ Check check_convergence(const Evidence& evidence, const MirrorFlow& flow, const 
       return unsure(
           fmt::format("{}, but the mean gap ended at {:.3g}, above its start {:.3g}; run to t1 = {:.3g}",
                       measured, end, start, 10 * t1));
-    // E/A also falls where the point stands still, as long as S F/A is most of it.
-    const Estimate gap_slope = late_slope(evidence, "gap", floor);
-    if (gap_slope.high < flat_slope) return verdict(Status::holds, measured);
-    return unsure(fmt::format("{}, but the mean gap, at {:.3g}, goes like {}; {}", measured, end,
-                              interval_text(gap_slope), stall_cause(evidence, flow)));
+    if (const auto stalled = stall(evidence, flow.problem(), floor))
+      return unsure(measured + ", but " + *stalled);
+    return verdict(Status::holds, measured);
   }
   const double predicted = predicted_exponent(flow.definition(), t1);
   if (slope.low > flat_slope && predicted >= 0) {

@@ -94,8 +94,7 @@ Resolution::Resolution(const Problem& problem) {
   gradient = rounding_margin * std::sqrt(smoothness * noise * epsilon);
   if (objective.is_quadratic())
     slope = 4 * (objective.gradient_at(problem.optimum()) - problem.optimum_gradient()).norm();
-  point = rounding_margin * epsilon * problem.start().lpNorm<Eigen::Infinity>() +
-          (gradient + 4 * problem.optimality_residual()) / smoothness;
+  point = (gradient + 4 * problem.optimality_residual()) / smoothness;
 }
 
 Expression Resolution::error_of(const Expression& formula) const {

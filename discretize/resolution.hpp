@@ -20,7 +20,7 @@ struct Resolution {
   double gap = underflow_level;  ///< of f(x) - f(x*), with the terms that cancel inside f
   double gradient = 0;           ///< of its gradient, from the same terms
   double slope = 0;              ///< the gradient at the optimum that a quadratic's gap leaves out
-  double point = 0;              ///< of a component: the start's last digits, and how far a step moves x*
+  double point = 0;              ///< of a component: how far a step may move the optimum itself
 
   /// The most that rounding and these errors may do to a formula's value, with the margin.
   Expression error_of(const Expression& formula) const;

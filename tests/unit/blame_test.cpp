@@ -127,6 +127,13 @@ TEST_CASE("a state that only the integrator reaches is no counter-example") {
   const auto went_negative = [](const Matrix& path) { return path.row(0).minCoeff() < 0; };
   REQUIRE(std::ranges::any_of(jumped.results.methods[0].kept, went_negative));
   check_status(only(jumped, "decay"), Status::holds);
+  // A variance that full truncation holds at zero for a while, where its entropy has no value.
+  const Outcome held =
+      verified(scalar_sde("2*(1 - x)", "1.9*sqrt(x)", "V='x - log(x)', rate=1, offset=4.5"),
+               coarse + Settings{"sde.nonnegative=['x']", "run.steps=50", "run.keep_paths=64"});
+  const auto met_zero = [](const Matrix& path) { return path.row(0).minCoeff() == 0; };
+  REQUIRE(std::ranges::any_of(held.results.methods[0].kept, met_zero));
+  check_all_hold(held);
   // These do cross zero, by noise and by drift.
   check_violated(only(verified(scalar_sde("-x", "2 + sin(x)", "V='x', rate=0.5"), coarse), "decay"),
                  {"x = -"});
