@@ -8,6 +8,7 @@
 
 #include <mirrorflow/discretize/gradient_guess.hpp>
 #include <mirrorflow/discretize/implicit_solver.hpp>
+#include <mirrorflow/discretize/resolution.hpp>
 #include <mirrorflow/lib/finite_difference.hpp>
 
 namespace mirrorflow {
@@ -154,7 +155,7 @@ class Solver {
       shift = (accepted > 0).select((shift > 0.1).select(shift / 3, 0.0), 4 * shift + 1);
       if ((active * (1 - accepted)).sum() > 0) evaluate({w_, y_}, target_);
       set_tolerance();
-      fruitless = (residual_ < least / 2).select(0.0, fruitless + 1);
+      fruitless = active * (residual_ < least / 2).select(0.0, fruitless + 1);
       least = (fruitless == 0).select(residual_, least);
       active *= unfinished() * (1 - stalled) * (1 - at_noise(fruitless));
     }
@@ -168,13 +169,18 @@ class Solver {
 
   /// Terms may cancel inside the gradient, as in exp(x) - 1 near zero, and leave more error than the
   /// tolerance knows of. A small residual that no longer falls is that error.
-  Lanes at_noise(const Lanes& fruitless) const {
+  Lanes at_noise(const Lanes& fruitless) {
     constexpr double patience = 12;
     constexpr double small = 1e-9;
-    if (fruitless.maxCoeff() < patience) return Lanes::Zero(fruitless.size());
+    const double longest = fruitless.maxCoeff();
+    if (longest < patience) return Lanes::Zero(fruitless.size());
     const Problem& problem = step_.flow.problem();
-    const double usual_move = gain_ * problem.smoothness() * (problem.start() - problem.optimum()).norm();
-    return where(fruitless >= patience && residual_ <= small * (scale_ + usual_move));
+    // Measuring it takes many values of f, so that is the last resort.
+    if (longest >= 2 * patience && !gradient_error_) gradient_error_ = Resolution(problem).gradient;
+    const double usual_gradient = problem.smoothness() * (problem.start() - problem.optimum()).norm();
+    return where(fruitless >= patience &&
+                 residual_ <=
+                     small * scale_ + gain_ * (small * usual_gradient + gradient_error_.value_or(0)));
   }
 
   /// Conjugate gradients in the inner product of P, in which the system is symmetric.
@@ -218,7 +224,8 @@ class Solver {
     const Objective& objective = flow.problem().objective();
     if (flow.definition().noise.batch > 0) {
       const auto batch = [&](TileIn at, TileOut slope) { flow.noisy_gradient(step_.step, at, at, slope); };
-      directional_difference(batch, step_.p, v, out, objective.is_quadratic() ? 1 : 6e-6);
+      // One row's loss can bend within a millionth of the length of x.
+      directional_difference(batch, step_.p, v, out, objective.is_quadratic() ? 1 : std::sqrt(epsilon));
     } else {
       objective.curvature(step_.p, v, out);
     }
@@ -253,6 +260,7 @@ class Solver {
   Lanes residual_;
   Lanes scale_;
   Lanes tolerance_;
+  std::optional<double> gradient_error_;
 };
 
 }  // namespace

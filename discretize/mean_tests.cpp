@@ -17,6 +17,7 @@ constexpr int max_refinements = 5;
 /// The reruns of one balance may take this many times the work of the run, or this much: a second or two.
 constexpr double rerun_share = 2;
 constexpr double free_rerun_work = 1e9;
+constexpr double close_look_work = 5e7;
 
 std::vector<Excess> excesses(const Evidence& evidence, const std::string& quantity,
                              const std::function<double(std::size_t)>& margin, bool two_sided) {
@@ -58,6 +59,29 @@ double work_of(const Plan& plan, const Entry& entry) {
   constexpr double lanes_of_overhead = 16;
   return std::ldexp(static_cast<double>(plan.grid.steps), entry.level) * substep *
          (static_cast<double>(plan.paths) + lanes_of_overhead);
+}
+
+bool is_unchanged(const Excess& before, const MethodResults& rerun) {
+  const double ratio = rerun.inspected.at(before.inspection, "_remainder").mean / before.mean;
+  return ratio > 0.9 && ratio < 1.1;
+}
+
+/// A turn much shorter than a substep is missed alike by several doublings. So the run is cut off at the
+/// first excess, and given as many substeps as a little work allows.
+bool survives_close_look(const Evidence& evidence, const Excess& excess, int level, const Runner& runner) {
+  Plan close = evidence.rerun(level, excess.inspection);
+  Entry& entry = close.entries[0];
+  while (entry.level < max_level && 2 * work_of(close, entry) <= close_look_work) ++entry.level;
+  return entry.level == level ||
+         is_unchanged(excess, runner(close, entry.name + ": looking closely at the balance").methods[0]);
+}
+
+/// What would bring an error of first order, found at this level, within what is allowed.
+std::string finer_steps(const Evidence& evidence, const Excess& excess, int level) {
+  const double needed = level + std::ceil(std::log2(std::abs(excess.mean) / excess.allowed));
+  if (!evidence.has_fixed_steps() || !(needed <= max_level))
+    return "the solution turns much faster than a step, so it needs a smaller dt";
+  return fmt::format("it may take method.{}.substeps = {}", evidence.entry.name, std::exp2(needed));
 }
 
 }  // namespace
@@ -143,14 +167,14 @@ Check integration_balance(const Evidence& evidence, const Runner& runner) {
         finer, fmt::format("{}: checking the balance with {} substeps", evidence.entry.name, 1 << level));
     const Evidence refined{finer, finer.entries[0], rerun.methods[0]};
     if (const auto check = refined.numerical_doubt("balance", "_remainder")) return *check;
-    const double ratio = refined.means().at(excess->inspection, "_remainder").mean / excess->mean;
+    stagnant = is_unchanged(*excess, refined.results) ? stagnant + 1 : 0;
     excess = balance_excess(refined, share);
     if (!excess)
       return {"balance", Status::holds,
               fmt::format("{} with {} substeps; the remainder at {} is integration error", closes, 1 << level,
                           1 << evidence.entry.level)};
-    stagnant = ratio > 0.9 && ratio < 1.1 ? stagnant + 1 : 0;
     if (stagnant == 3) {
+      if (!survives_close_look(evidence, *excess, level, runner)) break;
       return {"balance", Status::violated,
               fmt::format("at t = {:.6g} the mean remainder is {:.3g}, where {:.3g} is allowed, and more "
                           "substeps do not shrink it: the energy's rates do not belong to this equation (is "
@@ -160,9 +184,9 @@ Check integration_balance(const Evidence& evidence, const Runner& runner) {
   }
   return {"balance", Status::inconclusive,
           fmt::format("at t = {:.6g} the integration error is still {:.3g} with {} substeps, where {:.3g} is "
-                      "allowed; set method.{}.substeps = {} or more",
+                      "allowed; {}",
                       evidence.time(excess->inspection), excess->mean, 1 << level, excess->allowed,
-                      evidence.entry.name, 2 << level)};
+                      finer_steps(evidence, *excess, level))};
 }
 
 double control_variate_gain(const Evidence& evidence) {

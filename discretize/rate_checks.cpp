@@ -12,6 +12,8 @@ namespace mirrorflow {
 namespace {
 
 constexpr double flat_slope = -0.05;
+/// Noise that nothing holds back makes a gap grow like t^3, and a little more with q. This is far beyond.
+constexpr double exploding_slope = 6;
 constexpr double least_weight_growth = 100;
 /// A claimed exponent is judged to this much: a finite run has not shed its lower-order terms.
 constexpr double exponent_margin = 0.1;
@@ -76,7 +78,7 @@ std::optional<std::string> stall(const Evidence& evidence, const Problem& proble
   // There the steep directions may still be dying out early in the decade, so its end is fitted too.
   for (const double span : {10.0, is_stiff ? 3.0 : 10.0}) {
     const Estimate slope = late_slope(evidence, "gap", floor, span);
-    if (!(slope.fitted >= flat_slope)) continue;
+    if (!((is_stiff && span == 10 ? slope.high : slope.fitted) >= flat_slope)) continue;
     const std::string found = fmt::format("from t = {:.6g} on the mean gap, at {:.3g}, goes like {}",
                                           t1 / span, gap, interval_text(slope));
     if (!is_stiff) return fmt::format("{}; run to t1 = {:.3g}", found, 10 * t1);
@@ -144,6 +146,7 @@ Check check_convergence(const Evidence& evidence, const MirrorFlow& flow, const 
   };
   const auto unsure = [&](std::string detail) { return verdict(Status::inconclusive, std::move(detail)); };
   if (const auto check = evidence.numerical_doubt("convergence", "scaled_energy")) return *check;
+  const double start = evidence.means().at(0, "gap").mean;
   const double end = evidence.means().last("gap").mean;
   if (has_converged(evidence, "gap", resolution))
     return verdict(Status::holds, fmt::format("the gap has reached rounding level ({:.3g})", end));
@@ -165,7 +168,6 @@ Check check_convergence(const Evidence& evidence, const MirrorFlow& flow, const 
 
   const std::string measured = "the mean of E/A goes like " + interval_text(slope);
   if (slope.high < flat_slope) {
-    const double start = evidence.means().at(0, "gap").mean;
     if (end > start)
       return unsure(
           fmt::format("{}, but the mean gap ended at {:.3g}, above its start {:.3g}; run to t1 = {:.3g}",
@@ -179,6 +181,13 @@ Check check_convergence(const Evidence& evidence, const MirrorFlow& flow, const 
     return verdict(Status::violated,
                    fmt::format("from t = {:.6g} on, {}, and the schedules predict t^{:g}. {}", t1 / 10,
                                measured, predicted, schedule_fault(flow, t1)));
+  }
+  if (slope.low > exploding_slope + 2 * std::max(flow.definition().noise.q, 0.0) && end > start) {
+    const std::string found =
+        fmt::format("{}, and the mean gap went from {:.3g} to {:.3g}", measured, start, end);
+    if (evidence.entry.method->is_continuous())
+      return unsure(found + ": the integrator may be unstable at this step");
+    return verdict(Status::violated, found + ": the method diverges over the times run");
   }
   return unsure(fmt::format(
       "{}, while the schedules predict t^{:g}; run to t1 = {:.3g}{}", measured, predicted, 10 * t1,

@@ -151,6 +151,11 @@ TEST_CASE("an unstable integrator refutes no exponent, and a method that diverge
   check_violated(
       only(verified(two_scales + typed_method("'x = x - 9*G(x)'", "[claim]\nexponent=-1")), "paths"),
       {"The method itself diverges"});
+  // Steps a little too long for the whole run, so that the gap explodes and yet stays finite.
+  check_violated(only(verified(two_scales, {"flow.name=mirror", methods({"hybrid"}), "flow.s=1", "run.dt=2.1",
+                                            "run.steps=200"}),
+                      "convergence"),
+                 {"the method diverges"});
 }
 
 TEST_CASE("the implicit scheme solves for one row of raw data at a time") {
@@ -171,6 +176,15 @@ TEST_CASE("the implicit scheme solves for one row of raw data at a time") {
   CHECK(outcome.results.methods[0].largest_residual < 1e-9);
   for (const char* name : {"balance", "decay"})
     check_status(outcome.verdicts.at("implicit")[name], Status::holds);
+}
+
+TEST_CASE("the implicit scheme stops at the rounding that cancels inside a gradient") {
+  for (const double start : {1.0, 1e-9, 0.0}) {
+    const Outcome outcome = simulate(formula_problem("exp(u) - 1 - u", start) + "[noise]\nsigma=1e-14",
+                                     {methods({"implicit"}), "run.paths=8", "run.steps=100", "flow.s=1"});
+    CHECK_MESSAGE(outcome.results.methods[0].failed_paths() == 0, start);
+    CHECK(std::abs(last(outcome, "gap").mean) < 1e-14);
+  }
 }
 
 TEST_CASE("an implicit solve that fails is inconclusive") {
@@ -224,6 +238,14 @@ TEST_CASE("a point that leaves the set is violated") {
   }
 }
 
+TEST_CASE("a turn that no substep resolves is not a wrong ledger") {
+  // w reaches its corner within a thousandth of the first step.
+  const Outcome outcome =
+      verified("[problem]\nQ=[[0.002]]\nb=[5]\ngeometry='box'\nlower=-1\nupper=1\nx0=[-0.4]",
+               {"flow.name=mirror", methods({"reference"}), "run.steps=3"});
+  CHECK_MESSAGE(only(outcome, "balance").status != Status::violated, only(outcome, "balance").detail);
+}
+
 TEST_CASE("the balance's reruns are bounded by counted work") {
   const ResolvedFlow setup = flow_of({"noise.sigma=1e-9", "run.steps=1"});
   const auto reruns = [&](int level, Index paths) {
@@ -245,7 +267,7 @@ TEST_CASE("the balance's reruns are bounded by counted work") {
            {}, runner);
     return stages - 1;
   };
-  CHECK(reruns(0, 16) == 3);
+  CHECK(reruns(0, 16) == 4);
   CHECK(reruns(14, 1000) == 1);
 }
 
