@@ -2,6 +2,7 @@
 #include <mirrorflow/sde/formula_sde.hpp>
 #include <mirrorflow/sde/integrator.hpp>
 #include <mirrorflow/sde/mirror_flow.hpp>
+#include <mirrorflow/sde/pilot.hpp>
 
 #include <fmt/core.h>
 
@@ -14,10 +15,11 @@ namespace {
 
 constexpr double false_alarm_rate = 1e-4;
 constexpr int max_refinements = 5;
-/// The reruns of one balance may take this many times the work of the run, or this much: a second or two.
+/// The reruns of one balance may take this many times the work of the run, or this much: with the
+/// ledger, about a second.
 constexpr double rerun_share = 2;
-constexpr double free_rerun_work = 1e9;
-constexpr double close_look_work = 5e7;
+constexpr double free_rerun_work = 3e8;
+constexpr double close_look_work = 1e7;
 
 std::vector<Excess> excesses(const Evidence& evidence, const std::string& quantity,
                              const std::function<double(std::size_t)>& margin, bool two_sided) {
@@ -45,22 +47,6 @@ std::optional<Excess> balance_excess(const Evidence& evidence, double share, boo
   return last ? all.back() : all.front();
 }
 
-/// In operations on one number, roughly. An error-controlled solver takes at least one step a substep.
-double work_of(const Plan& plan, const Entry& entry) {
-  const Sde& sde = entry.method->sde();
-  const auto size = static_cast<double>(sde.initial_state().size());
-  double substep = 8 * (size + static_cast<double>(sde.noise().drivers));
-  if (const Problem* problem = problem_of(sde)) {
-    const Objective& objective = problem->objective();
-    const FiniteSum* data = objective.is_quadratic() ? nullptr : objective.finite_sum();
-    const Index rows = data != nullptr ? data->rows() : objective.is_dense() ? problem->dimension() : 0;
-    substep += static_cast<double>(rows * problem->dimension());
-  }
-  constexpr double lanes_of_overhead = 16;
-  return std::ldexp(static_cast<double>(plan.grid.steps), entry.level) * substep *
-         (static_cast<double>(plan.paths) + lanes_of_overhead);
-}
-
 bool is_unchanged(const Excess& before, const MethodResults& rerun) {
   const double ratio = rerun.inspected.at(before.inspection, "_remainder").mean / before.mean;
   return ratio > 0.9 && ratio < 1.1;
@@ -71,7 +57,7 @@ bool is_unchanged(const Excess& before, const MethodResults& rerun) {
 bool survives_close_look(const Evidence& evidence, const Excess& excess, int level, const Runner& runner) {
   Plan close = evidence.rerun(level, excess.inspection);
   Entry& entry = close.entries[0];
-  while (entry.level < max_level && 2 * work_of(close, entry) <= close_look_work) ++entry.level;
+  while (entry.level < max_level && 2 * counted_work(entry, close) <= close_look_work) ++entry.level;
   return entry.level == level ||
          is_unchanged(excess, runner(close, entry.name + ": looking closely at the balance").methods[0]);
 }
@@ -155,12 +141,12 @@ Check integration_balance(const Evidence& evidence, const Runner& runner) {
 
   // The error is usually largest on the first steps, so the reruns end at the last time that shows it.
   const std::size_t last = balance_excess(evidence, share, true).value_or(*excess).inspection;
-  double budget = std::max(free_rerun_work, rerun_share * work_of(evidence.plan, evidence.entry));
+  double budget = std::max(free_rerun_work, rerun_share * counted_work(evidence.entry, evidence.plan));
   int level = evidence.entry.level;
   int stagnant = 0;
   for (int round = 0; round < max_refinements && level < max_level; ++round) {
     const Plan finer = evidence.rerun(level + 1, last);
-    budget -= work_of(finer, finer.entries[0]);
+    budget -= counted_work(finer.entries[0], finer);
     if (budget < 0) break;
     ++level;
     const Results rerun = runner(
