@@ -36,7 +36,7 @@ class FlowChecks {
   Check decay() const {
     if (results_.incident(incident::no_allowance) != nullptr) return unclaimed("decay");
     if (const Incident* rise = results_.incident(incident::rise)) {
-      return {"decay", Status::violated,
+      return {"decay", blame(),
               fmt::format("{}: the compensated energy rose by {:.3g} A, on {} paths in all. {}",
                           located(*rise), rise->size, rise->paths, cause())};
     }
@@ -46,7 +46,7 @@ class FlowChecks {
     if (const auto check = evidence_.doubt("decay", "_rise")) return *check;
     if (const auto excess = first_excess(evidence_, "_rise", [&](std::size_t k) { return rounding(k); })) {
       return {
-          "decay", Status::violated,
+          "decay", blame(),
           fmt::format(
               "between t = {:.6g} and {:.6g} the mean compensated energy rose by {:.3g} A, where "
               "{:.3g} A is allowed{}. {}",
@@ -74,7 +74,7 @@ class FlowChecks {
                         "path: that is integration error, or chance",
                         evidence_.time(excess->inspection))};
       }
-      return {"bound", Status::violated,
+      return {"bound", blame(),
               fmt::format("at t = {:.6g} the mean gap is {:.3g}, above its bound {:.3g}{}. {}",
                           evidence_.time(excess->inspection), means_.at(excess->inspection, "gap").mean,
                           means_.at(excess->inspection, "bound").mean, first_path(), cause())};
@@ -91,6 +91,17 @@ class FlowChecks {
   }
 
   double rounding(std::size_t k) const { return means_.at(k, "_rounding").mean; }
+
+  /// Whether the inequality is a theorem but for an L that came from sampled points.
+  bool rests_on_estimate() const {
+    const auto happened = [&](const std::string& kind) { return results_.incident(kind) != nullptr; };
+    const Problem& problem = flow_.problem();
+    return is_scheme() && scheme_->scheme().needs_acceleration() && scheme_->scheme().uses_only_moves() &&
+           !problem.is_certified() && !happened(incident::not_a_theorem) && !happened(incident::not_convex) &&
+           !happened(incident::mu_too_large);
+  }
+
+  Status blame() const { return rests_on_estimate() ? Status::inconclusive : Status::violated; }
 
   std::string first_path() const {
     for (const std::string& kind : {incident::not_convex, incident::mu_too_large, incident::first_rise}) {
@@ -120,11 +131,10 @@ class FlowChecks {
           "larger s or the implicit scheme",
           step->size, flow_.problem().smoothness(), step->time);
     }
-    if (is_scheme() && scheme_->scheme().needs_acceleration() && !flow_.problem().is_certified()) {
+    if (rests_on_estimate()) {
       return fmt::format(
-          "The allowance needs L = {:.6g} to bound the curvature wherever the paths go, and nothing "
-          "certifies "
-          "that for this f; if it does not, set a larger problem.L",
+          "The allowance needs L to bound the curvature wherever the paths go, and L = {:.6g} is only an "
+          "estimate; set a larger problem.L",
           flow_.problem().smoothness());
     }
     return "The ledger shows no failed assumption: L may be too small, or the method's own step or constants "

@@ -73,8 +73,8 @@ std::string finer_steps(const Evidence& evidence, const Excess& excess, int leve
 }  // namespace
 
 bool Evidence::has_fixed_steps() const {
-  const auto* integration = dynamic_cast<const Integration*>(entry.method.get());
-  return integration != nullptr && integration->integrator().tolerance() == 0;
+  const Integrator* integrator = integrator_of(*entry.method);
+  return integrator != nullptr && integrator->tolerance() == 0;
 }
 
 bool Evidence::solver_lost_paths() const {

@@ -2,7 +2,7 @@
 #include <mirrorflow/lib/error.hpp>
 #include <mirrorflow/lib/lanewise.hpp>
 #include <mirrorflow/sde/flow_defaults.hpp>
-#include <mirrorflow/sde/integrator.hpp>
+#include <mirrorflow/sde/pilot.hpp>
 
 #include <algorithm>
 #include <cmath>
@@ -32,8 +32,8 @@ std::string claimed_quantity(const Entry& entry) {
 double rounding_level(const Evidence& evidence, const Problem& problem, const Resolution& resolution) {
   // A point stands still once a step would move it by less than its last bit, which happens sooner as steps
   // shrink.
-  const auto* integration = dynamic_cast<const Integration*>(evidence.entry.method.get());
-  const double solver = integration == nullptr ? 1e-13 : integration->integrator().tolerance();
+  const Integrator* integrator = integrator_of(*evidence.entry.method);
+  const double solver = integrator == nullptr ? 1e-13 : integrator->tolerance();
   const double error =
       10 * solver + epsilon * static_cast<double>(16 + (evidence.plan.grid.steps << evidence.entry.level));
   // Those are the last bits of the point itself, which may have stalled far short of a distant optimum.

@@ -68,6 +68,12 @@ Expression blurred(const Expression& part, const Resolution& resolution,
   if (const auto found = done.find(&*part); found != done.end()) return found->second;
   std::vector<Expression> in;
   for (const Expression& argument : part->arguments) in.push_back(blurred(argument, resolution, done));
+  // A weight such as exp(t) magnifies what underflow took from the term that it multiplies.
+  if (part->op == Op::multiply && in[0]->uniform != in[1]->uniform) {
+    Expression& term = in[in[0]->uniform ? 1 : 0];
+    if (in[in[0]->uniform ? 0 : 1]->op != Op::constant)
+      term = term + uncertain_zero(underflow_level, term->components);
+  }
   Expression result = part;
   double error = part->op == Op::variable && part->components > 0 ? resolution.point : 0;
   if (part->op == Op::call) {

@@ -63,6 +63,8 @@ TEST_CASE("users' energies have the floor too, with the optimum's own error") {
   check_all_hold(verified(two_scales + "optimum=[1e-7, 0]\n" + typed_method(descent, contraction)));
   check_all_hold(verified(scalar_sde("1 - exp(x)", "0", "V='x^2', rate=1"), {"run.t1=60", "run.steps=300"}));
   check_all_hold(verified(scalar_sde("-x", "0", "V='x^2', rate=2"), {"run.t1=400", "run.steps=300"}));
+  check_all_hold(verified("[problem]\nQ=[[1]]\nx0=[1]\n" +
+                          typed_method("'x = 0.6*x'", "energy='2^k*dot(x, x)'\nrate='0.28/dt'")));
 }
 
 TEST_CASE("the floors hide no false claim") {
@@ -195,6 +197,15 @@ TEST_CASE("an implicit solve that fails is inconclusive") {
   REQUIRE(outcome.results.methods[0].failed_paths() > 0);
   check_status(only(outcome, "paths"), Status::inconclusive, {"implicit solve", "The solver lost them"});
   CHECK(outcome.status() == inconclusive);
+}
+
+TEST_CASE("an L that we only estimated breaks no claim") {
+  // Noise carries the paths to where the curvature is above that between the start and the optimum.
+  const std::string steep =
+      formula_problem("u^2/2 + 3*(sqrt(1 + max(u - 0.2, 0)^2) - 1)", -0.1) + "[noise]\nsigma=3";
+  const Settings run{methods({"averaged"}), "flow.s=0.3", "run.dt=0.2", "run.steps=50", "run.paths=16"};
+  check_status(only(verified(steep, run), "decay"), Status::inconclusive, {"only an estimate", "problem.L"});
+  check_status(only(verified(steep, run + Settings{"problem.L=4", "flow.s=1"}), "decay"), Status::holds);
 }
 
 TEST_CASE("a gap that stalls has not converged") {
