@@ -1,9 +1,11 @@
 #include <mirrorflow/discretize/barriers.hpp>
+#include <mirrorflow/lib/lanewise.hpp>
 
 namespace mirrorflow {
 
 void track_barriers(const Sde& sde, const Step& step, TileIn before, TileIn after, TileOut beyond) {
-  if ((before * after).minCoeff<Eigen::PropagateNumbers>() > 0) return;
+  const auto least = [](auto& low, auto from, auto to) { low[0] = at_most(low[0], from * to); };
+  if (fold_components<1>({1}, least, before, after)[0].minCoeff() > 0) return;
   Scratch edge(before);
   Scratch push(before);
   Scratch blocked(before);

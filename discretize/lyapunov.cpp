@@ -4,6 +4,7 @@
 #include <mirrorflow/lib/error.hpp>
 #include <mirrorflow/lib/formula/derivative.hpp>
 #include <mirrorflow/lib/formula/program.hpp>
+#include <mirrorflow/lib/lanewise.hpp>
 #include <mirrorflow/lib/random.hpp>
 #include <mirrorflow/lib/tile_math.hpp>
 #include <mirrorflow/sde/formula_sde.hpp>
@@ -70,13 +71,13 @@ class ClaimedIntegration final : public Integration {
     Scratch integral(last);
     TileOut before = kick;
     if (may_jump_barriers_) before = state.tiles[0];
-    const Lanes was_beyond = is_beyond(state);
+    const Lanes was_beyond = count_beyond(state);
     const auto rates_then = [&](double t, TileOut out) {
       if (may_jump_barriers_) track_barriers(sde(), step, before, state.tiles[0], state.tiles[beyond_tile]);
       rates(step.number, t, state, out);
     };
     advance_with_integral(*this, step, state, rates_then, last, integral);
-    if (const Lanes strayed = was_beyond + is_beyond(state); strayed.sum() > 0) {
+    if (const Lanes strayed = was_beyond + count_beyond(state); strayed.sum() > 0) {
       pass_over(strayed, integral, noise, state);
     } else {
       sums.col(followed) = last.col(energy);
@@ -85,8 +86,11 @@ class ClaimedIntegration final : public Integration {
     Lanes decay = -integral.col(rate);
     tile_math::exp(decay, decay);
     // The mean over the step of the discount: exact for a constant rate and offset.
-    const Lanes share = (integral.col(rate).abs() > 1e-6)
-                            .select((1 - decay) / integral.col(rate), 1 - integral.col(rate) / 2);
+    Lanes share(decay.size());
+    map_elements(
+        share,
+        [](auto kept, auto total) { return total * total > 1e-12 ? (1 - kept) / total : 1 - total / 2; },
+        TileIn(decay), integral.columns(rate, 1));
     sums.col(explained) += integral.col(generator) + noise;
     sums.col(martingale) += noise;
     sums.col(flux) += integral.col(magnitude);
@@ -121,9 +125,8 @@ class ClaimedIntegration final : public Integration {
   enum Sum : std::uint8_t { followed, explained, martingale, flux, bound, discounted, sum_columns };
   enum Rate : std::uint8_t { energy, generator, excess, rate, offset, magnitude, rate_columns };
 
-  static Lanes is_beyond(const MethodState& state) {
-    return (state.tiles[beyond_tile] != 0).rowwise().any().cast<double>();
-  }
+  /// How many components of each lane are beyond a barrier.
+  static Lanes count_beyond(const MethodState& state) { return squared_norm(state.tiles[beyond_tile]); }
 
   /// Beyond a barrier V may have no value. Such steps are the integrator's, so the sums leave them out.
   static void pass_over(const Lanes& strayed, TileOut integral, Lanes& noise, MethodState& state) {
@@ -190,7 +193,7 @@ class ClaimedIntegration final : public Integration {
       slope_.run({t, 0}, {x, change}, term);
       tolerance += finite_or_zero(term.abs());
     }
-    const Lanes reachable = 1 - is_beyond(state);
+    const Lanes reachable = (count_beyond(state) == 0).cast<double>();
     tolerance = (reachable > 0).select(tolerance, infinity);
     state.note(incident::claim_fails, step, t, rates.col(excess), tolerance, x);
     const Lanes undefined = reachable * (rates.col(excess).isNaN() && x.isFinite().rowwise().all() &&

@@ -1,5 +1,6 @@
 #include <mirrorflow/discretize/resolution.hpp>
 #include <mirrorflow/lib/formula/derivative.hpp>
+#include <mirrorflow/lib/lanewise.hpp>
 #include <mirrorflow/lib/random.hpp>
 
 #include <algorithm>
@@ -106,6 +107,11 @@ Resolution::Resolution(const Problem& problem) {
 Expression Resolution::error_of(const Expression& formula) const {
   std::unordered_map<const Node*, Expression> done;
   return rounding_margin * rounding_error(blurred(formula, *this, done)) + underflow_level;
+}
+
+Lanes finite_or_zero(Lanes error) {
+  map_elements(error, [](auto value) { return value < infinity ? value : decltype(value){}; }, TileIn(error));
+  return error;
 }
 
 }  // namespace mirrorflow

@@ -27,6 +27,6 @@ struct Resolution {
 };
 
 /// Such a bound has no value at a kink, and must not then excuse everything.
-inline Lanes finite_or_zero(const Lanes& error) { return error.isFinite().select(error, 0.0); }
+Lanes finite_or_zero(Lanes error);
 
 }  // namespace mirrorflow

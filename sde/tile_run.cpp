@@ -111,7 +111,7 @@ void TileRun::advance(const Layout& layout, Clock::time_point deadline) {
       continue;
     }
     const bool between = plan.saves[saves_.next].between_steps;
-    save(layout, step == inspected_step && !between);
+    save(layout, step == std::exchange(inspected_step, -1) && !between);
     if (between && Clock::now() > deadline) return;
   }
   if (!walk_all(layout, plan.grid.steps, deadline)) return;
@@ -208,6 +208,11 @@ void TileRun::derive(const Layout& layout, Cursor& cursor, const std::vector<Met
     const Index count =
         std::ssize(is_save ? layout.parts[m].quantity_names : layout.parts[m].inspected_names);
     const Index own = count - std::ssize(derived(m));
+    // A save is the last to need the measured ones, so it may take them whole.
+    if (is_save && own == count && count == measured_[m].cols()) {
+      cursor.current[m].swap(measured_[m]);
+      continue;
+    }
     cursor.current[m].resize(measured_[m].rows(), count);
     TileOut(cursor.current[m]).columns(0, own) = TileIn(measured_[m]).columns(0, own);
   }
