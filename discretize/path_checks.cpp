@@ -53,8 +53,9 @@ void watch_set(Entry& entry, const Problem& problem) {
   // Far above the rounding that many steps pile up, or the error of a solver.
   const double share = entry.method->is_continuous() ? 1e-6 : 1e-9;
   const double size = problem.start().norm() + problem.optimum().norm();
-  entry.inspection.after_step = [&problem, share, size](const Step& step, MethodState& state) {
-    const TileIn x = TileIn(state.tiles[0]).columns(0, problem.dimension());
+  entry.inspection.after_step = [&problem, method = entry.method, share, size](const Step& step,
+                                                                               MethodState& state) {
+    const Tile x = method->position(state);
     state.note(left_set, step.number, step.end, problem.geometry().distance_outside(x),
                share * (size + squared_norm(x).sqrt()));
   };

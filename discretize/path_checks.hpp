@@ -7,7 +7,7 @@
 
 namespace mirrorflow {
 
-/// Makes the entry note the paths whose point, the first columns of its state, leaves the problem's set.
+/// Makes the entry note the paths whose position leaves the problem's set.
 void watch_set(Entry& entry, const Problem& problem);
 
 /// `paths`, if any failed or left the set.
