@@ -1,17 +1,10 @@
 #pragma once
 
+#include <mirrorflow/apps/data/header.hpp>
 #include <mirrorflow/apps/data/records.hpp>
 #include <mirrorflow/apps/data/table.hpp>
 
-#include <span>
-
 namespace mirrorflow {
-
-/// What settles an ambiguous file.
-struct DelimitedOptions {
-  std::optional<bool> header{};
-  std::optional<char> decimal{};
-};
 
 /// Delimited text as people save it. It reads every row below the header or refuses, naming the line.
 class DelimitedTable final : public DataTable {
@@ -19,25 +12,29 @@ class DelimitedTable final : public DataTable {
   /// `text` must outlive it. `source` names it in messages.
   DelimitedTable(std::string_view text, std::string source, DelimitedOptions options = {});
 
-  const std::vector<std::string>& names() const override { return names_; }
+  const std::vector<std::string>& names() const override { return head_.names; }
+  bool has_row_names() const override { return head_.has_row_names; }
   Matrix read(const std::vector<Index>& columns, bool labels) const override;
+  std::string or_skip_last_row() const override;
 
  private:
-  using Cells = std::vector<std::string_view>;
-
-  void choose_delimiter();
-  void find_header();
-  bool is_header(const Cells& row, std::span<const Cells> below, std::size_t line) const;
-  void set_names(const Cells& header);
-  [[noreturn]] void refuse_cell(std::size_t line, Index column, std::string_view cell) const;
+  bool fits(const Cells& row) const {
+    return row.size() >= names().size() && filled_width(row) <= names().size();
+  }
+  bool looks_like_data(const Cells& row) const;
+  void refuse_split_numbers() const;
+  void refuse_swallowed_rows(const Record& record) const;
+  void check_row(const Record& row) const;
+  [[noreturn]] void refuse_cell(const Record& row, Index column) const;
 
   std::string_view text_;
   std::string source_;
   DelimitedOptions options_;
   char delimiter_ = ',';
-  std::size_t width_ = 1;
-  std::size_t first_data_line_ = 0;
-  std::vector<std::string> names_;
+  TableHead head_;
 };
+
+/// All of a file for which the user has no keys, with a row for each of its rows.
+Matrix read_numbers(std::string_view text, std::string source);
 
 }  // namespace mirrorflow

@@ -1,6 +1,9 @@
 #include <mirrorflow/apps/data/libsvm.hpp>
 #include <mirrorflow/apps/data/text.hpp>
 #include <mirrorflow/lib/error.hpp>
+#include <mirrorflow/lib/interrupt.hpp>
+
+#include <boost/algorithm/string/predicate.hpp>
 
 #include <algorithm>
 #include <charconv>
@@ -56,6 +59,17 @@ void read_entries(std::string_view line, SparseRows& rows) {
     refuse("index {} appears twice", *twice);
 }
 
+/// scikit-learn says in a comment above the rows where its indices start.
+std::optional<std::int32_t> declared_base(std::string_view text) {
+  while (!text.empty()) {
+    const std::string_view line = trimmed(take_line(text));
+    if (!line.empty() && !line.starts_with('#')) break;
+    if (boost::icontains(line, "indices are zero-based")) return 0;
+    if (boost::icontains(line, "indices are one-based")) return 1;
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
 bool looks_like_libsvm(std::string_view text) {
@@ -69,9 +83,11 @@ bool looks_like_libsvm(std::string_view text) {
 }
 
 LibsvmData parse_libsvm(std::string_view text, const std::string& source) {
+  const auto declared = declared_base(text);
   SparseRows rows;
   std::vector<double> labels;
   for (std::size_t number = 1; !text.empty(); ++number) {
+    stop_if_interrupted();
     std::string_view line = take_content(text);
     if (line.empty()) continue;
     try {
@@ -87,7 +103,10 @@ LibsvmData parse_libsvm(std::string_view text, const std::string& source) {
   }
   if (rows.columns.empty()) refuse("{} has no features", source);
   const auto [lowest, highest] = std::ranges::minmax(rows.columns);
-  const std::int32_t base = lowest == 0 ? 0 : 1;
+  const std::int32_t base = declared.value_or(lowest == 0 ? 0 : 1);
+  if (lowest < base)
+    refuse("{} says that its indices are one-based, and has the index 0; mend the comment or the row",
+           source);
   for (std::int32_t& column : rows.columns) column -= base;
   rows.cols = highest - base + 1;
   return {std::move(rows), Vector::Map(labels.data(), std::ssize(labels))};

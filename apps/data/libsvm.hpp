@@ -15,7 +15,7 @@ struct LibsvmData {
 /// Whether the first rows have the form `label index:value ...`.
 bool looks_like_libsvm(std::string_view text);
 
-/// Indices count from 1, or from 0 if the file has a 0. `source` names the text in messages.
+/// Indices count from 1, or from 0 if the file has a 0 or says so. `source` names the text in messages.
 LibsvmData parse_libsvm(std::string_view text, const std::string& source);
 
 }  // namespace mirrorflow

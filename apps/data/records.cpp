@@ -1,27 +1,77 @@
 #include <mirrorflow/apps/data/records.hpp>
 #include <mirrorflow/apps/data/text.hpp>
+#include <mirrorflow/lib/interrupt.hpp>
 
 #include <algorithm>
 
 namespace mirrorflow {
 
-bool RecordReader::next(std::vector<std::string_view>& cells) {
+namespace {
+
+std::size_t line_ends(std::string_view text) {
+  std::size_t count = 0;
+  for (std::size_t k = 0; k < text.size(); ++k) {
+    if (text[k] == '\n' || (text[k] == '\r' && !text.substr(k).starts_with("\r\n"))) ++count;
+  }
+  return count;
+}
+
+}  // namespace
+
+std::size_t comment_mark(std::string_view line) {
+  if (line.starts_with('%') || (line.starts_with('#') && !line.starts_with("#N/A"))) return 1;
+  return line.starts_with("//") ? 2 : 0;
+}
+
+bool RecordReader::next(Record& record) {
   while (!rest_.empty()) {
-    read_record(cells);
-    if (!std::ranges::all_of(cells, &std::string_view::empty)) return true;
+    if (next_line_ % 64 == 0) stop_if_interrupted();
+    record.line = next_line_++;
+    if (options_->skip_lines.contains(record.line)) {
+      take_line(rest_);
+      continue;
+    }
+    skip_blanks();
+    record.is_comment = at_comment();
+    if (record.is_comment) {
+      // A quote in a comment must not reach into the next line.
+      const std::string_view line = take_line(rest_);
+      RecordReader(line.substr(comment_mark(line)), delimiter_, *options_).read_cells(record);
+    } else {
+      read_cells(record);
+      next_line_ += record.breaks;
+    }
+    if (!std::ranges::all_of(record.cells, &std::string_view::empty)) return true;
   }
   return false;
 }
 
-void RecordReader::read_record(std::vector<std::string_view>& cells) {
+bool RecordReader::at_comment() const {
+  if (comment_mark(rest_) == 0) return false;
+  return options_->comments.value_or(rest_[0] == '#' && rest_.substr(1, 1).find_first_not_of(" \t\r\n") != 0);
+}
+
+void RecordReader::read_cells(Record& record) {
+  const std::string_view::iterator start = rest_.begin();
+  Cells& cells = record.cells;
   cells.clear();
-  line_ = next_line_++;
+  record.breaks = 0;
   while (true) {
-    cells.push_back(read_cell());
+    skip_blanks();
+    const bool opens = rest_.starts_with('"') || rest_.starts_with('\'');
+    if (const auto quoted = opens ? read_quoted(record) : std::nullopt) {
+      cells.push_back(trimmed(*quoted));
+    } else {
+      const std::string_view cell(rest_.begin(),
+                                  std::ranges::find_if(rest_, [&](char c) { return ends_cell(c); }));
+      rest_.remove_prefix(cell.size());
+      cells.push_back(trimmed(cell));
+    }
     if (rest_.empty() || rest_.front() == '\n' || rest_.front() == '\r') break;
     rest_.remove_prefix(1);
   }
   if (delimiter_ == ' ' && cells.size() > 1 && cells.back().empty()) cells.pop_back();
+  record.text = {start, rest_.begin()};
   take_line(rest_);
 }
 
@@ -30,33 +80,32 @@ void RecordReader::skip_blanks() {
     rest_.remove_prefix(1);
 }
 
-std::string_view RecordReader::read_cell() {
-  skip_blanks();
-  if (!rest_.empty() && (rest_.front() == '"' || rest_.front() == '\'')) {
-    // Only a double quote may span lines, and a quote that does not end its cell is an ordinary character.
-    const char quote = rest_.front();
-    const std::string_view reach = quote == '"' ? rest_ : rest_.substr(0, rest_.find_first_of("\r\n"));
-    std::size_t close = reach.find(quote, 1);
-    while (close != std::string_view::npos && close + 1 < reach.size() && reach[close + 1] == quote)
-      close = reach.find(quote, close + 2);
-    if (close != std::string_view::npos) {
-      const std::size_t after =
-          delimiter_ == ' ' ? close + 1 : std::min(rest_.find_first_not_of(' ', close + 1), rest_.size());
-      const std::string_view cell = rest_.substr(1, close - 1);
-      const auto breaks = std::ranges::count(cell, '\n');
-      // Two stray quotes must not swallow the rows between them.
-      const bool swallows_rows = breaks > 1 && std::ranges::count(cell, delimiter_) >= breaks;
-      if ((after == rest_.size() || ends_cell(rest_[after])) && !swallows_rows) {
-        next_line_ += breaks;
-        rest_.remove_prefix(after);
-        return trimmed(cell);
-      }
-    }
+/// Only a double quote may span lines, and a quote that does not end its cell is an ordinary character.
+std::optional<std::string_view> RecordReader::read_quoted(Record& record) {
+  const char quote = rest_.front();
+  std::size_t close = rest_.find(quote, 1);
+  while (close != std::string_view::npos && close + 1 < rest_.size() && rest_[close + 1] == quote)
+    close = rest_.find(quote, close + 2);
+  if (close == std::string_view::npos) return std::nullopt;
+  const std::size_t after =
+      delimiter_ == ' ' ? close + 1 : std::min(rest_.find_first_not_of(' ', close + 1), rest_.size());
+  if (after < rest_.size() && !ends_cell(rest_[after])) return std::nullopt;
+  const std::string_view cell = rest_.substr(1, close - 1);
+  const std::size_t breaks = line_ends(cell);
+  if (breaks > 0 && quote != '"') return std::nullopt;
+  record.breaks += breaks;
+  rest_.remove_prefix(after);
+  return cell;
+}
+
+Sample::Sample(std::string_view text, char delimiter, const DelimitedOptions& options) {
+  constexpr std::size_t enough_rows = 100;
+  constexpr std::size_t enough_comments = 10'000;
+  RecordReader reader(text, delimiter, options);
+  for (Record record; rows.size() < enough_rows && reader.next(record);) {
+    if (!record.is_comment) rows.push_back(record);
+    if (record.is_comment && comments.size() < enough_comments) comments.push_back(record);
   }
-  const std::string_view cell(rest_.begin(),
-                              std::ranges::find_if(rest_, [&](char c) { return ends_cell(c); }));
-  rest_.remove_prefix(cell.size());
-  return trimmed(cell);
 }
 
 }  // namespace mirrorflow

@@ -1,25 +1,35 @@
 #pragma once
 
-#include <string_view>
-#include <vector>
+#include <mirrorflow/apps/data/cells.hpp>
+#include <mirrorflow/apps/data/options.hpp>
 
 namespace mirrorflow {
 
-/// Cuts delimited text into records of trimmed cells. A space as delimiter stands for any run of blanks.
+struct Record {
+  Cells cells;              ///< trimmed and without their quotes; doubled ones stay doubled
+  std::string_view text;    ///< as written, from its first cell on
+  std::size_t line = 0;     ///< where it begins, from 1
+  std::size_t breaks = 0;   ///< line ends within its quotes
+  bool is_comment = false;  ///< if so, the cells are what follows the mark
+};
+
+/// The length of the #, % or // with which a line starts, or 0.
+std::size_t comment_mark(std::string_view line);
+
+/// Cuts delimited text into records. A space as delimiter stands for any run of blanks.
 class RecordReader {
  public:
-  RecordReader(std::string_view text, char delimiter) : rest_(text), delimiter_(delimiter) {}
+  /// `options` says which lines are comments or skipped, and must outlive it.
+  RecordReader(std::string_view text, char delimiter, const DelimitedOptions& options)
+      : rest_(text), delimiter_(delimiter), options_(&options) {}
 
-  /// Skips rows with no content; false at the end. Quoted cells lose their quotes, and doubled ones stay
-  /// doubled.
-  bool next(std::vector<std::string_view>& cells);
-
-  /// Where the last record began, from 1.
-  std::size_t line() const { return line_; }
+  /// Skips rows with no content; false at the end.
+  bool next(Record& record);
 
  private:
-  void read_record(std::vector<std::string_view>& cells);
-  std::string_view read_cell();
+  bool at_comment() const;
+  void read_cells(Record& record);
+  std::optional<std::string_view> read_quoted(Record& record);
   bool ends_cell(char c) const {
     return c == delimiter_ || c == '\n' || c == '\r' || (delimiter_ == ' ' && c == '\t');
   }
@@ -27,8 +37,16 @@ class RecordReader {
 
   std::string_view rest_;
   char delimiter_;
-  std::size_t line_ = 0;
+  const DelimitedOptions* options_;
   std::size_t next_line_ = 1;
+};
+
+/// The start of a file, by which its layout is judged.
+struct Sample {
+  std::vector<Record> rows;
+  std::vector<Record> comments;
+
+  Sample(std::string_view text, char delimiter, const DelimitedOptions& options);
 };
 
 }  // namespace mirrorflow

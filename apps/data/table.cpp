@@ -5,18 +5,49 @@
 #include <boost/algorithm/string/predicate.hpp>
 
 #include <algorithm>
+#include <span>
 
 namespace mirrorflow {
 
-Matrix MemoryTable::read(const std::vector<Index>& columns, bool /*labels*/) const {
+namespace {
+
+/// What pandas and readr call a column that had no name, and what people put above row numbers.
+bool stands_for_no_name(const std::string& name) {
+  return name.empty() || name == "#" || name.starts_with("Unnamed: ") || name.starts_with("...");
+}
+
+bool counts_up(const Vector& values) {
+  const auto steps = static_cast<double>(values.size() - 1);
+  return values == Vector::LinSpaced(values.size(), values[0], values[0] + steps);
+}
+
+/// From 0 or 1, in any order.
+bool numbers_every_row(Vector values) {
+  const double lowest = values.minCoeff();
+  if (lowest != 0 && (lowest != 1 || values.size() < 3)) return false;
+  if (values.maxCoeff() != lowest + static_cast<double>(values.size() - 1)) return false;
+  std::sort(values.begin(), values.end());
+  return counts_up(values);
+}
+
+}  // namespace
+
+Matrix MemoryTable::read(const std::vector<Index>& columns, bool labels) const {
   for (const Index j : columns) {
-    for (Index i = 0; i < transposed_.cols(); ++i) {
-      if (!std::isfinite(transposed_(j, i)))
-        refuse("row {}, {} is not a finite number; remove the row or the column", i + 1,
-               column_label(*this, j));
-    }
+    const auto flaw = flaws_.find(j);
+    if (flaw == flaws_.end() || (flaw->second.is_labels && labels && j == columns.back())) continue;
+    refuse("row {}, {} is {}, or leave the column out of problem.features", flaw->second.row + 1,
+           column_label(*this, j), flaw->second.what);
   }
-  return transposed_(columns, Eigen::indexing::all);
+  Matrix values = transposed_(columns, Eigen::indexing::all);
+  const std::span entries(values.data(), values.size());
+  const Index bad =
+      std::ranges::find_if_not(entries, [](double value) { return std::isfinite(value); }) - entries.begin();
+  if (bad < values.size()) {
+    refuse("row {}, {} is missing, masked or not a finite number; remove the row or the column",
+           bad / values.rows() + 1, column_label(*this, columns[bad % values.rows()]));
+  }
+  return values;
 }
 
 Index column_named(const DataTable& table, const std::string& name) {
@@ -32,6 +63,11 @@ Index column_named(const DataTable& table, const std::string& name) {
   if (std::ranges::all_of(names, &std::string::empty))
     refuse("the data has no header, so no column is called {}; give the column's number, from 1",
            shown(name));
+  if (const auto foreign = std::ranges::find_if_not(names, is_utf8); foreign != names.end()) {
+    refuse(
+        "no column is called {}, and the header has {}; save the file as UTF-8, or give the column's number",
+        shown(name), shown(*foreign));
+  }
   refuse("no column is called {}; {}", shown(name), suggestion(name, names));
 }
 
@@ -39,6 +75,26 @@ std::string column_label(const DataTable& table, Index column) {
   const std::string& name = table.names()[column];
   return name.empty() ? fmt::format("column {}", column + 1)
                       : fmt::format("column {} ({})", column + 1, shown(name));
+}
+
+Index count_row_numbers(const DataTable& table, const std::vector<Index>& columns, const Matrix& values) {
+  const std::vector<std::string>& names = table.names();
+  const Index features = std::ssize(columns) - 1;
+  const auto refuse_doubt = [&](Index column, std::string_view why) {
+    refuse("{} {}, so it may be an index; {}list the features in problem.features",
+           column_label(table, column), why, column == 0 ? "set problem.row_names = true or false, or " : "");
+  };
+  const bool has_header = !std::ranges::all_of(names, &std::string::empty);
+  Index count = 0;
+  // Each time that a frame is saved and read again, it gains another.
+  for (; has_header && count < features; ++count) {
+    if (!stands_for_no_name(names[columns[count]]) || columns.back() < columns[count]) break;
+    if (!counts_up(values.row(count))) refuse_doubt(columns[count], "has no name of its own");
+  }
+  if (count + 1 < features && (has_header ? names[columns[count]] == "index" : columns[0] == 0) &&
+      numbers_every_row(values.row(count)))
+    refuse_doubt(columns[count], "numbers the rows");
+  return count;
 }
 
 }  // namespace mirrorflow

@@ -2,12 +2,28 @@
 #include <mirrorflow/lib/error.hpp>
 #include <mirrorflow/lib/memory.hpp>
 
+#include <boost/locale/utf.hpp>
+
 #include <algorithm>
 #include <cstring>
 #include <fstream>
 #include <sstream>
 
 namespace mirrorflow {
+
+namespace {
+
+/// Takes the first character off `text`; or one byte, and gives nothing, if that starts no UTF-8 character.
+std::string_view take_character(std::string_view& text) {
+  std::string_view::iterator end = text.begin();
+  const bool valid =
+      boost::locale::utf::is_valid_codepoint(boost::locale::utf::utf_traits<char>::decode(end, text.end()));
+  const std::string_view character(text.begin(), valid ? end : text.begin());
+  text.remove_prefix(valid ? character.size() : 1);
+  return character;
+}
+
+}  // namespace
 
 std::string read_text(const std::filesystem::path& path) {
   std::error_code error;
@@ -43,10 +59,31 @@ std::string_view take_line(std::string_view& text) {
   return line;
 }
 
+bool is_one_of(std::string_view text, std::span<const std::string_view> words) {
+  const auto lower = [](char c) { return c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c; };
+  return std::ranges::any_of(
+      words, [&](std::string_view word) { return std::ranges::equal(text, word, {}, lower); });
+}
+
+bool is_utf8(std::string_view text) {
+  while (!text.empty()) {
+    if (take_character(text).empty()) return false;
+  }
+  return true;
+}
+
 std::string shown(std::string_view text) {
-  std::string copy(text.substr(0, 60));
-  std::ranges::replace_if(copy, [](char c) { return c >= 0 && c < ' '; }, ' ');
-  return "\"" + copy + (text.size() > 60 ? "...\"" : "\"");
+  constexpr std::size_t longest = 60;
+  std::string copy;
+  bool foreign = false;
+  while (!text.empty() && copy.size() < longest) {
+    const auto first = static_cast<unsigned char>(text.front());
+    const std::string_view character = take_character(text);
+    foreign = foreign || character.empty();
+    copy += character.empty() ? fmt::format("\\x{:02X}", first) : std::string(first < ' ' ? " " : character);
+  }
+  return fmt::format("\"{}{}\"{}", copy, text.empty() ? "" : "...",
+                     foreign ? " (not UTF-8; perhaps Windows-1252)" : "");
 }
 
 }  // namespace mirrorflow

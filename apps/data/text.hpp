@@ -3,6 +3,7 @@
 #include <charconv>
 #include <filesystem>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -27,7 +28,12 @@ inline std::optional<double> parse_number(std::string_view text) {
   return value;
 }
 
-/// `text` in quotes for a message: short, and on one line.
+/// In any letter case; the words are in lower case.
+bool is_one_of(std::string_view text, std::span<const std::string_view> words);
+
+bool is_utf8(std::string_view text);
+
+/// `text` in quotes for a message: short, on one line and in UTF-8. It says so if `text` is not.
 std::string shown(std::string_view text);
 
 }  // namespace mirrorflow

@@ -1,5 +1,7 @@
 #include <mirrorflow/apps/data/delimited.hpp>
 #include <mirrorflow/apps/data/libsvm.hpp>
+#include <mirrorflow/apps/data/text.hpp>
+#include <mirrorflow/apps/data/totals.hpp>
 #include <mirrorflow/apps/experiment/readers.hpp>
 #include <mirrorflow/lib/memory.hpp>
 
@@ -19,24 +21,51 @@ struct DenseData {
   std::vector<std::string> labels{};  ///< of the features, for messages
 };
 
+/// Adds the keys that only delimited text takes.
+std::vector<std::string> text_keys_and(std::vector<std::string> keys) {
+  keys.insert(keys.end(), {"delimiter", "decimal", "comments", "skip_lines"});
+  return keys;
+}
+
+/// Adds those that any table of columns takes too.
+std::vector<std::string> table_keys_and(std::vector<std::string> keys) {
+  keys.insert(keys.end(), {"target", "header", "row_names", "keep_totals"});
+  return text_keys_and(std::move(keys));
+}
+
+std::optional<bool> flag(const Field& field) { return field ? std::optional(field.boolean()) : std::nullopt; }
+
+/// Whether this number is the name of one column and the place of another.
+bool names_another_column(const DataTable& table, Index number) {
+  const std::vector<std::string>& names = table.names();
+  const auto named = std::ranges::find(names, std::to_string(number));
+  return named != names.end() && named - names.begin() != number - 1;
+}
+
 Index column_of(const Field& field, const DataTable& table) {
-  if (!field.is_text()) return field.integer(1, std::ssize(table.names())) - 1;
-  const std::string name = field.text();
-  return field.blame([&] { return column_named(table, name); });
-}
-
-/// Data frames save their row numbers in a first column that has no name.
-bool starts_with_row_numbers(const DataTable& table, const Field& data) {
-  if (!table.names()[0].empty() || std::ranges::all_of(table.names(), &std::string::empty)) return false;
-  const Vector first = data.blame([&] { return table.read({0}, false); }).transpose();
-  const auto count = static_cast<double>(first.size());
-  if (first == Vector::LinSpaced(first.size(), first[0], first[0] + count - 1)) return true;
-  data.fail("its first column has no name, and may be an index; list the features in problem.features");
-}
-
-DenseData read_columns(const Section& problem, const DataTable& table, bool labels) {
+  if (field.is_text()) {
+    const std::string name = field.text();
+    return field.blame([&] { return column_named(table, name); });
+  }
   const Index width = std::ssize(table.names());
-  const Index target = column_of(problem.with_default("target", width), table);
+  const Index number = field.integer(0);
+  if (names_another_column(table, number) && number <= width) {
+    field.fail(fmt::format(
+        "that is ambiguous, since a number counts columns from 1, and another column is called {0}; write "
+        "\"{0}\" in quotes for that one{1}",
+        number,
+        number > 0 ? fmt::format(", or {} for column {}", shown(table.names()[number - 1]), number) : ""));
+  }
+  return field.integer(1, width) - 1;
+}
+
+/// The features and then the target.
+std::vector<Index> chosen_columns(const Section& problem, const DataTable& table) {
+  const Index width = std::ssize(table.names());
+  const Index target =
+      column_of(names_another_column(table, width) ? problem.with_default("target", table.names().back())
+                                                   : problem.with_default("target", width),
+                table);
   std::vector<Index> columns;
   if (problem["features"]) {
     for (const Field& feature : problem["features"].list()) {
@@ -44,23 +73,51 @@ DenseData read_columns(const Section& problem, const DataTable& table, bool labe
       if (columns.back() == target) feature.fail("that is the target, so it cannot be a feature too");
     }
   } else {
-    for (Index j = starts_with_row_numbers(table, problem["data"]) ? 1 : 0; j < width; ++j) {
+    for (Index j = flag(problem["row_names"]).value_or(table.has_row_names()) ? 1 : 0; j < width; ++j) {
       if (j != target) columns.push_back(j);
     }
   }
-  DenseData data;
-  for (const Index j : columns) data.labels.push_back(column_label(table, j));
   columns.push_back(target);
-  const Matrix values = problem["data"].blame([&] { return table.read(columns, labels); });
-  data.features = values.topRows(values.rows() - 1);
-  data.target = values.bottomRows(1).transpose();
-  return data;
+  return columns;
 }
 
-DelimitedOptions delimited_options(const Section& problem) {
-  DelimitedOptions options;
-  if (problem["header"]) options.header = problem["header"].boolean();
+DenseData read_columns(const Section& problem, const DataTable& table, bool labels) {
+  const std::vector<Index> columns = chosen_columns(problem, table);
+  const bool keep_totals = flag(problem["keep_totals"]).value_or(false);
+  const bool seek_index = flag(problem["row_names"]) != false && !problem["features"];
+  return problem["data"].blame([&] {
+    const Matrix values = table.read(columns, labels);
+    if (!keep_totals && ends_with_sums(values))
+      refuse("its last row is the sum of those above; {}", totals_remedy(table.or_skip_last_row()));
+    const Index first = seek_index ? count_row_numbers(table, columns, values) : 0;
+    const Index count = values.rows() - 1 - first;
+    DenseData data{values.middleRows(first, count), values.bottomRows(1).transpose()};
+    for (Index k = 0; k < count; ++k) data.labels.push_back(column_label(table, columns[first + k]));
+    return data;
+  });
+}
+
+char read_delimiter(const Field& field) {
+  const std::string text = field.text();
+  // A shell, or single quotes in TOML, leave \t as two characters.
+  if (text == "\\t") return '\t';
+  if (text.size() != 1 || std::string_view("\t !$&*,/:;=@\\^_|~").find(text[0]) == std::string_view::npos)
+    field.fail(
+        R"(it must be one character that is not part of numbers or quotes, such as ",", ";", "\t" or " ")");
+  return text[0];
+}
+
+DelimitedOptions delimited_options(const Reading& reading, const Section& problem) {
+  DelimitedOptions options{
+      .header = flag(problem["header"]),
+      .row_names = flag(problem["row_names"]),
+      .comments = flag(problem["comments"]),
+      .keep_totals = flag(problem["keep_totals"]).value_or(false),
+      .note = [&](std::string note) { reading.experiment.notes.push_back(std::move(note)); }};
   if (problem["decimal"]) options.decimal = problem["decimal"].choice({".", ","})[0];
+  if (problem["delimiter"]) options.delimiter = read_delimiter(problem["delimiter"]);
+  for (const Field& line : problem["skip_lines"] ? problem["skip_lines"].list() : std::vector<Field>{})
+    options.skip_lines.insert(line.integer(1));
   return options;
 }
 
@@ -113,7 +170,7 @@ Dataset finished(DenseData data, const Section& problem) {
 }
 
 Dataset read_sparse(const Reading& reading, const Section& problem, LibsvmData data) {
-  reading.ignore(problem, {"target", "header", "decimal"}, "on a LIBSVM file");
+  reading.ignore(problem, table_keys_and({}), "on a LIBSVM file");
   const bool standardize = problem["standardize"].boolean();
   auto features = sparse_data(
       reshaped(data.features, problem["features"], !standardize && problem["intercept"].boolean()));
@@ -128,7 +185,7 @@ Dataset read_sparse(const Reading& reading, const Section& problem, LibsvmData d
 }  // namespace
 
 std::vector<std::string> data_keys() {
-  return {"data", "synthetic", "target", "features", "header", "decimal", "intercept", "standardize"};
+  return table_keys_and({"data", "synthetic", "features", "intercept", "standardize"});
 }
 
 ProblemData read_data(const Reading& reading, const Section& problem, bool labels) {
@@ -137,7 +194,7 @@ ProblemData read_data(const Reading& reading, const Section& problem, bool label
   problem.with_default("standardize", false).boolean();
   if (const Section synthetic = problem["synthetic"]) {
     synthetic.allow({"n", "d", "seed"});
-    reading.ignore(problem, {"target", "features", "header", "decimal"}, "on synthetic data");
+    reading.ignore(problem, table_keys_and({"features"}), "on synthetic data");
     const Index rows = synthetic["n"].integer(1, 1'000'000'000);
     const Index cols = synthetic["d"].integer(1, max_dimension);
     synthetic.blame(
@@ -147,18 +204,21 @@ ProblemData read_data(const Reading& reading, const Section& problem, bool label
     return {finished({std::move(made.transposed), std::move(made.target)}, problem), 2 * made.truth.norm()};
   }
   if (const auto& table = reading.experiment.supplied.data) {
+    // The resolved experiment reads the copy that is saved beside it.
+    reading.ignore(problem, text_keys_and({}), "on data that is not a file");
     problem.set("data", "data.csv");
     problem.set("header", true);
+    if (comment_mark(table->names()[0]) > 0) problem.set("comments", false);
     return {finished(read_columns(problem, *table, labels), problem), std::nullopt};
   }
   if (!problem["data"]) problem["data"].fail("name a data file, or give synthetic = { n = 100, d = 20 }");
   const std::filesystem::path path = reading.locate(problem["data"]);
   const std::string text = problem["data"].blame([&] { return reading.experiment.read_input(path); });
-  if (looks_like_libsvm(text))
+  if (!problem["delimiter"] && looks_like_libsvm(text))
     return {read_sparse(reading, problem,
                         problem["data"].blame([&] { return parse_libsvm(text, path.string()); })),
             std::nullopt};
-  const DelimitedOptions options = delimited_options(problem);
+  const DelimitedOptions options = delimited_options(reading, problem);
   const DelimitedTable table =
       problem["data"].blame([&] { return DelimitedTable(text, path.string(), options); });
   return {finished(read_columns(problem, table, labels), problem), std::nullopt};

@@ -21,7 +21,7 @@ function(mirrorflow_module target name folder)
   endif()
 endfunction()
 
-set(bindings engine.cpp callbacks.cpp)
+set(bindings engine.cpp callbacks.cpp channel.cpp)
 mirrorflow_module(python_engine _engine . ${bindings})
 target_link_libraries(python_engine PRIVATE mirrorflow_apps)
 mirrorflow_module(python_processor _processor . processor.cpp)

@@ -1,5 +1,6 @@
 #include <mirrorflow/apps/python/callbacks.hpp>
 #include <mirrorflow/lib/error.hpp>
+#include <mirrorflow/lib/interrupt.hpp>
 
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
@@ -9,6 +10,12 @@ namespace mirrorflow {
 namespace {
 
 namespace nb = nanobind;
+
+/// Read-only, since a write to the copy would be lost without a word.
+auto argument(TileIn values) {
+  stop_if_interrupted();
+  return nb::ndarray<nb::numpy, const double, nb::f_contig>(to_numpy(values));
+}
 
 /// The Python side has made it an array of doubles in column order.
 void copy_result(nb::handle result, TileOut out, const char* what) {
@@ -30,13 +37,13 @@ class PythonObjective final : public Objective {
   Lanes value(TileIn x) const override {
     const nb::gil_scoped_acquire lock;
     Lanes values(x.rows());
-    copy_result(value_(to_numpy(x)), values, "the objective's result");
+    copy_result(value_(argument(x)), values, "the objective's result");
     return values;
   }
 
   void gradient(TileIn x, TileOut out) const override {
     const nb::gil_scoped_acquire lock;
-    copy_result(gradient_(to_numpy(x)), out, "the gradient");
+    copy_result(gradient_(argument(x)), out, "the gradient");
   }
 
  private:
@@ -62,14 +69,14 @@ class PythonSde final : public Sde {
 
   void drift(double t, TileIn x, TileOut out) const override {
     const nb::gil_scoped_acquire lock;
-    copy_result(drift_(t, to_numpy(x)), out, "the drift");
+    copy_result(drift_(t, argument(x)), out, "the drift");
   }
 
   void diffuse(double t, TileIn x, const Increment& increment, TileOut out) const override {
     out.setZero();
     if (noise_.kind == NoiseKind::none) return;
     const nb::gil_scoped_acquire lock;
-    copy_result(diffuse_(t, to_numpy(x), to_numpy(increment.values)), out,
+    copy_result(diffuse_(t, argument(x), argument(increment.values)), out,
                 "the diffusion times the increments");
   }
 
@@ -130,7 +137,7 @@ void bind_step(nb::module_& module) {
   nb::class_<StepHandle>(module, "StepHandle")
       .def("state",
            [](const StepHandle& handle) {
-             return nb::make_tuple(to_numpy(handle.get().x), to_numpy(handle.get().y));
+             return nb::make_tuple(argument(handle.get().x), argument(handle.get().y));
            })
       .def("numbers",
            [](const StepHandle& handle) {

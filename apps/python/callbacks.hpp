@@ -1,7 +1,7 @@
 #pragma once
 
-// Python functions as objectives, SDEs and schemes. They get copies of the tiles, as arrays with a row for
-// each path.
+// Python functions as objectives, SDEs and schemes. They get read-only copies of the tiles, as arrays with a
+// row for each path.
 
 #include <mirrorflow/apps/experiment/source.hpp>
 

@@ -1,8 +1,10 @@
 #include <mirrorflow/apps/examples.hpp>
+#include <mirrorflow/apps/experiment/readers.hpp>
 #include <mirrorflow/apps/output/csv.hpp>
 #include <mirrorflow/apps/output/save.hpp>
 #include <mirrorflow/apps/output/summary.hpp>
 #include <mirrorflow/apps/python/callbacks.hpp>
+#include <mirrorflow/apps/python/channel.hpp>
 #include <mirrorflow/apps/report/gnuplot.hpp>
 #include <mirrorflow/apps/report/report.hpp>
 #include <mirrorflow/apps/session/commands.hpp>
@@ -13,8 +15,10 @@
 #include <mirrorflow/lib/tile_math.hpp>
 
 #include <nanobind/stl/filesystem.h>
+#include <nanobind/stl/map.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
+#include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
 
 namespace mirrorflow {
@@ -22,11 +26,6 @@ namespace mirrorflow {
 namespace {
 
 namespace nb = nanobind;
-
-/// Users' files need not be valid UTF-8.
-nb::object to_python(std::string_view text) {
-  return nb::steal(PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "replace"));
-}
 
 toml::table to_table(const nb::dict& dictionary);
 toml::array to_list(const nb::list& list);
@@ -65,36 +64,48 @@ Matrix to_matrix(const InputArray& array) {
   return Matrix::Map(array.data(), static_cast<Index>(array.shape(0)), static_cast<Index>(array.shape(1)));
 }
 
+/// Which keys of each table are left when `changes` override `base`, by the rule of files and --set.
+std::map<std::string, std::vector<std::string>> surviving_keys(const nb::dict& base,
+                                                               const nb::dict& changes) {
+  const Source source{.text = toml_text(to_table(base)), .tables = [&] { return to_table(changes); }};
+  const Tables tables = source.parse();
+  std::map<std::string, std::vector<std::string>> keys;
+  for (const auto& [title, table] : tables.root) {
+    if (table.is_table()) keys[std::string(title.str())] = keys_in_order(*table.as_table());
+  }
+  return keys;
+}
+
 Outcome run_experiment(const std::string& command, const std::optional<std::filesystem::path>& file,
-                       const nb::dict& tables, const Supplied& supplied, int threads,
-                       const nb::callable& warn, const std::optional<nb::callable>& show) {
+                       const nb::dict& tables, const Supplied& supplied, int threads, Channel& channel) {
   toml::table converted = to_table(tables);
-  std::optional<Outcome> outcome;
-  // `supplied` outlives this block, so no Python object is freed without the lock.
-  const nb::gil_scoped_release released;
-  Source source = file ? Source::from_file(*file) : Source{};
-  source.supplied = supplied;
-  source.tables = [&] { return std::move(converted); };
-  ProgressBar bar(show ? [&](const std::string& text) { (*show)(to_python(text)); } : ProgressBar::Writer());
+  const bool calls_python = supplied.objective || supplied.sde || !supplied.schemes.empty();
+  ProgressBar bar([&](const std::string& text) { channel.post(Channel::progress, text); });
   const Runner runner = [&](const Plan& plan, const std::string& stage) {
-    Ensemble ensemble(plan);
+    std::optional<Plan> unpadded;
+    if (calls_python) unpadded.emplace(plan).padded = false;
+    Ensemble ensemble(unpadded ? *unpadded : plan);
     while (!ensemble.done()) {
+      stop_if_interrupted();
       ensemble.merge(ensemble.run_round());
-      const nb::gil_scoped_acquire lock;
-      if (PyErr_CheckSignals() != 0) throw nb::python_error();
       bar.show(stage, ensemble.progress());
     }
     return ensemble.finish();
   };
   const Listener listener = [&](const std::string& note) {
-    const nb::gil_scoped_acquire lock;
     bar.clear();
-    warn(to_python(note));
+    channel.post(Channel::note, note);
   };
   const auto kind = static_cast<Command>(std::ranges::find(command_names, command) - command_names.begin());
-  with_threads(threads, [&] { outcome = run_job(read_experiment(source, kind), runner, listener); });
-  const nb::gil_scoped_acquire lock;
-  bar.clear();
+  std::optional<Outcome> outcome;
+  // `supplied` outlives this call, so no Python object is freed without the lock.
+  channel.work([&] {
+    Source source = file ? Source::from_file(*file) : Source{};
+    source.supplied = supplied;
+    source.tables = [&] { return std::move(converted); };
+    with_threads(threads, [&] { outcome = run_job(read_experiment(source, kind), runner, listener); });
+    bar.clear();
+  });
   return std::move(outcome).value();
 }
 
@@ -197,8 +208,13 @@ NB_MODULE(_engine, module) {
   nb::class_<Supplied> supplied(module, "Supplied");
   supplied.def(nb::init<>())
       .def("set_data",
-           [](Supplied& self, std::vector<std::string> names, const InputArray& transposed) {
-             self.data = std::make_shared<MemoryTable>(std::move(names), to_matrix(transposed));
+           [](Supplied& self, std::vector<std::string> names, const InputArray& transposed,
+              const std::map<Index, std::tuple<Index, std::string, bool>>& found) {
+             std::map<Index, MemoryTable::Flaw> flaws;
+             for (const auto& [column, flaw] : found)
+               flaws[column] = {std::get<0>(flaw), std::get<1>(flaw), std::get<2>(flaw)};
+             self.data =
+                 std::make_shared<MemoryTable>(std::move(names), to_matrix(transposed), std::move(flaws));
            })
       .def("set_large_q",
            [](Supplied& self, const InputArray& q) {
@@ -207,9 +223,11 @@ NB_MODULE(_engine, module) {
       .def("set_increments",
            [](Supplied& self, const InputArray& rows) { self.increments = to_matrix(rows); });
   bind_callbacks(module, supplied);
+  bind_channel(module);
   bind_outcome(module);
-  module.def("run", run_experiment, nb::arg(), nb::arg().none(), nb::arg(), nb::arg(), nb::arg(), nb::arg(),
-             nb::arg().none());
+  module.def("run", run_experiment, nb::arg(), nb::arg().none(), nb::arg(), nb::arg(), nb::arg(), nb::arg());
+  module.def("surviving_keys", surviving_keys);
+  module.def("data_keys", data_keys);
   module.def("command_line", command_line);
   module.def("example", [](const std::string& name) { return to_python(example_text(name)); });
   module.def("version", version);

@@ -2,22 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
+
+from ._arrays import Array, reals
+from ._probe import Probe
 
 if TYPE_CHECKING:
     from ._engine import StepHandle, Supplied
-
-Array = NDArray[np.float64]
 
 _NOISE_KINDS = ["none", "additive", "diagonal", "commutative", "general"]
 
 
 def _shaped(result: ArrayLike, shape: tuple[int, ...], what: str) -> Array:
-    array = np.asarray(result, dtype=np.float64)
+    array = reals(result, what)
     if array.shape != shape:
         raise ValueError(f"{what} has the shape {array.shape}; it must be {shape}, with a row for each path")
     return np.asfortranarray(array)
@@ -43,7 +44,7 @@ class Step:
     mu: float
     L: float
 
-    def __init__(self, handle: StepHandle) -> None:
+    def __init__(self, handle: StepHandle | _Recording | _Replay) -> None:
         self._handle = handle
         self.x, self.y = handle.state()
         vars(self).update(handle.numbers())
@@ -62,24 +63,68 @@ class Step:
         return self._handle.noisy_gradient(_shaped(p, self.x.shape, "the argument of G"))
 
 
-def take_objective(problem: dict[str, Any], supplied: Supplied) -> None:
+class _Replay:
+    """A step again, with the gradients that it was given, so that the engine counts and books them once."""
+
+    def __init__(self, handle: StepHandle, x: Array, y: Array, gradients: Iterable[Array]) -> None:
+        self.numbers, self.mirror, self.dual = handle.numbers, handle.mirror, handle.dual
+        self._state = x, y
+        self._gradients = iter(gradients)
+
+    def state(self) -> tuple[Array, Array]:
+        return self._state
+
+    def noisy_gradient(self, p: Array) -> Array:
+        return np.array(next(self._gradients, p * np.nan))
+
+
+class _Recording:
+    """A step that keeps its gradients for a replay."""
+
+    def __init__(self, handle: StepHandle) -> None:
+        self.state, self.numbers, self.mirror, self.dual = handle.state, handle.numbers, handle.mirror, handle.dual
+        self._handle = handle
+        self.gradients: list[Array] = []
+
+    def noisy_gradient(self, p: Array) -> Array:
+        self.gradients.append(self._handle.noisy_gradient(p))
+        return self.gradients[-1].copy()
+
+
+def _checked(
+    function: Callable[..., ArrayLike], entries: tuple[int, ...], what: str, probed: bool
+) -> Callable[..., Array]:
+    """The function, whose last argument is the batch, with its results checked."""
+    probe = Probe(what, probed)
+
+    def call(*arguments: Any) -> Array:
+        shape = (len(arguments[-1]), *entries)
+        result = _shaped(function(*arguments), shape, what)
+        if probe.is_due():
+            result = result.copy("F")
+            probe.check(lambda x: _shaped(function(*arguments[:-1], x), shape, what), arguments[-1:], result)
+        return result
+
+    return call
+
+
+def take_objective(problem: dict[str, Any], supplied: Supplied) -> bool:
     if not callable(problem.get("objective")):
-        return
+        return False
     value, gradient = problem.pop("objective"), problem.pop("gradient", None)
     if not callable(gradient) or np.ndim(problem.get("x0", 0)) != 1 or len(problem["x0"]) == 0:
         raise ValueError('an objective that is a function needs "gradient", a function, and "x0", a list')
-    supplied.set_objective(
-        lambda x: _shaped(value(x), x.shape[:1], "the objective's result")[:, None],
-        lambda x: _shaped(gradient(x), x.shape, "the gradient"),
-        len(problem["x0"]),
-    )
+    size, probed = len(problem["x0"]), problem.pop("probe", True)
+    values = _checked(value, (), "the objective's result", probed)
+    supplied.set_objective(lambda x: values(x)[:, None], _checked(gradient, (size,), "the gradient", probed), size)
+    return True
 
 
-def take_sde(sde: dict[str, Any], t0: float, supplied: Supplied) -> None:
+def take_sde(sde: dict[str, Any], t0: float, supplied: Supplied) -> bool:
     if not callable(sde.get("drift")):
-        return
+        return False
     drift, diffusion = sde.pop("drift"), sde.pop("diffusion", None)
-    start = np.asarray(sde.get("x0", []), dtype=np.float64)
+    start = reals(sde.get("x0", []), "sde.x0")
     if start.ndim != 1 or start.size == 0 or not np.isfinite(start).all():
         raise ValueError('a drift that is a function needs "x0", a list of finite numbers')
     size = start.size
@@ -93,36 +138,53 @@ def take_sde(sde: dict[str, Any], t0: float, supplied: Supplied) -> None:
         raise ValueError(f'"noise" describes the diffusion, as one of {", ".join(_NOISE_KINDS[1:])}')
 
     # The shape of one call tells a diagonal from a matrix.
-    entries = np.shape(diffusion(t0, np.tile(start, (2, 1))))[1:] if diffusion else (0,)
+    entries = np.shape(diffusion(t0, np.broadcast_to(start, (2, size))))[1:] if diffusion else (0,)
     if diffusion and (entries[:1] != (size,) or len(entries) > 2):
         raise ValueError(f"the diffusion must have the shape (paths, {size}) or (paths, {size}, m)")
 
+    probed = sde.pop("probe", True)
+    factors = _checked(diffusion, entries, "the diffusion", probed)
+
     def diffuse(t: float, x: Array, increments: Array) -> Array:
-        factor = _shaped(diffusion(t, x), (len(x), *entries), "the diffusion")
+        factor = factors(t, x)
         product = factor * increments if len(entries) == 1 else np.einsum("pij,pj->pi", factor, increments)
         return np.asfortranarray(product)
 
     supplied.set_sde(
-        lambda t, x: _shaped(drift(t, x), x.shape, "the drift"),
+        _checked(drift, (size,), "the drift", probed),
         diffuse,
         names,
         start.tolist(),
         _NOISE_KINDS.index(kind),
         entries[-1],
     )
+    return True
 
 
-def take_scheme(name: str, method: dict[str, Any], supplied: Supplied) -> None:
+def take_scheme(name: str, method: dict[str, Any], supplied: Supplied) -> bool:
     if not callable(method.get("step")):
-        return
+        return False
     rule: Callable[[Step], tuple[ArrayLike, ArrayLike]] = method.pop("step")
+    probe = Probe(f"the step of {name}", method.pop("probe", True))
 
-    def advance(handle: StepHandle) -> tuple[Array, Array]:
-        step = Step(handle)
+    def apply(step: Step) -> tuple[Array, Array]:
         shape = step.x.shape
         result = rule(step)
         if not isinstance(result, tuple) or len(result) != 2:
             raise ValueError(f"the step of {name} must return the pair (x, y)")
         return _shaped(result[0], shape, "the new x"), _shaped(result[1], shape, "the new y")
 
+    def advance(handle: StepHandle) -> tuple[Array, Array]:
+        if not probe.is_due():
+            return apply(Step(handle))
+        recording = _Recording(handle)
+        new_x, new_y = (part.copy("F") for part in apply(Step(recording)))
+
+        def replay(x: Array, y: Array, *gradients: Array) -> Array:
+            return np.hstack(apply(Step(_Replay(handle, x, y, gradients))))
+
+        probe.check(replay, (*handle.state(), *recording.gradients), np.hstack([new_x, new_y]))
+        return new_x, new_y
+
     supplied.add_scheme(name, advance, bool(method.pop("ledger", True)))
+    return True

@@ -6,23 +6,19 @@ import os
 import sys
 import warnings
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ._load import engine
 from ._result import MirrorflowWarning, Result
-from ._tables import merged, prepared
+from ._tables import overridden, prepared
+from ._waiting import wait_for
+
+if TYPE_CHECKING:
+    from ._engine import Channel, Outcome
 
 __all__ = ["MirrorflowWarning", "compare", "order", "simulate", "verify"]
 
 Experiment = str | os.PathLike[str] | Mapping[str, Any] | None
-
-
-def _show(text: str) -> None:
-    print(text, end="", file=sys.stderr, flush=True)
-
-
-def _warn(note: str) -> None:
-    warnings.warn(note, MirrorflowWarning, stacklevel=4)
 
 
 def _run(
@@ -33,10 +29,18 @@ def _run(
     if progress is None:
         progress = "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
     file, given = (None, experiment) if isinstance(experiment, Mapping) else (experiment, {})
-    plain, supplied = prepared(merged(given, tables))
-    return Result(
-        engine.run(command, file, plain, supplied, threads or 0, _warn, _show if progress else None)
-    )
+    plain, supplied, calls_python = prepared(overridden(given, tables))
+
+    def hear(is_note: bool, text: str) -> None:
+        if is_note:
+            warnings.warn(text, MirrorflowWarning, stacklevel=5)
+        elif progress:
+            print(text, end="", file=sys.stderr, flush=True)
+
+    def work(channel: Channel) -> Outcome:
+        return engine.run(command, file, plain, supplied, threads or 0, channel)
+
+    return Result(wait_for(work, hear, calls_python))
 
 
 def simulate(

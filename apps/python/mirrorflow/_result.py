@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ._callbacks import Array
+from ._arrays import Array
 
 if TYPE_CHECKING:
     import pandas

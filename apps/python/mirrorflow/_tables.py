@@ -8,29 +8,66 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ._callbacks import Array, take_objective, take_scheme, take_sde
+from ._arrays import reals, take_data
+from ._callbacks import take_objective, take_scheme, take_sde
 from ._load import engine
 
 if TYPE_CHECKING:
     from ._engine import Supplied
 
 
-def merged(first: Mapping[str, Any], second: Mapping[str, Any]) -> dict[str, Any]:
+def _merged(first: Mapping[str, Any], second: Mapping[str, Any]) -> dict[str, Any]:
     """A copy of both sets of tables, in which the second's keys win. None is a key left out."""
     result: dict[str, Any] = {}
     for source in (first, second):
         for key, value in source.items():
             if isinstance(value, Mapping) and key != "data":
                 earlier = result.get(key)
-                result[key] = merged(earlier if isinstance(earlier, dict) else {}, value)
+                result[key] = _merged(earlier if isinstance(earlier, dict) else {}, value)
             elif value is not None:
                 result[key] = value
     return result
 
 
+def _table(tables: dict[str, Any], name: str) -> dict[str, Any]:
+    found = tables.get(name)
+    return found if isinstance(found, dict) else {}
+
+
+def _outline(tables: dict[str, Any]) -> dict[str, Any]:
+    """The keys of each table, without the values that may be large or unknown to the engine."""
+    return {
+        str(title): {str(key): value if isinstance(value, str) else 0 for key, value in table.items()}
+        for title, table in tables.items()
+        if isinstance(table, dict)
+    }
+
+
+def _keys_of_other_objectives() -> list[str]:
+    return ["Q", "b", "f", "variables", "ridge", *engine.data_keys()]
+
+
+def overridden(experiment: Mapping[str, Any], keywords: Mapping[str, Any]) -> dict[str, Any]:
+    """A copy of the experiment with the keywords, which displace its other ways of saying the same."""
+    base, changes = _merged({}, experiment), _merged({}, keywords)
+    if not base or not changes:
+        return base or changes
+    problem, new_problem = _table(base, "problem"), _table(changes, "problem")
+    displaced = _keys_of_other_objectives() if callable(new_problem.get("objective")) else []
+    if callable(problem.get("objective")) and new_problem.keys() & {"Q", "f", "data", "synthetic"}:
+        displaced = ["objective", "gradient", "probe"]
+    for key in displaced:
+        problem.pop(key, None)
+    left = engine.surviving_keys(_outline(base), _outline(changes))
+    for title, table in base.items():
+        if isinstance(table, dict):
+            base[title] = {key: value for key, value in table.items() if str(key) in left.get(str(title), [])}
+    return _merged(base, changes)
+
+
 def _plain(value: Any, key: str) -> Any:
-    if isinstance(value, np.ndarray) and value.dtype.kind == "f":
-        return value.astype(np.float64).tolist()
+    if isinstance(value, np.ndarray | np.generic) and (value.dtype.kind in "fcmM" or hasattr(value, "mask")):
+        return reals(value, key).tolist()
     if hasattr(value, "tolist"):
         value = value.tolist()
     if isinstance(value, os.PathLike):
@@ -46,82 +83,37 @@ def _plain(value: Any, key: str) -> Any:
     raise ValueError(f"{key} is a {type(value).__name__}; it must be a number, text, a list or a table")
 
 
-def _numbers(column: Any, labels: bool) -> Array:
-    """A column that is not numeric becomes NaN, which the engine refuses if the column is used."""
-    try:
-        return np.asarray(column, dtype=np.float64)
-    except (TypeError, ValueError):
-        values = np.asarray(column, dtype=object)
-        if labels and all(isinstance(value, str) for value in values):
-            return np.unique(values, return_inverse=True)[1].astype(np.float64)
-        return np.full(len(values), np.nan)
-
-
-def _take_data(problem: dict[str, Any], supplied: Supplied) -> None:
-    data = problem.pop("data")
-    labels = problem.get("objective") == "logistic"
-    if isinstance(data, tuple) and len(data) == 2:
-        features, target = np.asarray(data[0], dtype=np.float64), _numbers(data[1], labels)
-        if features.ndim != 2 or target.shape != features.shape[:1]:
-            raise ValueError(
-                f"data=(A, y) needs shapes (n, d) and (n,), not {features.shape} and {target.shape}"
-            )
-        names = [f"x{j + 1}" for j in range(features.shape[1])] + ["y"]
-        rows = np.column_stack([features, target])
-    elif hasattr(data, "items"):
-        pairs = list(data.items())
-        names = [str(name) for name, _ in pairs]
-        wanted = problem.get("target", len(pairs))
-        columns = [
-            _numbers(column, labels and str(wanted).lower() in (names[j].lower(), str(j + 1)))
-            for j, (_, column) in enumerate(pairs)
-        ]
-        if len({column.shape for column in columns}) != 1 or columns[0].ndim != 1:
-            raise ValueError("problem.data needs one or more columns of one length")
-        rows = np.column_stack(columns)
-    else:
-        rows = np.asarray(data, dtype=np.float64)
-        if rows.ndim != 2:
-            raise ValueError(f"problem.data has the shape {rows.shape}; it must be a table of rows")
-        names = [f"x{j + 1}" for j in range(rows.shape[1])]
-    if rows.size == 0:
-        raise ValueError("problem.data is empty")
-    supplied.set_data(names, np.asfortranarray(rows.T))
-
-
 def _take_large_q(problem: dict[str, Any], supplied: Supplied) -> None:
     """Only its first row stays in the table. A Q with a fault stays whole, so the message names the entry."""
     q = problem.get("Q")
-    if type(q) is np.ndarray and q.dtype.kind == "f" and q.ndim == 2 and q.shape[0] == q.shape[1] >= 32:
+    if type(q) is np.ndarray and q.dtype.kind in "fiu" and q.ndim == 2 and q.shape[0] == q.shape[1] >= 32:
         q = np.asfortranarray(q, dtype=np.float64)
         if np.isfinite(q).all():
             supplied.set_large_q(q)
             problem["Q"] = q[:1]
 
 
-def prepared(tables: dict[str, Any]) -> tuple[dict[str, Any], Supplied]:
-    """Takes arrays and functions out of the tables, and leaves plain values."""
+def prepared(tables: dict[str, Any]) -> tuple[dict[str, Any], Supplied, bool]:
+    """Takes arrays and functions out of the tables, and leaves plain values. Says if there were functions."""
     supplied = engine.Supplied()
-
-    def table(name: str) -> dict[str, Any]:
-        found = tables.get(name)
-        return found if isinstance(found, dict) else {}
-
-    problem, run = table("problem"), table("run")
-    # A path given here is relative to the working folder, also beside an experiment file.
+    problem, run = _table(tables, "problem"), _table(tables, "run")
+    if callable(problem.get("objective")) and (unused := problem.keys() & _keys_of_other_objectives()):
+        raise ValueError(f"problem.{min(unused)} has no effect on an objective that is a function; leave it out")
+    # A path given here is relative to the working folder, also beside an experiment file. An array leaves the
+    # name under which it is saved, so that it displaces what a file has in its stead.
     if isinstance(problem.get("data"), str | os.PathLike):
         problem["data"] = os.path.abspath(problem["data"])
     elif "data" in problem:
-        _take_data(problem, supplied)
+        take_data(problem["data"], supplied)
+        problem["data"] = "data.csv"
     if isinstance(run.get("increments"), str | os.PathLike):
         run["increments"] = os.path.abspath(run["increments"])
     elif "increments" in run:
-        increments = np.atleast_1d(np.asarray(run.pop("increments"), dtype=np.float64))
+        increments = np.atleast_1d(reals(run["increments"], "run.increments"))
         supplied.set_increments(np.asfortranarray(increments.reshape(len(increments), -1)))
+        run["increments"] = "increments.csv"
     _take_large_q(problem, supplied)
-    take_objective(problem, supplied)
-    take_sde(table("sde"), run.get("t0", 0.0), supplied)
-    for name, method in table("method").items():
-        if isinstance(method, dict):
-            take_scheme(name, method, supplied)
-    return _plain(tables, ""), supplied
+    taken = [take_objective(problem, supplied), take_sde(_table(tables, "sde"), run.get("t0", 0.0), supplied)]
+    for name, method in _table(tables, "method").items():
+        taken.append(isinstance(method, dict) and take_scheme(name, method, supplied))
+    return _plain(tables, ""), supplied, any(taken)

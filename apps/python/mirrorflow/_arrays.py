@@ -1,0 +1,128 @@
+"""Arrays and data frames as numbers. What is masked, missing or a date never passes for one."""
+
+from __future__ import annotations
+
+import datetime
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+if TYPE_CHECKING:
+    from ._engine import Supplied
+
+Array = NDArray[np.float64]
+
+_TIMES = (datetime.date, datetime.time, datetime.timedelta, np.datetime64, np.timedelta64)
+_COMPLEX = (complex, np.complexfloating)
+
+
+class _Flaw(NamedTuple):
+    """Why a column is not numbers. The engine refuses it only if the column is used."""
+
+    row: int
+    what: str
+    is_labels: bool = False
+
+
+def _array(value: Any) -> NDArray[Any]:
+    """With its mask, if it or its rows have one."""
+    if isinstance(value, list | tuple) and any(hasattr(row, "filled") for row in value):
+        return np.ma.array(value)
+    return value if isinstance(value, np.ndarray) and hasattr(value, "mask") else np.asarray(value)
+
+
+def reals(value: Any, what: str) -> Array:
+    """Masked entries become NaN."""
+    if type(value) is np.ndarray and value.dtype == np.float64:
+        return value
+    array = _array(value)
+    if array.dtype.kind in "cmM":
+        raise ValueError(f"{what} has the type {array.dtype}; it must be real numbers")
+    numbers = array.astype(np.float64)
+    return np.asarray(numbers.filled(np.nan) if hasattr(numbers, "filled") else numbers)
+
+
+def _is_missing(cell: Any) -> bool:
+    # NaN and NaT differ from themselves, and pandas' NA will not say.
+    same = cell == cell
+    return cell is None or not isinstance(same, bool | np.bool_) or not same
+
+
+def _time_flaw(cells: NDArray[Any], first: int) -> _Flaw:
+    row = next((row for row, cell in enumerate(cells) if _is_missing(cell)), first)
+    cell = cells[row] if row == first or isinstance(cells[row], _TIMES) else "missing"
+    return _Flaw(row, f"{cell}, and dates or durations are not numbers; convert them to a unit of your choice")
+
+
+def _words(cells: NDArray[Any], first: int) -> tuple[Array, _Flaw]:
+    words = sorted({cell for cell in cells if isinstance(cell, str)})
+    count = f" (one of {len(words)} different words)" if len(words) > 2 else ""
+    what = f'"{cells[first][:60]}"{count}, and only a logistic target may be two words; use numbers'
+    places = {word: place for place, word in enumerate(words)} if len(words) <= 2 else {}
+    codes = [places.get(cell, np.nan) if isinstance(cell, str) else np.nan for cell in cells]
+    return np.array(codes, dtype=np.float64), _Flaw(first, what, bool(places))
+
+
+def _column(column: NDArray[Any]) -> tuple[Array, _Flaw | None]:
+    if column.dtype.kind in "fiub":
+        return reals(column, "problem.data"), None
+    numbers = np.full(len(column), np.nan)
+    if column.dtype.kind in "mM":
+        return numbers, _time_flaw(column, 0)
+    cells = np.array(column.tolist(), dtype=object) if hasattr(column, "mask") else column
+    for row, cell in enumerate(cells):
+        if _is_missing(cell):
+            continue
+        if isinstance(cell, _TIMES):
+            return numbers, _time_flaw(cells, row)
+        try:
+            if not isinstance(cell, _COMPLEX):
+                numbers[row] = float(cell)
+                continue
+        except (TypeError, ValueError, OverflowError):
+            if isinstance(cell, str) and np.isnan(numbers).all():
+                return _words(cells, row)
+        return numbers, _Flaw(row, f'"{cell!s:.60}", which is not a real number; mend or remove the row')
+    return numbers, None
+
+
+def _named_columns(data: Any) -> list[tuple[str, NDArray[Any]]]:
+    if hasattr(data, "items"):
+        return [(str(name) or f"Unnamed: {j}", _array(column)) for j, (name, column) in enumerate(data.items())]
+    rows = _array(data)
+    if rows.dtype.names:
+        return [(name, rows[name]) for name in rows.dtype.names]
+    if rows.ndim != 2:
+        raise ValueError(f"problem.data has the shape {rows.shape}; it must be a table of rows")
+    return [(f"x{j + 1}", column) for j, column in enumerate(rows.T)]
+
+
+def take_data(data: Any, supplied: Supplied) -> None:
+    if isinstance(data, tuple) and len(data) == 2:
+        shapes = np.shape(data[0]), np.shape(data[1])
+        if len(shapes[0]) != 2 or shapes[1] != shapes[0][:1]:
+            raise ValueError(f"data=(A, y) needs shapes (n, d) and (n,), not {shapes[0]} and {shapes[1]}")
+        columns = [(f"x{j + 1}", column) for j, (_, column) in enumerate(_named_columns(data[0]))]
+        columns.append(("y", _array(data[1])))
+    else:
+        columns = _named_columns(data)
+    if len({column.shape for _, column in columns}) != 1 or columns[0][1].ndim != 1:
+        raise ValueError("problem.data needs one or more columns of one length")
+    if len(columns[0][1]) == 0:
+        raise ValueError("problem.data is empty")
+    converted = [_column(column) for _, column in columns]
+    supplied.set_data(
+        [name for name, _ in columns],
+        _side_by_side([numbers for numbers, _ in converted]).T,
+        {j: flaw for j, (_, flaw) in enumerate(converted) if flaw},
+    )
+
+
+def _side_by_side(columns: list[Array]) -> Array:
+    """A few rows at a time, since whole columns would each pass over all the memory."""
+    rows = np.empty((len(columns[0]), len(columns)))
+    block = max(1024, 65536 // len(columns))
+    for first in range(0, len(rows), block):
+        rows[first : first + block] = np.array([column[first : first + block] for column in columns]).T
+    return rows
