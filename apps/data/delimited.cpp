@@ -64,7 +64,7 @@ void DelimitedTable::refuse_split_numbers() const {
     return is_digits(first) && first.size() <= 3 && first[0] != '0' && is_digits(group) &&
            group.size() == 3 && group[0] == '0' && first.end() + 1 == second.begin();
   };
-  for (const Record& row : Sample(text_, delimiter_, options_).rows) {
+  for (const Record& row : FirstRows(text_, delimiter_, options_).rows) {
     const auto first = std::ranges::adjacent_find(row.cells, is_split);
     if (row.line < head_.first_data_line || first == row.cells.end()) continue;
     refuse("{}, line {}: {} may be one number with a thousands separator; remove the separators{}", source_,
@@ -160,11 +160,11 @@ std::string DelimitedTable::or_skip_last_row() const {
 
 void DelimitedTable::refuse_cell(const Record& row, Index column) const {
   const std::string_view cell = row.cells[column];
-  refuse("{}, line {}, {}: {}, or remove the row{}{}", source_, row.line, column_label(*this, column),
+  refuse("{}, line {}, {}: {}, {}remove the row{}", source_, row.line, column_label(*this, column),
          is_missing(cell) ? fmt::format("the value is missing ({}); fill it in", shown(cell))
                           : fmt::format("{} is not a finite number; write a plain number", shown(cell)),
-         options_.or_skip({row.line}),
-         options_.has_keys ? ", or leave the column out of problem.features" : "");
+         options_.has_keys ? "leave the column out of problem.features, " : "or ",
+         options_.or_skip({row.line}));
 }
 
 Matrix read_numbers(std::string_view text, std::string source) {

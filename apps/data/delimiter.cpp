@@ -20,19 +20,23 @@ struct Trial {
   auto merit() const { return std::pair(only_numbers && rows > 1, rows + (has_header ? 1 : 0)); }
 };
 
-/// Nothing if it does not cut most rows with numbers.
+/// The columns that are filled in any row of the usual length. Nothing if most rows with numbers stay whole.
 std::optional<std::size_t> usual_width(const std::vector<Record>& rows) {
-  std::map<std::size_t, std::size_t> rows_of_width;
+  // For each number of cells, how many rows have it and how far they are filled.
+  std::map<std::size_t, std::pair<std::size_t, std::size_t>> lengths;
   for (const Record& row : rows) {
-    if (has_number(row.cells)) ++rows_of_width[filled_width(row.cells)];
+    if (!has_number(row.cells)) continue;
+    auto& [count, width] = lengths[row.cells.size()];
+    ++count;
+    width = std::max(width, filled_width(row.cells));
   }
-  const auto usual = std::ranges::max_element(
-      rows_of_width, {}, [](const auto& entry) { return std::pair(entry.second, entry.first); });
-  return usual == rows_of_width.end() || usual->first == 1 ? std::nullopt : std::optional(usual->first);
+  std::pair<std::size_t, std::size_t> usual;
+  for (const auto& entry : lengths) usual = std::max(usual, entry.second);
+  return usual.second > 1 ? std::optional(usual.second) : std::nullopt;
 }
 
 std::optional<Trial> try_delimiter(std::string_view text, char delimiter, const DelimitedOptions& options) {
-  const std::vector<Record> rows = Sample(text, delimiter, options).rows;
+  const std::vector<Record> rows = FirstRows(text, delimiter, options).rows;
   const auto width = usual_width(rows);
   if (!width) return std::nullopt;
   Trial trial{{delimiter, *width}};
@@ -40,8 +44,8 @@ std::optional<Trial> try_delimiter(std::string_view text, char delimiter, const 
     const Cells& row = rows[k].cells;
     const bool fits = row.size() >= *width && has_number(row);
     if (trial.rows > 0 && (!fits || std::ranges::any_of(row, is_word))) trial.only_numbers = false;
-    if (!fits || row.size() > std::max(*width, rows.back().cells.size())) continue;
-    if (trial.rows++ == 0 && k > 0) trial.has_header = filled_width(rows[k - 1].cells) == *width;
+    if (!fits || filled_width(row) > *width) continue;
+    if (trial.rows++ == 0 && k > 0) trial.has_header = rows[k - 1].cells.size() == row.size();
     trial.numbers += std::ranges::count_if(row, is_number);
   }
   return trial;
@@ -51,7 +55,7 @@ std::optional<Trial> try_delimiter(std::string_view text, char delimiter, const 
 
 Cut choose_cut(std::string_view text, const std::string& source, const DelimitedOptions& options) {
   if (const auto given = options.delimiter)
-    return {*given, usual_width(Sample(text, *given, options).rows).value_or(1)};
+    return {*given, usual_width(FirstRows(text, *given, options).rows).value_or(1)};
   // Of equals the first wins, since the later ones are the more likely to stand within a cell.
   std::vector<Trial> trials;
   for (const char delimiter : {'\t', ';', '|', ',', ' '}) {
@@ -64,7 +68,7 @@ Cut choose_cut(std::string_view text, const std::string& source, const Delimited
   if (trials.empty()) return {};
   const Trial& best = *std::ranges::max_element(trials, {}, &Trial::merit);
   for (const Trial& other : trials) {
-    if (other.cut.delimiter != ' ' && other.merit() == best.merit() && other.numbers > best.numbers) {
+    if (other.merit() == best.merit() && other.numbers > best.numbers) {
       refuse("{}: both {:?} and {:?} cut its rows evenly; add a header{}", source, best.cut.delimiter,
              other.cut.delimiter, options.or_set("delimiter"));
     }

@@ -104,8 +104,8 @@ std::string name_of(std::string_view cell) {
 class HeadReader {
  public:
   HeadReader(std::string_view text, Cut cut, const std::string& source, const DelimitedOptions& options)
-      : sample_(text, cut.delimiter, options),
-        rows_(sample_.rows),
+      : first_(text, cut.delimiter, options),
+        rows_(first_.rows),
         width_(cut.width),
         spaced_(cut.delimiter == ' '),
         source_(source),
@@ -114,6 +114,7 @@ class HeadReader {
   TableHead read() {
     const Rows data = find_data();
     if (data.empty()) refuse("{} has no rows of numbers", source_);
+    head_.names.resize(std::max(width_, head_.names.size()));
     head_.first_data_line = data[0].line;
     if (head_.names[0].empty() && !head_.names.back().empty() && column_is(data, 0, is_word))
       head_.has_row_names = true;
@@ -128,10 +129,11 @@ class HeadReader {
     return std::ranges::find_if(rows_, test, &Record::cells) - rows_.begin();
   }
 
-  /// A header is wider than the rest if the last columns are empty.
+  /// Where the last columns have empty cells, data is filled less far than the table, and a header further.
   bool spans_table(const Cells& row) const {
-    return filled_width(row) == width_ ||
-           (filled_width(row) > width_ && !spaced_ && row.size() == rows_.back().cells.size());
+    const std::size_t filled = filled_width(row);
+    if (filled < width_) return row.size() >= width_ && has_number(row) && !is_title(row);
+    return filled == width_ || row.size() == rows_.back().cells.size();
   }
 
   Rows find_data() {
@@ -150,7 +152,6 @@ class HeadReader {
       return rows_.subspan(full);
     const bool commented = take_commented_header(rows_[start].line);
     if (full == start && is_header(rows_.subspan(start), commented)) return below_header(start);
-    if (!commented) head_.names.resize(width_);
     for (const Record& title : rows_.first(start)) refuse_doubtful_title(title, rows_.subspan(start));
     return rows_.subspan(start);
   }
@@ -195,13 +196,10 @@ class HeadReader {
         filled_width(header.cells) + 1 != width_ || header.cells.size() + 1 != data[0].cells.size() ||
         std::ranges::any_of(header.cells, is_fraction) || mixes_words_and_numbers(data))
       return false;
-    std::set<std::string_view> firsts;
-    for (const Record& row : data) firsts.insert(row.cells[0]);
-    const bool numbered = std::ranges::all_of(firsts, is_digits);
+    const bool numbered = count_in_column(data, 0, is_digits) == std::ssize(data);
     const bool quoted = is_quoted(header) && std::ranges::all_of(data, is_quoted) && (numbered || spaced_);
     if (!quoted && !options_.row_names) {
-      if (options_.header || firsts.size() < data.size() || !(numbered || column_is(data, 0, is_word)))
-        return false;
+      if (options_.header || !(numbered || column_is(data, 0, is_word))) return false;
       refuse_misfit(header);
     }
     take_names(header.cells);
@@ -212,7 +210,7 @@ class HeadReader {
 
   /// NumPy writes its header as a comment.
   bool take_commented_header(std::size_t before_line) {
-    for (const Record& comment : sample_.comments) {
+    for (const Record& comment : first_.comments) {
       if (comment.line < before_line && filled_width(comment.cells) == width_ && !has_number(comment.cells))
         take_names(comment.cells);
     }
@@ -223,11 +221,12 @@ class HeadReader {
   bool is_header(Rows rows, bool commented) const {
     const Cells& row = rows[0].cells;
     const NumberLabels labels(rows);
-    const bool counts = labels.count_from_zero() && labels.values.size() + 1 >= width_;
+    const bool counts = labels.count_from_zero();
     const bool doubtful = mixes_words_and_numbers(rows) || labels.are_unlike_the_data() ||
                           labels.are_years() || (counts && options_.has_keys);
     if (options_.header) return *options_.header && (doubtful || !commented);
-    if (counts && row[0].empty()) return true;
+    const bool over_index = row[0].empty() && count_in_column(rows.subspan(1), 0, is_missing) == 0;
+    if (counts && over_index && (labels.over_fractions || labels.values.size() > 2)) return true;
     if (doubtful) {
       refuse("{}, line {} may be a header or a row of data; put words in a header{}", source_, rows[0].line,
              options_.or_set("header = true or false"));
@@ -256,7 +255,7 @@ class HeadReader {
         options_.or_skip({row.line}));
   }
 
-  Sample sample_;
+  FirstRows first_;
   Rows rows_;
   std::size_t width_;
   bool spaced_;

@@ -64,8 +64,9 @@ std::optional<std::int32_t> declared_base(std::string_view text) {
   while (!text.empty()) {
     const std::string_view line = trimmed(take_line(text));
     if (!line.empty() && !line.starts_with('#')) break;
-    if (boost::icontains(line, "indices are zero-based")) return 0;
-    if (boost::icontains(line, "indices are one-based")) return 1;
+    if (!boost::icontains(line, "indices") && !boost::icontains(line, "index")) continue;
+    if (boost::icontains(line, "zero-based")) return 0;
+    if (boost::icontains(line, "one-based")) return 1;
   }
   return std::nullopt;
 }

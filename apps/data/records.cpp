@@ -3,6 +3,7 @@
 #include <mirrorflow/lib/interrupt.hpp>
 
 #include <algorithm>
+#include <array>
 
 namespace mirrorflow {
 
@@ -19,8 +20,11 @@ std::size_t line_ends(std::string_view text) {
 }  // namespace
 
 std::size_t comment_mark(std::string_view line) {
-  if (line.starts_with('%') || (line.starts_with('#') && !line.starts_with("#N/A"))) return 1;
-  return line.starts_with("//") ? 2 : 0;
+  if (!line.starts_with('#')) return line.starts_with('%') ? 1 : line.starts_with("//") ? 2 : 0;
+  constexpr std::array spreadsheet_errors{"#N/A", "#DIV/0!", "#NAME?", "#NULL!", "#NUM!", "#REF!", "#VALUE!"};
+  return std::ranges::any_of(spreadsheet_errors, [&](const char* cell) { return line.starts_with(cell); })
+             ? 0
+             : 1;
 }
 
 bool RecordReader::next(Record& record) {
@@ -70,8 +74,9 @@ void RecordReader::read_cells(Record& record) {
     if (rest_.empty() || rest_.front() == '\n' || rest_.front() == '\r') break;
     rest_.remove_prefix(1);
   }
-  if (delimiter_ == ' ' && cells.size() > 1 && cells.back().empty()) cells.pop_back();
   record.text = {start, rest_.begin()};
+  if (delimiter_ == ' ' && cells.size() > 1 && cells.back().empty() && ends_cell(record.text.back()))
+    cells.pop_back();
   take_line(rest_);
 }
 
@@ -98,7 +103,7 @@ std::optional<std::string_view> RecordReader::read_quoted(Record& record) {
   return cell;
 }
 
-Sample::Sample(std::string_view text, char delimiter, const DelimitedOptions& options) {
+FirstRows::FirstRows(std::string_view text, char delimiter, const DelimitedOptions& options) {
   constexpr std::size_t enough_rows = 100;
   constexpr std::size_t enough_comments = 10'000;
   RecordReader reader(text, delimiter, options);

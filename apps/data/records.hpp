@@ -42,11 +42,11 @@ class RecordReader {
 };
 
 /// The start of a file, by which its layout is judged.
-struct Sample {
+struct FirstRows {
   std::vector<Record> rows;
   std::vector<Record> comments;
 
-  Sample(std::string_view text, char delimiter, const DelimitedOptions& options);
+  FirstRows(std::string_view text, char delimiter, const DelimitedOptions& options);
 };
 
 }  // namespace mirrorflow

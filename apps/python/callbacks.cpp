@@ -11,10 +11,18 @@ namespace {
 
 namespace nb = nanobind;
 
+template <class Number>
+nb::ndarray<nb::numpy, Number, nb::f_contig> owning_array(Tile values) {
+  auto held = std::make_unique<Tile>(std::move(values));
+  Tile& tile = *held;
+  const nb::capsule owner(held.release(), [](void* pointer) noexcept { delete static_cast<Tile*>(pointer); });
+  return {tile.data(), {static_cast<std::size_t>(tile.rows()), static_cast<std::size_t>(tile.cols())}, owner};
+}
+
 /// Read-only, since a write to the copy would be lost without a word.
 auto argument(TileIn values) {
   stop_if_interrupted();
-  return nb::ndarray<nb::numpy, const double, nb::f_contig>(to_numpy(values));
+  return owning_array<const double>(values);
 }
 
 /// The Python side has made it an array of doubles in column order.
@@ -169,13 +177,7 @@ void bind_step(nb::module_& module) {
 
 }  // namespace
 
-OutputArray to_numpy(Tile values) {
-  auto held = std::make_unique<Tile>(std::move(values));
-  Tile& tile = *held;
-  const nb::capsule owner(held.release(), [](void* pointer) noexcept { delete static_cast<Tile*>(pointer); });
-  return OutputArray(tile.data(),
-                     {static_cast<std::size_t>(tile.rows()), static_cast<std::size_t>(tile.cols())}, owner);
-}
+OutputArray to_numpy(Tile values) { return owning_array<double>(std::move(values)); }
 
 void bind_callbacks(nb::module_& module, nb::class_<Supplied>& supplied) {
   bind_step(module);

@@ -1,5 +1,4 @@
 #include <mirrorflow/apps/examples.hpp>
-#include <mirrorflow/apps/experiment/readers.hpp>
 #include <mirrorflow/apps/output/csv.hpp>
 #include <mirrorflow/apps/output/save.hpp>
 #include <mirrorflow/apps/output/summary.hpp>
@@ -64,16 +63,18 @@ Matrix to_matrix(const InputArray& array) {
   return Matrix::Map(array.data(), static_cast<Index>(array.shape(0)), static_cast<Index>(array.shape(1)));
 }
 
-/// Which keys of each table are left when `changes` override `base`, by the rule of files and --set.
-std::map<std::string, std::vector<std::string>> surviving_keys(const nb::dict& base,
-                                                               const nb::dict& changes) {
-  const Source source{.text = toml_text(to_table(base)), .tables = [&] { return to_table(changes); }};
+/// Which keys of a table are left when `changes` override `base`, by the rule of files and --set.
+std::vector<std::string> surviving_keys(const std::string& title, const nb::dict& base,
+                                        const nb::dict& changes) {
+  const auto titled = [&](const nb::dict& table) {
+    toml::table root;
+    root.insert(title, to_table(table));
+    return root;
+  };
+  const Source source{.text = toml_text(titled(base)), .tables = [&] { return titled(changes); }};
   const Tables tables = source.parse();
-  std::map<std::string, std::vector<std::string>> keys;
-  for (const auto& [title, table] : tables.root) {
-    if (table.is_table()) keys[std::string(title.str())] = keys_in_order(*table.as_table());
-  }
-  return keys;
+  const toml::table* left = tables.root[title].as_table();
+  return left == nullptr ? std::vector<std::string>{} : keys_in_order(*left);
 }
 
 Outcome run_experiment(const std::string& command, const std::optional<std::filesystem::path>& file,
@@ -227,7 +228,6 @@ NB_MODULE(_engine, module) {
   bind_outcome(module);
   module.def("run", run_experiment, nb::arg(), nb::arg().none(), nb::arg(), nb::arg(), nb::arg(), nb::arg());
   module.def("surviving_keys", surviving_keys);
-  module.def("data_keys", data_keys);
   module.def("command_line", command_line);
   module.def("example", [](const std::string& name) { return to_python(example_text(name)); });
   module.def("version", version);

@@ -3,6 +3,8 @@
 
 #include <mirrorflow/apps/data/delimited.hpp>
 #include <mirrorflow/apps/data/libsvm.hpp>
+#include <mirrorflow/apps/data/text.hpp>
+#include <mirrorflow/apps/data/totals.hpp>
 #include <mirrorflow/apps/experiment/large_matrix.hpp>
 #include <mirrorflow/lib/error.hpp>
 #include <mirrorflow/lib/formula/derivative.hpp>
@@ -27,10 +29,22 @@ void try_formula(std::string_view text) {
 }
 
 void try_delimited(std::string_view text) {
-  const DelimitedTable table(text, "fuzz");
-  std::vector<Index> columns(table.names().size());
-  std::iota(columns.begin(), columns.end(), 0);
-  if (!table.read(columns, text.size() % 2 == 0).allFinite()) std::abort();
+  // The length of the text picks the keys.
+  const auto flag = [&](std::size_t prime) {
+    return text.size() % prime < 2 ? std::optional(text.size() % prime == 0) : std::nullopt;
+  };
+  DelimitedOptions options{.header = flag(5), .row_names = flag(7), .comments = flag(11)};
+  if (const auto spaced = flag(13)) options.delimiter = *spaced ? ' ' : ',';
+  if (flag(17)) options.skip_lines = {2};
+  options.note = [](const std::string&) {};
+  const DelimitedTable table(text, "fuzz", options);
+  const Index first = table.names().size() > 1 && text.size() % 3 == 0 ? 1 : 0;
+  std::vector<Index> columns(table.names().size() - first);
+  std::iota(columns.begin(), columns.end(), first);
+  const Matrix values = table.read(columns, text.size() % 2 == 0);
+  if (values.size() == 0 || !values.allFinite() || !is_utf8(shown(text))) std::abort();
+  if (ends_with_sums(values)) table.or_skip_last_row();
+  count_row_numbers(table, columns, values);
 }
 
 void try_libsvm(std::string_view text) {

@@ -34,34 +34,30 @@ def _table(tables: dict[str, Any], name: str) -> dict[str, Any]:
     return found if isinstance(found, dict) else {}
 
 
-def _outline(tables: dict[str, Any]) -> dict[str, Any]:
-    """The keys of each table, without the values that may be large or unknown to the engine."""
-    return {
-        str(title): {str(key): value if isinstance(value, str) else 0 for key, value in table.items()}
-        for title, table in tables.items()
-        if isinstance(table, dict)
-    }
+def _outline(table: dict[str, Any]) -> dict[str, Any]:
+    """Without the values that may be large, or unknown to the engine."""
+    return {str(key): value if isinstance(value, str) else 0 for key, value in table.items()}
 
 
-def _keys_of_other_objectives() -> list[str]:
-    return ["Q", "b", "f", "variables", "ridge", *engine.data_keys()]
+def _drop_function(table: dict[str, Any], changes: dict[str, Any], own: list[str], rivals: set[str]) -> None:
+    """The engine's rule does not know the keys that come with a function."""
+    if callable(table.get(own[0])) and changes.keys() & rivals:
+        for key in own:
+            table.pop(key, None)
 
 
 def overridden(experiment: Mapping[str, Any], keywords: Mapping[str, Any]) -> dict[str, Any]:
     """A copy of the experiment with the keywords, which displace its other ways of saying the same."""
     base, changes = _merged({}, experiment), _merged({}, keywords)
-    if not base or not changes:
-        return base or changes
-    problem, new_problem = _table(base, "problem"), _table(changes, "problem")
-    displaced = _keys_of_other_objectives() if callable(new_problem.get("objective")) else []
-    if callable(problem.get("objective")) and new_problem.keys() & {"Q", "f", "data", "synthetic"}:
-        displaced = ["objective", "gradient", "probe"]
-    for key in displaced:
-        problem.pop(key, None)
-    left = engine.surviving_keys(_outline(base), _outline(changes))
-    for title, table in base.items():
-        if isinstance(table, dict):
-            base[title] = {key: value for key, value in table.items() if str(key) in left.get(str(title), [])}
+    problems = _table(base, "problem"), _table(changes, "problem")
+    _drop_function(*problems, ["objective", "gradient", "probe"], {"Q", "f", "data", "synthetic"})
+    for name in _table(changes, "method"):
+        methods = _table(_table(base, "method"), name), _table(changes["method"], name)
+        _drop_function(*methods, ["step", "ledger", "probe"], {"update", "kind"})
+    for title in changes:
+        if (old := _table(base, title)) and (new := _table(changes, title)):
+            left = engine.surviving_keys(title, _outline(old), _outline(new))
+            base[title] = {key: value for key, value in old.items() if str(key) in left}
     return _merged(base, changes)
 
 
@@ -97,8 +93,6 @@ def prepared(tables: dict[str, Any]) -> tuple[dict[str, Any], Supplied, bool]:
     """Takes arrays and functions out of the tables, and leaves plain values. Says if there were functions."""
     supplied = engine.Supplied()
     problem, run = _table(tables, "problem"), _table(tables, "run")
-    if callable(problem.get("objective")) and (unused := problem.keys() & _keys_of_other_objectives()):
-        raise ValueError(f"problem.{min(unused)} has no effect on an objective that is a function; leave it out")
     # A path given here is relative to the working folder, also beside an experiment file. An array leaves the
     # name under which it is saved, so that it displaces what a file has in its stead.
     if isinstance(problem.get("data"), str | os.PathLike):
