@@ -108,11 +108,10 @@ void DelimitedTable::check_row(const Record& row) const {
 }
 
 Matrix DelimitedTable::read(const std::vector<Index>& columns, bool labels) const {
-  const auto most_rows = 1 + std::max(std::ranges::count(text_, '\n'), std::ranges::count(text_, '\r'));
-  check_memory(2 * static_cast<double>(std::min(columns.size() * most_rows, text_.size())),
-               "the data of " + source_, "use fewer rows or features");
-  std::vector<double> values;
-  values.reserve(std::min(columns.size() * most_rows, text_.size()));
+  const std::size_t most_rows = 1 + std::min(line_ends(text_), text_.size() / names().size());
+  check_memory(2 * static_cast<double>(columns.size() * most_rows), "the data of " + source_,
+               "use fewer rows or features");
+  Matrix values(columns.size(), most_rows);
   Cells words;  // the label of each row, if they are words
   DecimalMarks marks(options_.decimal, columns.size());
   TotalLabels totals;
@@ -138,15 +137,15 @@ Matrix DelimitedTable::read(const std::vector<Index>& columns, bool labels) cons
       if (word) words.push_back(cell);
       if (!word && (!std::isfinite(value) || (k + 1 == columns.size() && !words.empty())))
         refuse_cell(row, columns[k]);
-      values.push_back(value);
+      values(static_cast<Index>(k), static_cast<Index>(rows)) = value;
     }
     ++rows;
   }
   marks.check(source_, delimiter_, options_);
   totals.check(rows, source_, options_);
-  Matrix result = Matrix::Map(values.data(), std::ssize(columns), static_cast<Index>(rows));
-  rank_words(words, result);
-  return result;
+  values.conservativeResize(Eigen::NoChange, static_cast<Index>(rows));
+  rank_words(words, values);
+  return values;
 }
 
 std::string DelimitedTable::or_skip_last_row() const {

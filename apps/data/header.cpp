@@ -179,7 +179,8 @@ class HeadReader {
     const Record& lower = rows_[k];
     const auto is_prose = [](const Record& row) { return row.text.find(", ") != std::string_view::npos; };
     const bool repeats = std::ranges::adjacent_find(lower.cells) < lower.cells.begin() + width_ - 1;
-    const bool titled = spaced_ || lower.line > upper.line + upper.breaks + 1 ||
+    const bool labelled = column_is(rows_.subspan(k + 1), 0, is_word);
+    const bool titled = (spaced_ && !labelled) || lower.line > upper.line + upper.breaks + 1 ||
                         comment_mark(upper.text) > 0 || (is_prose(upper) && !is_prose(lower));
     if (titled && !repeats) return;
     refuse(
@@ -222,8 +223,10 @@ class HeadReader {
     const Cells& row = rows[0].cells;
     const NumberLabels labels(rows);
     const bool counts = labels.count_from_zero();
-    const bool doubtful = mixes_words_and_numbers(rows) || labels.are_unlike_the_data() ||
-                          labels.are_years() || (counts && options_.has_keys);
+    // Without a key to settle it, doubt needs more grounds.
+    const bool numbered = options_.has_keys ? counts || labels.are_years() || labels.are_unlike_the_data()
+                                            : counts && labels.over_fractions;
+    const bool doubtful = numbered || mixes_words_and_numbers(rows);
     if (options_.header) return *options_.header && (doubtful || !commented);
     const bool over_index = row[0].empty() && count_in_column(rows.subspan(1), 0, is_missing) == 0;
     if (counts && over_index && (labels.over_fractions || labels.values.size() > 2)) return true;

@@ -7,18 +7,6 @@
 
 namespace mirrorflow {
 
-namespace {
-
-std::size_t line_ends(std::string_view text) {
-  std::size_t count = 0;
-  for (std::size_t k = 0; k < text.size(); ++k) {
-    if (text[k] == '\n' || (text[k] == '\r' && !text.substr(k).starts_with("\r\n"))) ++count;
-  }
-  return count;
-}
-
-}  // namespace
-
 std::size_t comment_mark(std::string_view line) {
   if (!line.starts_with('#')) return line.starts_with('%') ? 1 : line.starts_with("//") ? 2 : 0;
   constexpr std::array spreadsheet_errors{"#N/A", "#DIV/0!", "#NAME?", "#NULL!", "#NUM!", "#REF!", "#VALUE!"};
@@ -104,12 +92,15 @@ std::optional<std::string_view> RecordReader::read_quoted(Record& record) {
 }
 
 FirstRows::FirstRows(std::string_view text, char delimiter, const DelimitedOptions& options) {
+  constexpr std::ptrdiff_t enough_bytes = 1 << 20;
+  constexpr std::size_t fewest_rows = 12;
   constexpr std::size_t enough_rows = 100;
   constexpr std::size_t enough_comments = 10'000;
   RecordReader reader(text, delimiter, options);
   for (Record record; rows.size() < enough_rows && reader.next(record);) {
     if (!record.is_comment) rows.push_back(record);
     if (record.is_comment && comments.size() < enough_comments) comments.push_back(record);
+    if (rows.size() >= fewest_rows && record.text.end() - text.begin() > enough_bytes) break;
   }
 }
 

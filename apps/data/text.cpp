@@ -59,6 +59,13 @@ std::string_view take_line(std::string_view& text) {
   return line;
 }
 
+std::size_t line_ends(std::string_view text) {
+  std::size_t count = std::ranges::count(text, '\n');
+  for (std::size_t at = text.find('\r'); at != std::string_view::npos; at = text.find('\r', at + 1))
+    count += text.substr(at).starts_with("\r\n") ? 0 : 1;
+  return count;
+}
+
 bool is_one_of(std::string_view text, std::span<const std::string_view> words) {
   const auto lower = [](char c) { return c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c; };
   return std::ranges::any_of(

@@ -18,6 +18,9 @@ std::string_view trimmed(std::string_view text);
 /// Takes the first line off `text`, whatever ends it.
 std::string_view take_line(std::string_view& text);
 
+/// Of any kind.
+std::size_t line_ends(std::string_view text);
+
 /// The whole of `text` as a number, which may be infinite or NaN.
 /// Inline, since returning the optional through memory would cost as much as the parsing.
 inline std::optional<double> parse_number(std::string_view text) {

@@ -1,4 +1,4 @@
-"""Every row and header of a data file is read as it was meant, or the file is refused with a key that does so."""
+"""Every row and header of a data file is read as it was meant, at once or by the key that a refusal names."""
 
 import csv
 import random
@@ -21,7 +21,8 @@ pytestmark = pytest.mark.filterwarnings("ignore::mirrorflow.MirrorflowWarning")
 
 def rows(pattern="{row}", start=0):
     return "".join(
-        pattern.format(row=row, spaced=row.replace(",", " "), k=k + start) + "\n" for k, row in enumerate(ROWS)
+        pattern.format(row=row, spaced=row.replace(",", " "), k=k + start) + "\n"
+        for k, row in enumerate(ROWS)
     )
 
 
@@ -77,16 +78,47 @@ def test_a_file_gives_the_clean_result(text, keys):
 
 # The file, its keys, what the refusal says, and the keys that then give the clean result.
 REFUSED = {
-    "a first row of NA": (with_line("p,NA,NA,NA", LABELLED, 1), BY_PLACE, "line 2, .*missing", {"skip_lines": [2]}),
-    "an empty first row": (with_line("p,,,", LABELLED, 1), BY_PLACE, "line 2, .*missing", {"skip_lines": [2]}),
-    "a first row of NA and no header": ("p,NA,NA,NA\n" + rows("p,{row}"), BY_PLACE, "line 1", {"skip_lines": [1]}),
-    "a first row of words": (with_line("p,lost,lost,lost", LABELLED, 1), BY_PLACE, "1 and 2", {"skip_lines": [2]}),
+    "a first row of NA": (
+        with_line("p,NA,NA,NA", LABELLED, 1),
+        BY_PLACE,
+        "line 2, .*missing",
+        {"skip_lines": [2]},
+    ),
+    "an empty first row": (
+        with_line("p,,,", LABELLED, 1),
+        BY_PLACE,
+        "line 2, .*missing",
+        {"skip_lines": [2]},
+    ),
+    "a first row of NA and no header": (
+        "p,NA,NA,NA\n" + rows("p,{row}"),
+        BY_PLACE,
+        "line 1",
+        {"skip_lines": [1]},
+    ),
+    "a first row of words": (
+        with_line("p,lost,lost,lost", LABELLED, 1),
+        BY_PLACE,
+        "1 and 2",
+        {"skip_lines": [2]},
+    ),
+    "a first row of words among spaces": (
+        with_line("p,lost,bad,gone", LABELLED, 1).replace(",", " "),
+        BY_PLACE,
+        "1 and 2",
+        {"skip_lines": [2]},
+    ),
     "units": ("a,b,y\nm,s,kg\n" + rows(), {}, "lines 1 and 2", {"skip_lines": [2]}),
     "a short first row": ("p,1\n" + rows("p,{row}"), BY_PLACE, "line 1 has 2 cells", {"skip_lines": [1]}),
     "typeset signs": ("\u22121,\u22122,\u22123\n" + rows(), {}, "line 1", {"header": True}),
     "totals": (LABELLED + "Total,5.7,9.2,19.6\n", BY_PLACE, 'line 7 .*"Total"', {"skip_lines": [7]}),
     "totals with no label": ("a,b,y\n" + rows() + "5.7,9.2,19.6\n", {}, "the sum", {"skip_lines": [7]}),
-    "totals with a number": (",a,b,y\n" + rows("{k},{row}") + "5,5.7,9.2,19.6", {}, "sum", {"skip_lines": [7]}),
+    "totals with a number": (
+        ",a,b,y\n" + rows("{k},{row}") + "5,5.7,9.2,19.6",
+        {},
+        "sum",
+        {"skip_lines": [7]},
+    ),
     "means": (LABELLED + "Mean:,1.14,1.84,3.92\n", BY_PLACE, "line 7", {"skip_lines": [7]}),
     "subtotals": (
         with_line("East Total,2,2,5", LABELLED) + "Grand Total,5.7,9.2,19.6\n",
@@ -186,7 +218,9 @@ def written_by_pandas(values, pick):
     index, header = pick([True, False]), pick([True, True, False])
     keys = {}
     if pick([False, False, True]):
-        frame["note"] = [pick(["ok", "", "a, b", "retest; 2", 'say "no"', "x\ny, z\n", "3 of 4"]) for _ in values]
+        frame["note"] = [
+            pick(["ok", "", "a, b", "retest; 2", 'say "no"', "x\ny, z\n", "3 of 4"]) for _ in values
+        ]
         columns = list(map(str, frame.columns[:-1]) if header else range(1 + index, width + index + 1))
         keys = {"features": columns[:-1], "target": columns[-1]}
     sep, decimal = pick([",", ",", ";", "\t", " ", "|"]), pick([".", ".", ","])

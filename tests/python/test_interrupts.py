@@ -15,20 +15,22 @@ import pytest
 
 # Each would take from ten seconds to hours.
 SLOW = {
-    "a dense Q": "problem = {'Q': np.ones((4000, 4000)) + np.eye(4000)}; tables = {'problem': problem}",
-    "a singular fit": "tables = {'problem': {'synthetic': {'n': 3000, 'd': 4000}}}",
+    "a dense Q": "tables = {'problem': {'Q': np.eye(3000) + 1}, 'run': {'steps': 10**9}}",
+    "a singular fit": "tables = {'problem': {'synthetic': {'n': 3000, 'd': 4000}}, 'run': {'steps': 10**9}}",
     "a stiff solve": """tables = {
         'sde': {'state': ['x', 'v'], 'x0': [1, 0], 'drift': ['1e5*v', '-1e5*x']},
-        'run': {'t1': 1e4, 'steps': 1, 'methods': ['reference']}}""",
-    "a function": """tables = {
-        'sde': {'x0': [1], 'drift': lambda t, x: -x, 'diffusion': lambda t, x: x},
-        'run': {'t1': 1, 'steps': 10**9}}""",
+        'run': {'t1': 1e4, 'steps': 10**9, 'methods': ['reference']}}""",
+    "one long step": """tables = {
+        'sde': {'x0': [1, 0], 'drift': lambda t, x: time.sleep(0.02) or x[:, ::-1] * [1, -1]},
+        'run': {'t1': 100, 'steps': 1, 'methods': ['reference']}}""",
 }
 
 
 @pytest.mark.parametrize("setup", SLOW.values(), ids=SLOW)
 def test_ctrl_c_ends_a_script_within_a_second(setup):
-    script = f"import mirrorflow, numpy as np\n{setup}\nprint(flush=True)\nmirrorflow.simulate(**tables)"
+    script = (
+        f"import time, mirrorflow, numpy as np\n{setup}\nprint(flush=True)\nmirrorflow.simulate(**tables)"
+    )
     environment = os.environ | {"PYTHONPATH": str(Path(mirrorflow.__file__).parents[1])}
     with subprocess.Popen(
         [sys.executable, "-c", script], stdout=subprocess.PIPE, stderr=subprocess.PIPE, env=environment

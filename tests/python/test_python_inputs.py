@@ -24,7 +24,11 @@ def optimum(*experiment, **problem):
 
 @pytest.mark.parametrize(
     "problem",
-    ["synthetic = {n = 9, d = 3}", "data = 'gone.csv'\ndecimal = ','", "Q = [[1]]\nb = [2]\nobjective = 'quadratic'"],
+    [
+        "synthetic = {n = 9, d = 3}",
+        "data = 'gone.csv'\ndecimal = ','",
+        "Q = [[1]]\nb = [2]\nobjective = 'quadratic'",
+    ],
 )
 def test_arrays_win_over_a_files_problem(problem):
     Path("e.toml").write_text("[problem]\n" + problem)
@@ -59,7 +63,8 @@ def test_a_dict_is_overridden_as_a_file_is(title, old, new):
     tables = {"run": {"methods": ["hybrid"], "paths": 4}}
     tables[title] = tables.get(title, {}) | new
     results = [
-        mirrorflow.simulate(source, **tables) for source in ("e.toml", {"problem": SYNTHETIC["problem"], title: old})
+        mirrorflow.simulate(source, **tables)
+        for source in ("e.toml", {"problem": SYNTHETIC["problem"], title: old})
     ]
     np.testing.assert_array_equal(*(result.paths["hybrid"]["x1"] for result in results))
 
@@ -118,7 +123,9 @@ def test_other_arrays_are_checked_too(tables):
 
 
 def test_unused_columns_may_hold_anything_and_labels_may_be_words():
-    frame = pd.DataFrame({"day": DAYS, "a": A[:, 0], "b": A[:, 1], "y": Y, "class": np.where(Y > 0, "up", "down")})
+    frame = pd.DataFrame(
+        {"day": DAYS, "a": A[:, 0], "b": A[:, 1], "y": Y, "class": np.where(Y > 0, "up", "down")}
+    )
     np.testing.assert_allclose(optimum(data=frame, features=["a", "b"], target="y"), BEST)
     Path("e.toml").write_text("[problem]\nobjective = 'logistic'\nridge = 1\nfeatures = [2, 3]")
     assert optimum("e.toml", data=frame) == optimum(data=(A, Y > 0), objective="logistic", ridge=1)
@@ -227,4 +234,6 @@ def test_the_probe_changes_no_result_and_passes_single_precision():
     result = mirrorflow.verify("e.toml", method=methods, run={"methods": list(methods), "paths": 21})
     assert result.verdict == "holds"
     np.testing.assert_array_equal(result.stats["probed"]["gap"], result.stats["plain"]["gap"])
-    run_drift(lambda t, x: -np.tanh(x.astype(np.float32) @ np.ones((1, 50), np.float32)).mean(1, keepdims=True))
+    run_drift(
+        lambda t, x: -np.tanh(x.astype(np.float32) @ np.ones((1, 50), np.float32)).mean(1, keepdims=True)
+    )

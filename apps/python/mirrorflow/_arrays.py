@@ -52,7 +52,9 @@ def _is_missing(cell: Any) -> bool:
 def _time_flaw(cells: NDArray[Any], first: int) -> _Flaw:
     row = next((row for row, cell in enumerate(cells) if _is_missing(cell)), first)
     cell = cells[row] if row == first or isinstance(cells[row], _TIMES) else "missing"
-    return _Flaw(row, f"{cell}, and dates or durations are not numbers; convert them to a unit of your choice")
+    return _Flaw(
+        row, f"{cell}, and dates or durations are not numbers; convert them to a unit of your choice"
+    )
 
 
 def _words(cells: NDArray[Any], first: int) -> tuple[Array, _Flaw]:
@@ -89,7 +91,9 @@ def _column(column: NDArray[Any]) -> tuple[Array, _Flaw | None]:
 
 def _named_columns(data: Any) -> list[tuple[str, NDArray[Any]]]:
     if hasattr(data, "items"):
-        return [(str(name) or f"Unnamed: {j}", _array(column)) for j, (name, column) in enumerate(data.items())]
+        return [
+            (str(name) or f"Unnamed: {j}", _array(column)) for j, (name, column) in enumerate(data.items())
+        ]
     rows = _array(data)
     if rows.dtype.names:
         return [(name, rows[name]) for name in rows.dtype.names]

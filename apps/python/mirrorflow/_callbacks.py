@@ -82,7 +82,12 @@ class _Recording:
     """A step that keeps its gradients for a replay."""
 
     def __init__(self, handle: StepHandle) -> None:
-        self.state, self.numbers, self.mirror, self.dual = handle.state, handle.numbers, handle.mirror, handle.dual
+        self.state, self.numbers, self.mirror, self.dual = (
+            handle.state,
+            handle.numbers,
+            handle.mirror,
+            handle.dual,
+        )
         self._handle = handle
         self.gradients: list[Array] = []
 
@@ -116,7 +121,9 @@ def take_objective(problem: dict[str, Any], supplied: Supplied) -> bool:
         raise ValueError('an objective that is a function needs "gradient", a function, and "x0", a list')
     size, probed = len(problem["x0"]), problem.pop("probe", True)
     values = _checked(value, (), "the objective's result", probed)
-    supplied.set_objective(lambda x: values(x)[:, None], _checked(gradient, (size,), "the gradient", probed), size)
+    supplied.set_objective(
+        lambda x: values(x)[:, None], _checked(gradient, (size,), "the gradient", probed), size
+    )
     return True
 
 

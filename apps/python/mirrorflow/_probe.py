@@ -31,7 +31,9 @@ class Probe:
         """`result` is what the function gave for these batches."""
         self._scale = max(self._scale, np.abs(result[np.isfinite(result)]).max(initial=0))
         if not self._agree(function(*batches), result):
-            self._refuse("changed when the call was repeated, so the function keeps state or draws random numbers")
+            self._refuse(
+                "changed when the call was repeated, so the function keeps state or draws random numbers"
+            )
         row = len(result) // 2
         if all((batch == batch[row]).all() for batch in batches):
             return
@@ -47,6 +49,6 @@ class Probe:
 
     def _refuse(self, fault: str) -> None:
         raise ValueError(
-            f"{self._what} {fault}. A batch is any few of the paths, at any time, so each row of a result must "
-            'follow from that row alone. If you mean it, put "probe": False beside the function'
+            f"{self._what} {fault}. A batch is any few of the paths, at any time, so each row of a result "
+            'must follow from that row alone. If you mean it, put "probe": False beside the function'
         )

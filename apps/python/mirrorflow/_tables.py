@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
@@ -82,6 +83,10 @@ def _plain(value: Any, key: str) -> Any:
 def _take_large_q(problem: dict[str, Any], supplied: Supplied) -> None:
     """Only its first row stays in the table. A Q with a fault stays whole, so the message names the entry."""
     q = problem.get("Q")
+    # Millions of Python numbers would hold the interpreter, and so Ctrl-C, for seconds.
+    if isinstance(q, list) and len(q) > 500 and all(type(row) is list and len(row) == len(q) for row in q):
+        with contextlib.suppress(ValueError):
+            q = np.array(q)
     if type(q) is np.ndarray and q.dtype.kind in "fiu" and q.ndim == 2 and q.shape[0] == q.shape[1] >= 32:
         q = np.asfortranarray(q, dtype=np.float64)
         if np.isfinite(q).all():

@@ -6,7 +6,6 @@ import atexit
 import contextvars
 import threading
 from collections.abc import Callable
-from functools import partial
 from typing import TYPE_CHECKING
 
 from ._load import engine
@@ -28,12 +27,13 @@ class _Run(threading.Thread):
         self.ended = threading.Event()
         self.result: list[Outcome | BaseException] = []
         # Users' functions keep the caller's settings, such as numpy.errstate.
-        self._call = partial(contextvars.copy_context().run, work, self.channel)
+        self._settings = contextvars.copy_context()
+        self._work = work
 
     def run(self) -> None:
         _running.add(self)
         try:
-            self.result.append(self._call())
+            self.result.append(self._settings.run(self._work, self.channel))
         except BaseException as error:
             self.result.append(error)
         finally:
@@ -53,7 +53,7 @@ def _leave_runs() -> None:
 def wait_for(
     work: Callable[[Channel], Outcome], hear: Callable[[bool, str], None], calls_python: bool
 ) -> Outcome:
-    """`hear` gets the run's notes and progress. If the caller is interrupted, the run ends at its next check."""
+    """`hear` gets the run's notes and progress. After an interrupt, the run ends at its next check."""
     run = _Run(work, calls_python)
     try:
         run.start()
