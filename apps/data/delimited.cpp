@@ -88,8 +88,7 @@ void DelimitedTable::refuse_swallowed_rows(const Record& record) const {
   if (rows > 1) {
     refuse(
         "{}, line {}: a quote makes one cell of lines {} to {}, which look like rows; remove the stray "
-        "quotes, "
-        "or the line breaks within the cell",
+        "quotes, or the line breaks within the cell",
         source_, record.line, record.line, record.line + record.breaks);
   }
 }
