@@ -1,5 +1,6 @@
 find_package(CLI11 REQUIRED)
 find_package(nlohmann_json REQUIRED)
+find_package(Threads REQUIRED)
 find_path(TOMLPLUSPLUS_INCLUDE toml++/toml.h REQUIRED)
 find_path(CEREAL_INCLUDE cereal/cereal.hpp REQUIRED)
 
@@ -8,7 +9,8 @@ file(GLOB shared CONFIGURE_DEPENDS *.cpp data/*.cpp experiment/*.cpp output/*.cp
 mirrorflow_layer(apps ${shared})
 target_include_directories(mirrorflow_apps SYSTEM PUBLIC ${TOMLPLUSPLUS_INCLUDE}
                            PRIVATE ${CEREAL_INCLUDE} ${CMAKE_CURRENT_BINARY_DIR}/generated)
-target_link_libraries(mirrorflow_apps PUBLIC mirrorflow_discretize PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json)
+target_link_libraries(mirrorflow_apps PUBLIC mirrorflow_discretize
+                      PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json Threads::Threads)
 set_source_files_properties(version.cpp PROPERTIES COMPILE_DEFINITIONS MIRRORFLOW_VERSION="${PROJECT_VERSION}")
 
 file(GLOB example_files CONFIGURE_DEPENDS examples/*.toml)

@@ -10,6 +10,16 @@ struct CurvatureBound {
   double smallest = 0;  ///< nor below this
   Matrix matrix{};      ///< at least the Hessian; empty where it is unknown or too large to form
   bool certain = true;  ///< false if it rests on sampled points
+  Vector diagonal{};    ///< that of `matrix`, where only this much is formed
+
+  /// A positive curvature along each of the axes.
+  Vector along_axes(Index size) const {
+    const double fallback = largest > 0 ? largest : 1;
+    const Vector known = matrix.size() > 0 ? Vector(matrix.diagonal()) : diagonal;
+    if (known.size() == 0) return Vector::Constant(size, fallback);
+    const double weakest = (known.array() > 0).select(known, fallback).minCoeff();
+    return known.cwiseMax(weakest);
+  }
 
   /// Of a constant Hessian with these eigenvalues. One that is zero to rounding counts as zero.
   static CurvatureBound of(Matrix hessian, const Vector& eigenvalues) {

@@ -1,4 +1,5 @@
 #include <mirrorflow/lib/data_matrix.hpp>
+#include <mirrorflow/lib/interrupt.hpp>
 #include <mirrorflow/lib/lanewise.hpp>
 #include <mirrorflow/lib/linear_algebra.hpp>
 #include <mirrorflow/lib/product.hpp>
@@ -131,6 +132,7 @@ class SparseData final : public DataMatrix {
     if (10 * stored_entries() > rows() * cols()) return DataMatrix::gram(weights);
     Matrix sum = Matrix::Zero(cols(), cols());
     for (Index i = 0; i < rows(); ++i) {
+      if (i % 1024 == 0) stop_if_interrupted();
       row(i).for_entries([&](Index j, double first) {
         row(i).for_entries([&](Index k, double second) { sum(k, j) += first * second * weights[i]; });
       });
@@ -159,12 +161,13 @@ Matrix DataMatrix::rows_as_columns(Index first, Index count) const {
 
 Matrix DataMatrix::gram(const Vector& weights) const {
   constexpr Index block_rows = 1024;
-  Matrix sum = Matrix::Zero(cols(), cols());
-  for (Index first = 0; first < rows(); first += block_rows) {
+  const auto of_block = [&](Index first) {
     const Index count = std::min(block_rows, rows() - first);
-    sum +=
-        outer_square(rows_as_columns(first, count) * weights.segment(first, count).cwiseSqrt().asDiagonal());
-  }
+    return outer_square(rows_as_columns(first, count) *
+                        weights.segment(first, count).cwiseSqrt().asDiagonal());
+  };
+  Matrix sum = of_block(0);
+  for (Index first = block_rows; first < rows(); first += block_rows) sum += of_block(first);
   return sum;
 }
 
@@ -185,6 +188,7 @@ SyntheticData synthetic_data(Index rows, Index cols, std::uint64_t seed) {
   RandomStreams stream(seed, 0, 1, Purpose::synthetic_data);
   stream.normals(into(data.truth));
   for (Index i = 0; i < rows; ++i) {
+    if (i % 256 == 0) stop_if_interrupted();
     stream.normals({data.transposed.col(i).data(), 1, cols});
     stream.normals({&data.target[i], 1, 1});
     data.target[i] += data.transposed.col(i).dot(data.truth);

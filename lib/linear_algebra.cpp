@@ -1,3 +1,4 @@
+#include <mirrorflow/lib/interrupt.hpp>
 #include <mirrorflow/lib/linear_algebra.hpp>
 #include <mirrorflow/lib/parallel.hpp>
 
@@ -22,6 +23,7 @@ constexpr Index block_size = 192;
 void over_blocks(Index size, const std::function<void(Index, Index)>& work) {
   pin_blocking();
   parallel_for((size + block_size - 1) / block_size, [&](std::size_t number) {
+    stop_if_interrupted();
     const Index first = static_cast<Index>(number) * block_size;
     work(first, std::min(block_size, size - first));
   });
@@ -70,7 +72,8 @@ Matrix Tridiagonal::axes() const {
 Matrix outer_square(const Matrix& factor) {
   Matrix lower = Matrix::Zero(factor.rows(), factor.rows());
   add_outer_square(1, factor, lower);
-  return lower.selfadjointView<Eigen::Lower>();
+  lower.triangularView<Eigen::StrictlyUpper>() = lower.transpose();
+  return lower;
 }
 
 std::optional<Cholesky> Cholesky::of(Matrix symmetric) {
@@ -107,13 +110,27 @@ Vector shortest_solution(const Matrix& matrix, const Vector& right_side) {
   pin_blocking();
   Eigen::CompleteOrthogonalDecomposition<Matrix> factors;
   factors.setThreshold(8 * epsilon * std::sqrt(static_cast<double>(matrix.size())));
-  const Vector lengths = matrix.colwise().norm().transpose();
-  if (matrix.rows() >= matrix.cols() && lengths.minCoeff() > 0) {
-    factors.compute(matrix * lengths.cwiseInverse().asDiagonal());
-    if (factors.rank() == matrix.cols()) return Vector(factors.solve(right_side)).cwiseQuotient(lengths);
-  }
-  // Scaling would change which solution is the shortest.
-  return factors.compute(matrix).solve(right_side);
+  const Vector norms = matrix.colwise().norm().transpose();
+  const Vector lengths = (norms.array() > 0).select(norms, 1.0);
+  const Index rank = factors.compute(matrix * lengths.cwiseInverse().asDiagonal()).rank();
+  Vector scaled_solution = Vector(factors.solve(right_side)).cwiseQuotient(lengths);
+  stop_if_interrupted();
+  // Scaling changes which solution is the shortest.
+  if (rank == matrix.cols() || factors.compute(matrix).rank() != rank) return scaled_solution;
+  return factors.solve(right_side);
+}
+
+Vector newton_step_of(const Matrix& hessian, const Vector& gradient) {
+  const auto factors = Cholesky::of(hessian);
+  if (factors && factors->weakest_pivot() > 1e-8) return factors->solve(-gradient);
+  const Vector diagonal = hessian.diagonal();
+  const Vector units =
+      (diagonal.array() > 0).select(diagonal, std::max(diagonal.maxCoeff(), 1e-300)).cwiseSqrt();
+  if (units.maxCoeff() < 1e3 * units.minCoeff()) return shortest_solution(hessian, -gradient);
+  // The rows have the units of the columns, and would decide the rank as well.
+  const Vector inverse = units.cwiseInverse();
+  return inverse.cwiseProduct(shortest_solution(inverse.asDiagonal() * hessian * inverse.asDiagonal(),
+                                                -inverse.cwiseProduct(gradient)));
 }
 
 }  // namespace mirrorflow

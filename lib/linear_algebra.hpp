@@ -52,7 +52,11 @@ class Cholesky {
   Vector diagonal_;  // of the matrix itself
 };
 
-/// The shortest x that minimises |matrix x - right_side|. The units of the columns do not decide the rank.
+/// The shortest x that minimises |matrix x - right_side|. The units of the columns do not decide the rank:
+/// where they would, x is the shortest for columns of length 1.
 Vector shortest_solution(const Matrix& matrix, const Vector& right_side);
+
+/// The shortest step to the minimum of the quadratic with this Hessian and gradient, as far as it has one.
+Vector newton_step_of(const Matrix& hessian, const Vector& gradient);
 
 }  // namespace mirrorflow

@@ -21,12 +21,7 @@ Matrix Objective::hessian(const Vector& x) const {
   return (result + result.transpose()) / 2;
 }
 
-Vector Objective::newton_step(const Vector& x) const {
-  const Matrix matrix = hessian(x);
-  const auto factors = Cholesky::of(matrix);
-  if (factors && factors->weakest_pivot() > 1e-8) return factors->solve(-gradient_at(x));
-  return shortest_solution(matrix, -gradient_at(x));
-}
+Vector Objective::newton_step(const Vector& x) const { return newton_step_of(hessian(x), gradient_at(x)); }
 
 std::optional<RotatedObjective> Objective::rotated() const { return std::nullopt; }
 

@@ -5,6 +5,7 @@
 
 #include <memory>
 #include <optional>
+#include <vector>
 
 namespace mirrorflow {
 
@@ -33,6 +34,10 @@ class Objective {
   /// The shortest step to the minimum of the second-order model at x, without constraints.
   virtual Vector newton_step(const Vector& x) const;
 
+  /// Whether f is known to keep falling along some line on which only the `loose` variables change, so that
+  /// it has no minimum. What f is like at x, such as where a search ended, may reveal that.
+  virtual bool falls_forever(const Vector& /*x*/, const std::vector<Index>& /*loose*/) const { return false; }
+
   virtual bool is_quadratic() const { return false; }
   /// Whether a gradient is a matrix product, which wants wide tiles.
   virtual bool is_dense() const { return false; }
@@ -57,6 +62,7 @@ class FiniteSum {
  public:
   virtual ~FiniteSum() = default;
   virtual Index rows() const = 0;
+  virtual Index stored_entries() const = 0;
   /// The mean gradient of the rows that each lane draws. `draws` are uniform in [0, 1).
   virtual void batch_gradient(TileIn x, TileIn draws, TileOut out) const = 0;
   /// The variance of each component of the gradient of one random row.

@@ -1,139 +1,138 @@
 #include <mirrorflow/lib/error.hpp>
-#include <mirrorflow/lib/linear_algebra.hpp>
-#include <mirrorflow/lib/optimum.hpp>
+#include <mirrorflow/lib/interrupt.hpp>
+#include <mirrorflow/lib/optimum/search.hpp>
 
 namespace mirrorflow {
 
 namespace {
 
-constexpr int max_newton_steps = 300;
-
-[[noreturn]] void refuse_unbounded() {
-  refuse(
-      "the objective has no minimum on this set, or is not smooth there. If it keeps falling as x grows (for "
-      "logistic loss: the labels are separable), add a ridge or use a bounded geometry such as the ball");
-}
-
-/// The model's Hessian, made positive definite by the least addition to its diagonal that will do.
-/// The addition only slows Newton's method: it does not move its limit.
-QuadraticModel convex_model(const Objective& objective, const Vector& x, double smoothness) {
-  QuadraticModel model{x, objective.gradient_at(x), objective.hessian(x)};
-  const Vector scale = model.hessian.diagonal().cwiseAbs().cwiseMax(1e-12 * smoothness);
-  for (double share = 1e-12; share < 1e15; share *= 10) {
-    model.hessian.diagonal() += share * scale;
-    if (Cholesky::of(model.hessian)) break;
-  }
-  return model;
-}
-
-/// Follows `propose`, shortened where it would climb, until the steps are rounding noise.
-/// Nothing if `propose` gives nothing.
-template <class Propose>
-std::optional<Vector> descend(const Objective& objective, const Geometry& geometry, Vector x,
-                              Propose propose) {
-  const double start_size = x.norm();
+/// One step and its refinements. Nothing if the gradient has a part that no step removes, as that of a linear
+/// function has.
+std::optional<Vector> free_quadratic_minimum(const Search& search) {
+  constexpr int max_refinements = 30;
+  const Objective& objective = search.objective;
+  // Sizes are weighted by these, so that no variable's units hide another's error.
+  const Vector units = search.curvature.along_axes(search.start.size()).cwiseSqrt();
+  const auto size_of = [&](const Vector& v) { return units.dot(v.cwiseAbs()); };
+  Vector x = search.start;
   double previous_length = infinity;
-  for (int iteration = 0; iteration < max_newton_steps; ++iteration) {
-    std::optional<Vector> target = propose(x);
-    if (!target) return std::nullopt;
-    const double value = objective.value_at(x);
-    const double length = (*target - x).norm();
-    // Near the minimum values no longer tell two points apart, and a quadratic's model is exact.
-    const bool trusted = objective.is_quadratic() || length <= 1e-6 * x.norm();
-    for (int cuts = 0;
-         !trusted && cuts < 60 && !(objective.value_at(*target) <= value + 8 * epsilon * std::abs(value));
-         ++cuts) {
-      target = (*target + x) / 2;
-    }
-    x = *target;
-    if (!std::isfinite(x.squaredNorm())) break;
-    const double size = std::max(x.norm(), start_size);
-    if (length <= 4 * epsilon * size) return x;
-    if (length > 0.9 * previous_length && length <= (objective.is_quadratic() ? 1e-3 : 1e-7) * size) return x;
+  for (int refinement = 0; refinement < max_refinements; ++refinement) {
+    stop_if_interrupted();
+    const Vector step = objective.newton_step(x);
+    x += step;
+    const double length = size_of(step);
+    if (length <= 4 * epsilon * std::max(size_of(x), size_of(search.start))) break;
+    if (length > 0.9 * previous_length) break;
     previous_length = length;
   }
-  // A loss that flattens exponentially creeps toward a distant edge, with values that no longer change.
-  if (geometry.primal_of(1e60 * x).norm() < 1e30 && !geometry.is_whole_space()) return x;
-  refuse_unbounded();
+  const double residuals = objective.finite_sum() != nullptr ? std::sqrt(objective.value_at(x)) : 0;
+  const double terms = size_of(x) + 1e-4 * size_of(search.start) + residuals;
+  if ((objective.gradient_at(x).array().abs() <= 1e-10 * terms * units.array()).all()) return x;
+  return std::nullopt;
 }
 
-/// Nothing if the gradient has a part that no step removes, as that of a linear function has.
-std::optional<Vector> free_minimum(const Objective& objective, const Vector& start, double smoothness) {
-  auto x = descend(objective, *euclidean(), start, [&](const Vector& at) -> std::optional<Vector> {
-    const Vector step = objective.newton_step(at);
-    const Vector slope = objective.gradient_at(at);
-    if (objective.is_quadratic() || step.dot(slope) < 0 || slope.isZero(0)) return at + step;
-    const auto factors = Cholesky::of(convex_model(objective, at, smoothness).hessian);
-    return factors ? std::optional<Vector>(at - factors->solve(slope)) : std::nullopt;
-  });
-  if (!x) return x;
-  const double scale = objective.gradient_at(start).norm() + smoothness * x->norm();
-  return objective.gradient_at(*x).norm() <= 1e-10 * scale ? x : std::nullopt;
+/// How many gradients of wide or sparse data take half as long as Newton's method, whose factorizations need
+/// d^3 / 3 operations each but do them ten times as fast.
+Index gradients_worth_trying(const Objective& objective) {
+  const FiniteSum* rows = objective.finite_sum();
+  if (rows == nullptr) return 0;
+  const Index size = objective.dimension();
+  const Index factorizations = objective.is_quadratic() ? 4 : 10;
+  const Index count = factorizations * size * size * size / (240 * (rows->stored_entries() + 10 * size));
+  constexpr Index fewest_that_settle = 200;
+  return count < fewest_that_settle ? 0 : count;
 }
 
-/// Accelerated mirror descent with restarts: for sizes past a dense Hessian, and sets without a direct
-/// method.
-Vector first_order_minimum(const Objective& objective, const Geometry& geometry, Vector x,
-                           double smoothness) {
-  const double first_residual = geometry.optimality_residual(x, objective.gradient_at(x), smoothness);
-  Vector w = x;
-  Vector y = geometry.dual_of(x);
-  double since_restart = 0;
-  double restart_residual = first_residual;
-  for (int iteration = 0; iteration < 200'000; ++iteration) {
-    const double theta = 2 / (since_restart++ + 2);
-    const Vector query = (1 - theta) * x + theta * w;
-    const Vector slope = objective.gradient_at(query);
-    const double residual = geometry.optimality_residual(query, slope, smoothness);
-    if (residual <= 1e-13 * first_residual + 4 * epsilon * smoothness * query.norm()) return query;
-    // Without this, separable data would be refused only after all the iterations.
-    if (iteration % 100 == 99 && geometry.is_whole_space() &&
-        objective.value_at(1e6 * x) < objective.value_at(x))
-      refuse_unbounded();
-    y -= slope / (theta * smoothness);
-    w = geometry.primal_of(y);
-    const Vector move = theta * (w - x);
-    x += move;
-    // Toward a binding constraint the averaged point never turns back, and gains only like 1/k^2 between
-    // restarts.
-    if (slope.dot(move) > 0 || residual < restart_residual / 10) {
-      restart_residual = residual;
-      w = x;
-      y = geometry.dual_of(x);
-      since_restart = 0;
-    }
+std::optional<Vector> dense_minimum(const Search& search) {
+  const auto& [objective, geometry, start, curvature] = search;
+  if (auto found = first_order_minimum(search, gradients_worth_trying(objective))) return found;
+  // The first step lands on a quadratic's free minimum but for rounding, so it tells whether the set binds.
+  if (objective.is_quadratic() &&
+      (geometry.is_whole_space() ||
+       (geometry.is_projection() && geometry.contains(start + (1 - 1e-6) * objective.newton_step(start))))) {
+    auto free = free_quadratic_minimum(search);
+    if (free && geometry.contains(*free)) return free;
+    if (geometry.is_whole_space())
+      objective.finite_sum() != nullptr ? search.refuse_unsettled() : Search::refuse_unbounded();
   }
-  if (!(geometry.optimality_residual(x, objective.gradient_at(x), smoothness) <= 1e-7 * first_residual)) {
-    refuse(
-        "the search for the minimum did not settle, so there may be none. Add a ridge, or give the optimum");
+  return newton_minimum(search);
+}
+
+/// The variables that are off their bounds, and have none on at least one side.
+std::vector<Index> loose_variables(const Geometry& geometry, const Vector& x) {
+  const Vector upper = geometry.primal_of(Vector::Constant(x.size(), 1e60));
+  const Vector lower = geometry.primal_of(Vector::Constant(x.size(), -1e60));
+  std::vector<Index> loose;
+  for (Index j = 0; j < x.size(); ++j) {
+    if (upper[j] - lower[j] > 1e50 && lower[j] < x[j] && x[j] < upper[j]) loose.push_back(j);
   }
-  return x;
+  return loose;
+}
+
+/// Far from its minimum a loss over data is piecewise linear to rounding, and Newton's method is lost there.
+Vector good_start(const Objective& objective, const Geometry& geometry, const Vector& start) {
+  if (objective.finite_sum() == nullptr || objective.is_quadratic()) return start;
+  const Vector centre = geometry.primal_of(Vector::Zero(start.size()));
+  return centre != start && objective.value_at(start) > 10 * objective.value_at(centre) ? centre : start;
 }
 
 }  // namespace
 
-Vector find_optimum(const Objective& objective, const Geometry& geometry, const Vector& start,
-                    double smoothness) {
-  if (objective.dimension() > max_dense_dimension)
-    return first_order_minimum(objective, geometry, start, smoothness);
-  // The first step lands on a quadratic's free minimum but for rounding, so it tells whether the set binds.
-  if (geometry.is_whole_space() || (objective.is_quadratic() && geometry.is_projection() &&
-                                    geometry.contains(start + (1 - 1e-6) * objective.newton_step(start)))) {
-    const auto free = free_minimum(objective, start, smoothness);
-    if (free && geometry.contains(*free)) return *free;
-    if (geometry.is_whole_space()) refuse_unbounded();
+bool Search::is_open_along(const Vector& direction) const {
+  return geometry.primal_of(1e60 * direction.normalized()).norm() > 1e57;
+}
+
+void Search::refuse_unbounded() {
+  refuse(
+      "the objective has no minimum on this set: it keeps falling as x grows (for logistic loss: the labels "
+      "are separable, in all rows or in some). Add a ridge, or use a bounded geometry such as the ball");
+}
+
+void Search::refuse_unsettled() const {
+  if (objective.finite_sum() != nullptr) {
+    refuse(
+        "the search for the minimum did not settle. If the columns differ in scale or offset, set "
+        "problem.standardize = true; if they are nearly dependent, or the labels separable, add a ridge");
   }
-  std::optional<QuadraticModel> model;
-  const auto found = descend(objective, geometry, start, [&](const Vector& x) {
-    if (model && objective.is_quadratic()) {
-      model->centre = x;
-      model->gradient = objective.gradient_at(x);
-    } else {
-      model = convex_model(objective, x, smoothness);
-    }
-    return geometry.minimize(*model);
-  });
-  return found ? *found : first_order_minimum(objective, geometry, start, smoothness);
+  refuse(
+      "the search for the minimum did not settle: the objective has no minimum on this set, is not smooth "
+      "there, or is too badly conditioned. Use a bounded geometry such as the ball, start from an x0 nearer "
+      "the minimum, or give the optimum");
+}
+
+Vector find_optimum(const Objective& objective, const Geometry& geometry, const Vector& start,
+                    const CurvatureBound& curvature) {
+  if (!curvature.certain && is_lowest_kink(objective, start)) return start;
+  const Search search{objective, geometry, good_start(objective, geometry, start), curvature};
+  const auto check_attained = [&](const Vector& x) {
+    if (objective.falls_forever(x, loose_variables(geometry, x))) Search::refuse_unbounded();
+  };
+  if (geometry.is_whole_space()) check_attained(Vector::Zero(start.size()));
+  auto found = objective.dimension() <= max_dense_dimension ? dense_minimum(search) : std::nullopt;
+  if (!found) found = first_order_minimum(search, most_first_order_iterations);
+  if (!found) search.refuse_unsettled();
+  check_attained(*found);
+  return *found;
+}
+
+double promised_gain(const Objective& objective, const Geometry& geometry, const Vector& x,
+                     const Vector& curvatures) {
+  const Vector slope = objective.gradient_at(x);
+  Vector pull = slope;
+  geometry.drop_idle_part(as_tile(x), into(pull));
+  const Vector step = geometry.primal_of(geometry.dual_of(x) - pull.cwiseQuotient(curvatures)) - x;
+  const double gain = -slope.dot(step);
+  if (!(gain > 0)) return 0;
+  Vector bend(x.size());
+  objective.curvature(as_tile(x), as_tile(step), into(bend));
+  return gain * gain / (2 * std::max(gain, bend.dot(step)));
+}
+
+bool is_lowest_kink(const Objective& objective, const Vector& x) {
+  const Vector unequal = Vector::LinSpaced(x.size(), 1, 2);
+  const Vector offset = 1e-13 * unequal.cwiseProduct(x.cwiseAbs().cwiseMax(1e-100));
+  const Vector sum = objective.gradient_at(x + offset) + objective.gradient_at(x - offset);
+  return sum.norm() < 1e-9 * objective.gradient_at(x).norm();
 }
 
 }  // namespace mirrorflow

@@ -6,9 +6,17 @@
 namespace mirrorflow {
 
 /// A minimiser of the objective over the set, to rounding. Of several it takes the one nearest `start` if
-/// that is free of the constraints, else the limit of a descent from `start`. Refuses an objective that has
-/// no minimum.
+/// that is free of the constraints and the variables are of like scale, else the limit of a descent.
+/// Refuses an objective that has no minimum, or whose minimum rounding hides.
 Vector find_optimum(const Objective& objective, const Geometry& geometry, const Vector& start,
-                    double smoothness);
+                    const CurvatureBound& curvature);
+
+/// What a step from x gains if each variable has a length that suits its curvature. Unlike the gradient's
+/// norm it does not depend on the variables' units.
+double promised_gain(const Objective& objective, const Geometry& geometry, const Vector& x,
+                     const Vector& curvatures);
+
+/// Whether the gradient jumps at x between opposite values, as that of abs(x) does at zero.
+bool is_lowest_kink(const Objective& objective, const Vector& x);
 
 }  // namespace mirrorflow

@@ -1,3 +1,4 @@
+#include <mirrorflow/lib/limits.hpp>
 #include <mirrorflow/lib/parallel.hpp>
 
 #include <tbb/global_control.h>
@@ -12,7 +13,9 @@ void parallel_for(std::size_t count, const std::function<void(std::size_t)>& job
 }
 
 void with_threads(int threads, const std::function<void()>& work) {
-  if (threads == 0) return work();
+  const bool by_default = threads == 0;
+  threads = usable_threads(threads, thread_count());
+  if (by_default && threads == thread_count()) return work();
   const tbb::global_control allowed(tbb::global_control::max_allowed_parallelism, threads);
   tbb::task_arena(threads).execute(work);
 }

@@ -1,4 +1,5 @@
 #include <mirrorflow/lib/error.hpp>
+#include <mirrorflow/lib/interrupt.hpp>
 #include <mirrorflow/lib/lanewise.hpp>
 #include <mirrorflow/lib/linear_algebra.hpp>
 #include <mirrorflow/lib/optimum.hpp>
@@ -15,6 +16,7 @@ CurvatureBound sampled_curvature(const Objective& objective, const Geometry& geo
   constexpr int points = 32;
   CurvatureBound bound{.certain = false};
   for (int k = 0; k <= points + points / 2; ++k) {
+    stop_if_interrupted();
     const Vector x = from + (to - from) * k / points;
     if (k > 0 && (from == to || !geometry.contains(x))) break;
     const Matrix hessian = objective.hessian(x);
@@ -44,10 +46,10 @@ Problem::Problem(std::shared_ptr<const Objective> objective, std::shared_ptr<con
   auto known = objective_->curvature_bound();
   curvature_ = known ? std::move(*known) : sampled_curvature(*objective_, *geometry_, start_, start_);
   // Not the user's L: writing the computed one into a file must not change the optimum's last bits.
-  const double scale = curvature_.largest > 0 ? curvature_.largest : 1;
-  optimum_ = options.optimum ? *options.optimum : find_optimum(*objective_, *geometry_, start_, scale);
+  optimum_ = options.optimum ? *options.optimum : find_optimum(*objective_, *geometry_, start_, curvature_);
   if (!known) {
     curvature_ = sampled_curvature(*objective_, *geometry_, start_, optimum_);
+    const double scale = curvature_.largest > 0 ? curvature_.largest : 1;
     const bool stationary = objective_->gradient_at(optimum_).norm() <= 1e-10 * scale * (1 + optimum_.norm());
     if (stationary && eigenvalues(objective_->hessian(optimum_)).minCoeff() < -1e-6 * curvature_.largest) {
       refuse(
@@ -56,7 +58,9 @@ Problem::Problem(std::shared_ptr<const Objective> objective, std::shared_ptr<con
     }
   }
 
-  smoothness_ = options.smoothness.value_or(geometry_->smoothness(curvature_));
+  computed_smoothness_ = geometry_->smoothness(curvature_);
+  smoothness_ = options.smoothness.value_or(computed_smoothness_);
+  const Vector curvatures = curvature_.along_axes(size);
   axis_curvatures_ = curvature_.matrix.size() > 0 ? Vector(curvature_.matrix.diagonal())
                                                   : Vector::Constant(size, curvature_.largest);
   curvature_.matrix = Matrix();
@@ -66,26 +70,36 @@ Problem::Problem(std::shared_ptr<const Objective> objective, std::shared_ptr<con
         "positive L",
         smoothness_);
   }
-  settle_optimum(options.optimum.has_value());
+  settle_optimum(options.optimum.has_value(), curvatures);
 }
 
-void Problem::settle_optimum(bool given) {
+void Problem::settle_optimum(bool given, const Vector& curvatures) {
   optimum_dual_ = geometry_->dual_of(optimum_);
-  optimum_gradient_ = objective_->gradient_at(optimum_);
+  const bool at_kink = !curvature_.certain && is_lowest_kink(*objective_, optimum_);
+  optimum_gradient_ = at_kink ? Vector::Zero(dimension()) : objective_->gradient_at(optimum_);
   optimal_value_ = objective_->value_at(optimum_);
   residual_ = geometry_->optimality_residual(optimum_, optimum_gradient_, smoothness_);
-  const double scale = objective_->gradient_at(start_).norm() + smoothness_ * optimum_.norm();
+  const Vector start_gradient = objective_->gradient_at(start_);
   if (given && !geometry_->contains(optimum_))
     refuse("the given optimum must lie in the {}", geometry_->name());
-  if (given && !(residual_ <= 1e-3 * scale)) {
-    refuse(
-        "the given optimum is not a minimum: its optimality residual is {:.3g}. Correct it, or leave it out",
-        residual_);
+  if (given && !at_kink) {
+    // An optimum with three right digits passes both tests.
+    const double fall = std::abs(objective_->value_at(start_) - optimal_value_);
+    const double allowed_gain = 1e-2 * fall + 1e-5 * curvatures.dot(optimum_.cwiseAbs2());
+    if (!(residual_ <= 1e-3 * (start_gradient.norm() + smoothness_ * optimum_.norm())) ||
+        promised_gain(*objective_, *geometry_, optimum_, curvatures) > allowed_gain) {
+      refuse(
+          "the given optimum is not a minimum: its optimality residual is {:.3g}. Correct it, or leave it "
+          "out",
+          residual_);
+    }
   }
-  if (!given && (geometry_->is_whole_space() ||
-                 optimum_gradient_.norm() <= 16 * epsilon * objective_->gradient_at(start_).norm())) {
+  const auto size_of = [&](const Vector& slope) {
+    return slope.cwiseQuotient(curvatures.cwiseSqrt()).norm();
+  };
+  if (!given &&
+      (geometry_->is_whole_space() || size_of(optimum_gradient_) <= 16 * epsilon * size_of(start_gradient)))
     optimum_gradient_.setZero();
-  }
   fixed_scale_ = optimum_gradient_.norm() * (optimum_.norm() + start_.norm()) +
                  (objective_->is_quadratic() ? 0 : std::abs(optimal_value_));
 }

@@ -37,6 +37,8 @@ class Problem {
   double optimal_value() const { return optimal_value_; }
   double optimality_residual() const { return residual_; }
   double smoothness() const { return smoothness_; }
+  /// What L would be if none had been given.
+  double computed_smoothness() const { return computed_smoothness_; }
   /// The smallest eigenvalue that the Hessian is known to have.
   double convexity() const { return curvature_.smallest; }
   /// The Hessian's largest eigenvalue over its smallest, which may be infinite.
@@ -62,7 +64,7 @@ class Problem {
   Vector in_user_basis(const Vector& working) const;
 
  private:
-  void settle_optimum(bool given);
+  void settle_optimum(bool given, const Vector& curvatures);
 
   std::shared_ptr<const Objective> objective_;
   std::shared_ptr<const Geometry> geometry_;
@@ -76,6 +78,7 @@ class Problem {
   Matrix basis_;
   std::shared_ptr<const PackedMatrix> to_user_;  // its transpose
   double smoothness_ = 0;
+  double computed_smoothness_ = 0;
   double optimal_value_ = 0;
   double residual_ = 0;
   double fixed_scale_ = 0;

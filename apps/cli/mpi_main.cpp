@@ -1,4 +1,5 @@
 #include <mirrorflow/apps/session/commands.hpp>
+#include <mirrorflow/lib/limits.hpp>
 #include <mirrorflow/lib/parallel.hpp>
 
 #include <mpi.h>
@@ -27,12 +28,15 @@ class MpiCluster final : public mirrorflow::Cluster {
 
   int rank() const override { return rank_; }
   int size() const override { return size_; }
-  void abort(int status) override { MPI_Abort(MPI_COMM_WORLD, status); }
+  void abort(int status) override {
+    if (size_ > 1) MPI_Abort(MPI_COMM_WORLD, status);
+  }
 
-  /// The ranks of one machine share its cores.
+  /// The ranks of one machine share its cores, or those that their cgroup allows.
   int threads() const override {
-    return std::clamp(static_cast<int>(std::thread::hardware_concurrency()) / neighbours_, 1,
-                      mirrorflow::thread_count());
+    const double cores =
+        std::min<double>(std::thread::hardware_concurrency(), mirrorflow::own_cgroup_limits().cores);
+    return std::clamp(static_cast<int>(cores) / neighbours_, 1, mirrorflow::thread_count());
   }
 
   std::vector<std::string> gather(std::string bytes) override {

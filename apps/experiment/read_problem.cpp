@@ -121,6 +121,16 @@ void note_doubts(const Reading& reading, const Section& section, const Problem& 
                     "problem.L if you know a bound",
                     problem.smoothness()));
   }
+  // An L that was rounded to three digits is no cause for doubt.
+  if (problem.smoothness() < 0.995 * problem.computed_smoothness()) {
+    notes.push_back(
+        fmt::format("problem.L = {:.6g} is below {:.6g}, the {}. Steps that follow it may diverge, and the "
+                    "bounds need not "
+                    "hold; leave problem.L out to use the larger one",
+                    problem.smoothness(), problem.computed_smoothness(),
+                    problem.is_certified() ? "L of this objective"
+                                           : "curvature found between the start and the optimum"));
+  }
   if (!problem.is_certified() && !given.optimum)
     notes.emplace_back(
         "the optimum is an estimate from a local search: it is the minimum if f is convex; set "

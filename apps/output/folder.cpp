@@ -1,14 +1,9 @@
 #include <mirrorflow/apps/data/text.hpp>
 #include <mirrorflow/apps/output/folder.hpp>
-#include <mirrorflow/apps/output/summary.hpp>
 #include <mirrorflow/lib/error.hpp>
 
-#include <fcntl.h>
-#include <sys/file.h>
-#include <unistd.h>
-
 #include <algorithm>
-#include <cstring>
+#include <set>
 
 namespace mirrorflow {
 
@@ -23,7 +18,7 @@ int last_numbered(bool unfinished) {
   for (const auto& entry : fs::directory_iterator("results", error)) {
     const auto number = parse_number(entry.path().filename().string());
     if (number && *number > last && *number < 1e9 &&
-        (!unfinished || fs::exists(entry.path() / "checkpoint.bin")))
+        (!unfinished || fs::exists(entry.path() / checkpoint_name)))
       last = static_cast<int>(*number);
   }
   return last;
@@ -31,38 +26,33 @@ int last_numbered(bool unfinished) {
 
 fs::path numbered(int number) { return fs::path("results") / fmt::format("{:03}", number); }
 
-bool make_folder(const fs::path& path) {
-  std::error_code error;
-  const bool created = fs::create_directories(path, error);
-  if (error) refuse("cannot make the folder {}: {}", path.string(), error.message());
-  return created;
+fs::path chosen_folder(const FolderOptions& options, bool& created) {
+  if (options.path) {
+    created = make_folder(*options.path);
+    return *options.path;
+  }
+  int number = last_numbered(options.resume);
+  if (options.resume && number == 0)
+    refuse("there is no unfinished run under results/ to resume; name its folder with --out");
+  while (!options.resume && !created) created = make_folder(numbered(++number));
+  return numbered(number);
 }
 
-bool stays_inside(const fs::path& name) {
-  return name.is_relative() && std::ranges::none_of(name, [](const fs::path& part) { return part == ".."; });
+[[noreturn]] void refuse_to_replace(const fs::path& file, std::string_view reason) {
+  refuse("the results would replace {}, which is a file of yours{}; move it away, or choose another --out",
+         file.string(), reason);
 }
 
 }  // namespace
 
 ResultFolder::ResultFolder(const FolderOptions& options, std::vector<fs::path> inputs,
                            const std::string& fingerprint)
-    : inputs_(std::move(inputs)) {
-  if (options.path) {
-    path_ = *options.path;
-    created_ = make_folder(path_);
-  } else if (options.resume) {
-    if (last_numbered(true) == 0)
-      refuse("there is no unfinished run under results/ to resume; name its folder with --out");
-    path_ = numbered(last_numbered(true));
-  } else {
-    for (int number = last_numbered(false) + 1; !created_; ++number)
-      created_ = make_folder(path_ = numbered(number));
-  }
-  lock();
+    : path_(chosen_folder(options, created_)), staging_(path_), inputs_(std::move(inputs)) {
+  lock_.emplace(path_);
   try {
+    staging_.open();
     check_contents(options, fingerprint);
-    fs::remove_all(staging());
-    make_folder(staging());
+    if (!options.resume) staging_.shelve_checkpoints();
   } catch (...) {
     release();
     throw;
@@ -71,63 +61,73 @@ ResultFolder::ResultFolder(const FolderOptions& options, std::vector<fs::path> i
 
 ResultFolder::~ResultFolder() { release(); }
 
-void ResultFolder::release() {
-  std::error_code ignored;
-  fs::remove_all(staging(), ignored);
-  if (created_) fs::remove(path_, ignored);  // only if it is still empty
-  close(descriptor_);
-}
-
-void ResultFolder::lock() {
-  descriptor_ = open(path_.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-  if (descriptor_ < 0) refuse("cannot open the folder {}: {}", path_.string(), std::strerror(errno));
-  // Some network file systems cannot lock a folder; only a lock that another holds stops the run.
-  if (flock(descriptor_, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
-    close(descriptor_);
-    refuse("another run is writing to {}; wait for it, or choose another --out", path_.string());
+void ResultFolder::release() noexcept {
+  try {
+    if (lock_ && lock_->is_held()) staging_.close();
+  } catch (const std::exception& error) {
+    std::fprintf(stderr, "note: the next run in this folder must tidy it: %s\n", error.what());
   }
+  lock_.reset();
+  std::error_code not_empty;
+  if (created_) fs::remove(path_, not_empty);
 }
 
 void ResultFolder::check_contents(const FolderOptions& options, const std::string& fingerprint) {
-  const bool empty = std::ranges::all_of(fs::directory_iterator(path_),
-                                         [&](const auto& entry) { return entry.path() == staging(); });
-  if (empty) return;
-  if (!options.force && !options.resume) {
+  const bool empty = std::ranges::all_of(fs::directory_iterator(path_), [](const fs::path& entry) {
+    return entry.filename() == Staging::name || entry.filename() == FolderLock::file_name;
+  });
+  const bool unfinished = is_checkpoint(checkpoint());
+  if (!empty && !options.force && !options.resume) {
     refuse("the folder {} is not empty; choose another --out, or add {}", path_.string(),
-           fs::exists(checkpoint()) ? "--resume to continue the run in it or --force to start again"
-                                    : "--force to replace the results in it");
+           unfinished ? "--resume to continue the run in it or --force to start again"
+                      : "--force to replace the results in it");
   }
-  const auto earlier = read_manifest(path_ / "summary.json");
-  if (earlier) earlier_ = earlier->files;
-  for (const char* name : {"stats.csv", "paths.csv", "summary.json", "experiment.toml", "report.html"}) {
-    check_replaceable(name);
-    if (!options.force && !fs::exists(checkpoint()) && fs::exists(path_ / name) &&
-        (!earlier || earlier->fingerprint != fingerprint)) {
-      refuse(
-          "{} has the results of another experiment, or of other data, and nothing to resume; add --force to "
-          "replace them",
-          path_.string());
-    }
-  }
-  if (!options.resume) fs::remove(checkpoint());
+  earlier_ = Inventory(path_);
+  may_replace_ = options.force || unfinished || earlier_.fingerprint() == fingerprint;
+  expect("", {summary_name}, false);
 }
 
-bool ResultFolder::is_input(const fs::path& file) const {
+bool ResultFolder::is_input(const std::string& name) const {
   std::error_code ignored;
-  return std::ranges::any_of(inputs_,
-                             [&](const fs::path& input) { return fs::equivalent(input, file, ignored); });
+  return std::ranges::any_of(
+      inputs_, [&](const fs::path& input) { return fs::equivalent(input, path_ / name, ignored); });
 }
 
 void ResultFolder::check_replaceable(const std::string& name) const {
+  for (fs::path parent = fs::path(name).parent_path(); !parent.empty(); parent = parent.parent_path()) {
+    if (fs::exists(fs::symlink_status(path_ / parent)) && !fs::is_directory(path_ / parent))
+      refuse_to_replace(path_ / parent, "");
+  }
   const fs::path file = path_ / name;
-  if (!fs::exists(file)) return;
+  if (!fs::exists(fs::symlink_status(file))) return;
   if (fs::is_directory(file)) refuse("cannot write {}: it is a folder", file.string());
-  const bool listed_as_ours = std::ranges::count(earlier_, name) > 0;
-  const bool own = name == "experiment.toml"
-                       ? read_text(file).starts_with(resolved_mark)
-                       : !is_input(file) && (listed_as_ours || !name.ends_with("data.csv"));
-  if (!own)
-    refuse("the results would replace {}, which is a file of yours; choose another --out", file.string());
+  if (!earlier_.lists(name)) refuse_to_replace(file, "");
+  // Saved results may be run again in place, and that writes their experiment anew.
+  const bool input = is_input(name);
+  if (input && file.filename() != "experiment.toml") refuse_to_replace(file, " (this run reads it)");
+  if (!earlier_.is_untouched(name, input)) refuse_to_replace(file, " (it has changed since it was written)");
+  if (!may_replace_) {
+    refuse(
+        "{} has the results of another experiment, or of other data, and nothing to resume; add --force to "
+        "replace them",
+        path_.string());
+  }
+}
+
+void ResultFolder::expect(const std::string& part, const std::vector<std::string>& names, bool report) {
+  const std::string prefix = part.empty() ? "" : part + "/";
+  if (!part.empty()) earlier_.include(part);
+  for (const std::string& name : names) check_replaceable(prefix + name);
+  const fs::path unfinished = path_ / (prefix + checkpoint_name);
+  if (fs::exists(fs::symlink_status(unfinished)) && !is_checkpoint(unfinished))
+    refuse_to_replace(unfinished, "");
+  if (!report) return;
+  check_replaceable(prefix + "report.html");
+  std::error_code no_figures;
+  for (const fs::path& figure : fs::directory_iterator(path_ / (prefix + "figures"), no_figures)) {
+    const std::string name = prefix + "figures/" + figure.filename().string();
+    if (earlier_.lists(name)) check_replaceable(name);
+  }
 }
 
 void ResultFolder::check_space(double bytes) const {
@@ -141,10 +141,20 @@ void ResultFolder::check_space(double bytes) const {
 }
 
 fs::path ResultFolder::stage(const std::string& name) {
-  check_replaceable(name);
+  if (!lock_ || !lock_->is_held())
+    refuse("another run has taken over {}; run this one again with another --out", path_.string());
   staged_.push_back(name);
   make_folder((staging() / name).parent_path());
   return staging() / name;
+}
+
+fs::path ResultFolder::place_for(const std::string& part) const {
+  const bool replaces = earlier_.lists(summary_name) || fs::exists(path_ / part / summary_name);
+  return (replaces ? staging() : path_) / part;
+}
+
+void ResultFolder::adopt(const ResultFolder& part) {
+  for (const std::string& name : part.files()) adopted_.push_back(part.path().filename() / name);
 }
 
 std::vector<std::string> ResultFolder::files() const {
@@ -154,24 +164,17 @@ std::vector<std::string> ResultFolder::files() const {
 }
 
 void ResultFolder::commit() {
-  for (const std::string& name : staged_) make_folder((path_ / name).parent_path());
-  // The summary goes first and comes last, so a folder that has one is whole.
-  fs::remove(path_ / "summary.json");
-  const std::vector<std::string> kept = files();
-  for (const std::string& name : earlier_) {
-    if (!stays_inside(name) || std::ranges::count(kept, name) > 0 || is_input(path_ / name) ||
-        !fs::is_regular_file(path_ / name))
-      continue;
-    fs::remove(path_ / name);
-    std::error_code not_empty;
-    for (fs::path parent = fs::path(name).parent_path(); !parent.empty(); parent = parent.parent_path()) {
-      if (std::ranges::none_of(staged_,
-                               [&](const fs::path& staged) { return staged.parent_path() == parent; }))
-        fs::remove(path_ / parent, not_empty);
-    }
-  }
-  std::ranges::stable_partition(staged_, [](const std::string& name) { return name != "summary.json"; });
-  for (const std::string& name : staged_) fs::rename(staging() / name, path_ / name);
+  record_checksums(staging(), staged_);
+  std::vector<std::string> fresh = files();
+  const std::set<std::string> kept(fresh.begin(), fresh.end());
+  std::erase_if(fresh, [&](const std::string& name) { return !fs::exists(staging() / name); });
+  for (const std::string& name : fresh) check_replaceable(name);
+  std::ranges::stable_partition(fresh, [](const std::string& name) { return name != summary_name; });
+  std::vector<std::string> stale = earlier_.names();
+  std::erase_if(stale, [&](const std::string& name) {
+    return kept.contains(name) || is_input(name) || !earlier_.is_untouched(name, false);
+  });
+  staging_.move_in(stale, fresh);
 }
 
 }  // namespace mirrorflow

@@ -9,6 +9,7 @@ namespace mirrorflow {
 /// A checkpoint on disk: a line that says whose it is, and its bytes.
 struct CheckpointFile {
   std::filesystem::path path;
+  std::filesystem::path scratch;  ///< a folder on the same file system
   std::size_t fingerprint = 0;
 
   /// Replaces the last one whole, or not at all.
@@ -17,5 +18,9 @@ struct CheckpointFile {
   /// build.
   std::optional<std::string> read() const;
 };
+
+/// Renames the checkpoints in a folder that an older release wrote, whose bytes this one cannot read.
+/// Returns a note that says so, if there were any.
+std::optional<std::string> set_older_checkpoints_aside(const std::filesystem::path& folder);
 
 }  // namespace mirrorflow

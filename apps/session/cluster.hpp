@@ -5,7 +5,7 @@
 
 namespace mirrorflow {
 
-/// Whether mpirun or srun started this process as one of several ranks.
+/// Whether mpirun or srun started this process as one of several, with the means to reach the others by MPI.
 bool started_as_one_of_many();
 
 /// The processes that share a run. This base is the usual case of one.
@@ -24,5 +24,9 @@ class Cluster {
   /// How many threads suit this rank; 0 for one on each core.
   virtual int threads() const { return 0; }
 };
+
+/// Refuses if a launcher started several copies of the program and they have not found one another, so that
+/// each would do the whole job.
+void check_all_joined(const Cluster& cluster);
 
 }  // namespace mirrorflow

@@ -6,6 +6,9 @@
 #include <mirrorflow/lib/parallel.hpp>
 
 #include <CLI/CLI.hpp>
+#ifdef __GLIBC__
+#include <malloc.h>
+#endif
 
 #include <csignal>
 
@@ -72,11 +75,37 @@ int run_guarded(const std::function<int()>& work, Cluster& cluster) {
   }
 }
 
+/// What only a program may do to its process, and a library may not.
+void set_up_process() {
+  // A file size limit should be an error message like a full disk, not a sudden end.
+  std::signal(SIGXFSZ, SIG_IGN);
+#ifdef __GLIBC__
+  // Setting up a dense problem frees and takes many matrices of one size, and fresh pages are slow to get.
+  mallopt(M_MMAP_THRESHOLD, 32 << 20);
+  mallopt(M_TRIM_THRESHOLD, 128 << 20);
+#endif
+}
+
+int run_request(const Request& request, Cluster& cluster) {
+  check_all_joined(cluster);
+  int status = done;
+  with_threads(request.threads > 0 ? request.threads : cluster.threads(), [&] {
+    if (thread_count() < request.threads && cluster.rank() == 0) {
+      fmt::print(
+          stderr,
+          "note: the limits on this process's memory or tasks leave room for {} of the {} threads. The "
+          "results are the same\n",
+          thread_count(), request.threads);
+    }
+    status = carry_out(request, cluster);
+  });
+  return status;
+}
+
 }  // namespace
 
 int run_command_line(int count, const char* const* arguments, Cluster& cluster) {
-  // A file size limit should be an error message like a full disk, not a sudden end.
-  std::signal(SIGXFSZ, SIG_IGN);
+  set_up_process();
   CLI::App app(
       "Simulate accelerated mirror descent SDEs, compare their discretizations and verify Lyapunov decay.",
       "mirrorflow");
@@ -108,14 +137,9 @@ int run_command_line(int count, const char* const* arguments, Cluster& cluster) 
   }
   return run_guarded(
       [&] {
-        int status = done;
-        if (example->parsed()) {
-          if (cluster.rank() == 0) print_example(example_name);
-        } else {
-          with_threads(request.threads > 0 ? request.threads : cluster.threads(),
-                       [&] { status = carry_out(request, cluster); });
-        }
-        return status;
+        if (!example->parsed()) return run_request(request, cluster);
+        if (cluster.rank() == 0) print_example(example_name);
+        return int{done};
       },
       cluster);
 }

@@ -14,6 +14,13 @@ namespace mirrorflow {
 
 namespace {
 
+/// The files of a run that are known before it.
+std::vector<std::string> files_of(Command command) {
+  std::vector<std::string> names{summary_name, "experiment.toml", "stats.csv", "paths.csv"};
+  if (command == Command::order) names.emplace_back("order.csv");
+  return names;
+}
+
 class Commands {
  public:
   Commands(const Request& request, Cluster& cluster)
@@ -29,60 +36,91 @@ class Commands {
 
   ExitStatus single(const Source& source) {
     Experiment experiment = read_experiment(source, request_.command);
-    std::optional<ResultFolder> folder;
-    open(folder, request_.folder, experiment.input_files, experiment.fingerprint);
-    const Outcome outcome = run(std::move(experiment), folder, false);
-    if (folder) conclude(*folder, printed_results(outcome));
+    open(experiment.input_files, experiment.fingerprint);
+    if (top_) top_->expect("", files_of(request_.command), !request_.no_report);
+    set_older_aside();
+    const Outcome outcome = run(std::move(experiment), top_, "");
+    if (top_) conclude(*top_, printed_results(outcome));
     return outcome.status();
   }
 
   ExitStatus sweep(const Source& source) {
     Sweep sweep(source, request_.command, request_.sweeps);
-    std::optional<ResultFolder> top;
-    open(top, request_.folder, sweep.input_files, sweep.fingerprint);
-    // It marks the folder as unfinished, and as this sweep's.
-    if (const CheckpointFile mark{top ? top->checkpoint() : "", sweep.fingerprint}; top && !mark.read())
-      mark.write("sweep");
-    std::vector<std::filesystem::path> checkpoints;
-    for (SweepPoint& point : sweep.points) {
-      Experiment experiment = read_experiment(point.source, request_.command);
-      std::optional<ResultFolder> folder;
-      open(folder, {top ? top->path() / point.folder : "", true, request_.folder.resume},
-           experiment.input_files, experiment.fingerprint);
-      point.record(run(std::move(experiment), folder, true));
-      if (!top || !folder) continue;
-      for (const std::string& name : folder->files()) top->adopt(point.folder + "/" + name);
-      checkpoints.push_back(folder->checkpoint());
+    open(sweep.input_files, sweep.fingerprint);
+    if (!top_) {
+      for (SweepPoint& point : sweep.points) run_point(point);
+      return sweep.status();
     }
-    if (!top) return sweep.status();
-    write_file(top->stage("sweep.csv"), sweep.csv());
-    if (!request_.no_report) warn(write_report(sweep.page(), *top));
-    const std::filesystem::path summary = top->stage("summary.json");
-    write_file(summary, sweep_summary_json(request_.command, sweep.keys, sweep.points,
-                                           {fingerprint_text(sweep.fingerprint), top->files()}));
-    top->commit();
-    for (const std::filesystem::path& checkpoint : checkpoints) std::filesystem::remove(checkpoint);
-    conclude(*top, sweep.table().text());
+    ResultFolder& top = *top_;
+    top.expect("", {"sweep.csv"}, !request_.no_report);
+    for (const SweepPoint& point : sweep.points)
+      top.expect(point.folder, files_of(request_.command), !request_.no_report);
+    set_older_aside();
+    // It marks the folder as unfinished, and as this sweep's.
+    if (const CheckpointFile mark = checkpoint_file("", sweep.fingerprint); !mark.read()) mark.write("sweep");
+    try {
+      for (SweepPoint& point : sweep.points) run_point(point);
+      save_sweep(sweep, top);
+    } catch (const std::exception&) {
+      const bool left_points = !std::filesystem::exists(top.path() / summary_name) &&
+                               std::filesystem::exists(top.path() / sweep.points[0].folder / summary_name);
+      // With nothing to resume, the mark would only stand in the way of the folder's earlier sweep.
+      if (!left_points && checkpoints_in(top.path()).size() == 1) std::filesystem::remove(top.checkpoint());
+      throw;
+    }
+    conclude(top, sweep.table().text());
     return sweep.status();
   }
 
  private:
-  void open(std::optional<ResultFolder>& folder, const FolderOptions& options,
-            std::vector<std::filesystem::path> inputs, std::size_t fingerprint) const {
+  void open(std::vector<std::filesystem::path> inputs, std::size_t fingerprint) {
     inputs.push_back(request_.file);
-    if (cluster_.rank() == 0) folder.emplace(options, std::move(inputs), fingerprint_text(fingerprint));
+    if (cluster_.rank() == 0) top_.emplace(request_.folder, std::move(inputs), fingerprint_text(fingerprint));
   }
 
-  Outcome run(Experiment experiment, std::optional<ResultFolder>& folder, bool keep_checkpoint) {
+  void set_older_aside() {
+    if (top_ && request_.folder.resume) warn(set_older_checkpoints_aside(top_->path()));
+  }
+
+  /// `part` is a sweep's point, or empty.
+  CheckpointFile checkpoint_file(const std::string& part, std::size_t fingerprint) const {
+    if (!top_) return {"", "", fingerprint};
+    return {top_->path() / part / checkpoint_name, top_->staging(), fingerprint};
+  }
+
+  void run_point(SweepPoint& point) {
+    Experiment experiment = read_experiment(point.source, request_.command);
+    std::optional<ResultFolder> folder;
+    if (top_)
+      folder.emplace(FolderOptions{top_->place_for(point.folder), true, true}, experiment.input_files, "");
+    point.record(run(std::move(experiment), folder, point.folder));
+    if (top_ && folder) top_->adopt(*folder);
+  }
+
+  void save_sweep(const Sweep& sweep, ResultFolder& top) {
+    write_file(top.stage("sweep.csv"), sweep.csv());
+    if (!request_.no_report) warn(write_report(sweep.page(), top));
+    const std::filesystem::path summary = top.stage(summary_name);
+    write_file(summary, sweep_summary_json(request_.command, sweep.keys, sweep.points,
+                                           {fingerprint_text(sweep.fingerprint), top.files()}));
+    top.commit();
+  }
+
+  Outcome run(Experiment experiment, std::optional<ResultFolder>& folder, const std::string& part) {
     const double bytes = expected_bytes(experiment);
     if (folder) folder->check_space(bytes);
-    Session session(cluster_, progress_, {folder ? folder->checkpoint() : "", experiment.fingerprint},
+    Session session(cluster_, progress_, checkpoint_file(part, experiment.fingerprint),
                     request_.folder.resume);
-    Outcome outcome = run_job(
-        std::move(experiment),
-        [&](const Plan& plan, const std::string& stage) { return session.run(plan, stage); },
-        [&](const std::string& note) { warn(note); });
-    if (keep_checkpoint) session.keep_finished();
+    const Runner runner = [&](const Plan& plan, const std::string& stage) {
+      try {
+        return session.run(plan, stage);
+      } catch (const Interrupted&) {
+        if (top_) top_->keep_checkpoints();
+        throw;
+      }
+    };
+    Outcome outcome = run_job(std::move(experiment), runner, [&](const std::string& note) { warn(note); });
+    if (!part.empty()) session.keep_finished();
     if (folder) warn(save_outcome(outcome, *folder, !request_.no_report));
     return outcome;
   }
@@ -95,7 +133,8 @@ class Commands {
   }
 
   void conclude(const ResultFolder& folder, const std::string& table) {
-    std::filesystem::remove(folder.checkpoint());
+    for (const std::string& name : checkpoints_in(folder.path()))
+      std::filesystem::remove(folder.path() / name);
     progress_.clear();
     if (speaks_)
       fmt::print("{}\n{}: {}\n", table, request_.no_report ? "Results" : "Report",
@@ -107,6 +146,7 @@ class Commands {
   bool speaks_;
   ProgressBar progress_;
   std::set<std::string> said_;
+  std::optional<ResultFolder> top_;  // only on rank 0
 };
 
 }  // namespace

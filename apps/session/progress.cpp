@@ -1,6 +1,6 @@
 #include <mirrorflow/apps/session/progress.hpp>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace mirrorflow {
 

@@ -41,8 +41,6 @@ Expression slope(Op op, const Expression& x, const Expression& y) {
     return Expression::apply(function, argument);
   };
   switch (op) {
-    case Op::abs:
-      return Expression::apply(Op::less, 0, x) - Expression::apply(Op::less, x, 0);
     case Op::sqrt:
       return 0.5 / y;
     case Op::exp:
@@ -100,6 +98,36 @@ Expression product_rule(const Expression& a, const Expression& b, const Expressi
   return da * b + a * db;
 }
 
+bool is_still(const std::vector<Expression>& tangents) {
+  return std::ranges::all_of(tangents, [](const Expression& tangent) { return tangent.is(0); });
+}
+
+/// 1 where a > b and 0 where a < b. A tie goes to the one that drifts up faster, and to a if neither does.
+Expression leads(const Expression& a, const Expression& b, const Expression& a_drift,
+                 const Expression& b_drift) {
+  const Expression loses_tie = Expression::apply(Op::less, a_drift, b_drift);
+  return loses_tie * Expression::apply(Op::less, b, a) +
+         (1 - loses_tie) * (1 - Expression::apply(Op::less, a, b));
+}
+
+/// `drifts` are the arguments' changes toward the side from which a kink takes its slope.
+Expression kink_tangent(const Expression& y, const std::vector<Expression>& tangents,
+                        const std::vector<Expression>& drifts) {
+  const Expression& a = y->arguments.front();
+  const Expression& b = y->arguments.back();
+  if (y->op == Op::abs) return chain(tangents[0], 2 * leads(a, 0, drifts[0], 0) - 1);
+  const Expression first =
+      y->op == Op::max ? leads(a, b, drifts[0], drifts[1]) : leads(b, a, drifts[1], drifts[0]);
+  return chain(first, tangents[0]) + chain(1 - first, tangents[1]);
+}
+
+/// The tangent of a root's or a power's base. At zero, as in sqrt(abs(x)), a kink's side would make the slope
+/// infinite, where 0 is the value that a scheme can use.
+Expression base_tangent(const Expression& base, const Expression& tangent) {
+  if (tangent.is(0) || !has_part(base, is_kink)) return tangent;
+  return chain(Expression::apply(Op::less, 0, base) + Expression::apply(Op::less, base, 0), tangent);
+}
+
 Expression tangent_of(const Expression& y, const std::vector<Expression>& tangents) {
   const Expression& a = y->arguments.front();
   const Expression& b = y->arguments.back();
@@ -120,14 +148,14 @@ Expression tangent_of(const Expression& y, const std::vector<Expression>& tangen
     case Op::divide:
       return (da - y * db) / b;
     case Op::power:
-      return chain(da, b * Expression::apply(Op::power, a, b - 1)) +
+      return chain(base_tangent(a, da), b * Expression::apply(Op::power, a, b - 1)) +
              chain(db, chain(y, Expression::apply(Op::log, a)));
+    case Op::sqrt:
+      return chain(base_tangent(a, da), slope(y->op, a, y));
+    case Op::abs:
     case Op::min:
-    case Op::max: {
-      const Expression first =
-          y->op == Op::min ? Expression::apply(Op::less, a, b) : Expression::apply(Op::less, b, a);
-      return chain(first, da) + chain(1 - first, db);
-    }
+    case Op::max:
+      return kink_tangent(y, tangents, tangents);
     case Op::less:
       return 0;
     case Op::negate:
@@ -141,16 +169,34 @@ Expression tangent_of(const Expression& y, const std::vector<Expression>& tangen
   }
 }
 
+/// A part's change along one fixed direction, which no formula singles out. All kinks take their slopes from
+/// that side, so a smooth function that is written with several of them has its own derivatives at a tie.
+Expression drift_of(const Expression& part, const std::vector<Expression>& inner) {
+  Expression drift = 0;
+  if (part->op == Op::variable) {
+    drift = 2 + std::sin(static_cast<double>(part->variable.index) + std::sqrt(3 + part->variable.tile));
+  } else if (part->op == Op::call) {
+    drift = 1;  // its own derivative may be dear, or unknown
+  } else if (!is_still(inner)) {
+    drift = tangent_of(part, inner);
+  }
+  return drift.spread_to(part->components);
+}
+
 }  // namespace
 
 Expression derivative(const Expression& formula, std::span<const Expression> variables,
                       std::span<const Expression> tangents) {
+  Rewriter drift(drift_of);
   return Rewriter([&](const Expression& part, const std::vector<Expression>& inner) {
-    const bool still = std::ranges::all_of(inner, [](const Expression& tangent) { return tangent.is(0); });
-    return (still ? look_up(part, variables, tangents, 0) : tangent_of(part, inner))
+    if (is_still(inner)) return look_up(part, variables, tangents, 0).spread_to(part->components);
+    if (!is_kink(*part)) return tangent_of(part, inner).spread_to(part->components);
+    return kink_tangent(part, inner, {drift(part->arguments.front()), drift(part->arguments.back())})
         .spread_to(part->components);
   })(formula);
 }
+
+bool is_kink(const Node& part) { return part.op == Op::abs || part.op == Op::min || part.op == Op::max; }
 
 bool is_differentiable(const Expression& formula) {
   return !has_part(formula, [](const Node& part) {

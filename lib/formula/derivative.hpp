@@ -5,8 +5,12 @@
 namespace mirrorflow {
 
 /// The change of `formula` when each of `variables` (made by Expression::input) changes by its tangent.
+/// Where abs, min or max is at a tie, every derivative is the limit from one and the same side.
 Expression derivative(const Expression& formula, std::span<const Expression> variables,
                       std::span<const Expression> tangents);
+
+/// Whether it is abs, min or max.
+bool is_kink(const Node& part);
 
 /// False if it calls a function whose derivative is not known.
 bool is_differentiable(const Expression& formula);

@@ -21,9 +21,11 @@ class FormulaObjective final : public Objective {
     }
     gradient_ = Program(slopes);
     curvature_ = Program(bends);
-    constant_hessian_ = is_polynomial(formula) && std::ranges::none_of(bends, [](const Expression& bend) {
-                          return reads(bend, [](Variable v) { return v.tile == 0; });
-                        });
+    // abs, min and max have a Hessian that is constant only between their kinks.
+    constant_hessian_ =
+        !has_part(formula, is_kink) && std::ranges::none_of(bends, [](const Expression& bend) {
+          return reads(bend, [](Variable v) { return v.tile == 0; });
+        });
   }
 
   Index dimension() const override { return gradient_.output_columns(); }
@@ -41,13 +43,6 @@ class FormulaObjective final : public Objective {
   }
 
  private:
-  /// abs, min and max have a Hessian that is constant only between their kinks.
-  static bool is_polynomial(const Expression& formula) {
-    return !has_part(formula, [](const Node& part) {
-      return part.op == Op::abs || part.op == Op::min || part.op == Op::max;
-    });
-  }
-
   Program value_;
   Program gradient_;
   Program curvature_;

@@ -1,5 +1,6 @@
 #include <mirrorflow/lib/error.hpp>
 #include <mirrorflow/lib/geometry.hpp>
+#include <mirrorflow/lib/interrupt.hpp>
 #include <mirrorflow/lib/lanewise.hpp>
 #include <mirrorflow/lib/linear_algebra.hpp>
 #include <mirrorflow/lib/objectives/linear_model.hpp>
@@ -82,6 +83,7 @@ double LinearModel::largest_gram_eigenvalue() const {
   Matrix tridiagonal = Matrix::Zero(rounds + 1, rounds + 1);
   double top = 0;
   for (Index k = 0; k < rounds; ++k) {
+    stop_if_interrupted();
     Vector next = -(k == 0 ? 0 : tridiagonal(k, k - 1)) * previous;
     data_.features->add_rows(as_tile(all_margins(current)), 0, into(next));
     tridiagonal(k, k) = next.dot(current);
@@ -100,7 +102,12 @@ std::optional<CurvatureBound> LinearModel::curvature_bound() const {
   if (dimension() <= max_dense_dimension) {
     bound.matrix = data_.features->gram(Vector::Constant(rows(), weight));
     bound.matrix.diagonal().array() += 2 * ridge_;
+    return bound;
   }
+  bound.diagonal = Vector::Constant(dimension(), 2 * ridge_);
+  for (Index i = 0; i < rows(); ++i)
+    data_.features->row(i).for_entries(
+        [&](Index j, double entry) { bound.diagonal[j] += weight * entry * entry; });
   return bound;
 }
 

@@ -20,6 +20,7 @@ class LinearModel : public Objective, public FiniteSum {
   const FiniteSum* finite_sum() const override { return this; }
 
   Index rows() const override { return data_.features->rows(); }
+  Index stored_entries() const override { return data_.features->stored_entries(); }
   void batch_gradient(TileIn x, TileIn draws, TileOut out) const override;
   Vector gradient_variances(const Vector& x) const override;
   double row_smoothness(const Geometry& geometry) const override;
@@ -36,11 +37,11 @@ class LinearModel : public Objective, public FiniteSum {
 
   const Dataset& data() const { return data_; }
   double ridge() const { return ridge_; }
+  Vector all_margins(const Vector& x) const;
 
  private:
   template <class Visit>
   void for_row_blocks(TileIn x, Visit visit) const;
-  Vector all_margins(const Vector& x) const;
   double largest_gram_eigenvalue() const;
 
   Dataset data_;

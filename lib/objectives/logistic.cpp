@@ -1,7 +1,11 @@
 #include <mirrorflow/lib/error.hpp>
 #include <mirrorflow/lib/exp_log.hpp>
+#include <mirrorflow/lib/linear_algebra.hpp>
 #include <mirrorflow/lib/objectives/linear_model.hpp>
+#include <mirrorflow/lib/optimum.hpp>
 
+#include <algorithm>
+#include <array>
 #include <set>
 
 namespace mirrorflow {
@@ -13,7 +17,61 @@ class Logistic final : public LinearModel {
  public:
   using LinearModel::LinearModel;
 
+  /// There is no minimum if some line raises a row's margin and lowers none. At the end of a search the rows
+  /// that it raises have losses near zero, so it must be a line that the other rows do not see.
+  bool falls_forever(const Vector& x, const std::vector<Index>& loose) const override {
+    if (ridge() > 0 || loose.empty()) return false;
+    const Vector in_doubt = (all_margins(x).cwiseProduct(data().target).array() < sure_margin).cast<double>();
+    if (has_separating_column(loose) || (in_doubt.isZero(0) && std::ssize(loose) == dimension())) return true;
+    if (in_doubt.isOnes(0) || dimension() > max_dense_dimension) return false;
+    const Matrix unseen = margins_along_unseen_lines(in_doubt, loose);
+    if (unseen.isZero(0)) return false;
+    const Logistic rest({dense_data(unseen), Vector::Ones(unseen.cols())}, 0);
+    try {
+      find_optimum(rest, *euclidean(), Vector::Zero(rest.dimension()), *rest.curvature_bound());
+      return false;
+    } catch (const InputError&) {
+      return true;
+    }
+  }
+
  private:
+  /// The loss is 1e-5 here, which is far above what a search can resolve.
+  static constexpr double sure_margin = 11.5;
+
+  /// The commonest case, such as a rare category with one label. It needs no search.
+  bool has_separating_column(const std::vector<Index>& loose) const {
+    std::vector<std::array<bool, 2>> has_sign(dimension());
+    for (Index i = 0; i < rows(); ++i) {
+      data().features->row(i).for_entries([&, label = data().target[i]](Index j, double entry) {
+        if (entry != 0) has_sign[j][label * entry > 0 ? 1 : 0] = true;
+      });
+    }
+    return std::ranges::any_of(loose, [&](Index j) { return has_sign[j][0] != has_sign[j][1]; });
+  }
+
+  /// A column for each row that is not in doubt: how its margin changes along the lines that change no margin
+  /// of those that are.
+  Matrix margins_along_unseen_lines(const Vector& in_doubt, const std::vector<Index>& loose) const {
+    const DataMatrix& features = *data().features;
+    const Matrix gram = features.gram(in_doubt)(loose, loose);
+    const Vector inverse_units =
+        (gram.diagonal().array() > 0).select(gram.diagonal().cwiseSqrt().cwiseInverse(), 1.0);
+    const Matrix scaled = inverse_units.asDiagonal() * gram * inverse_units.asDiagonal();
+    if (const auto factors = Cholesky::of(scaled); factors && factors->weakest_pivot() > 1e-8) return {};
+    const Spectrum found = spectrum(scaled);
+    const Index count = (found.values.array() <= 1e-14 * found.values.maxCoeff()).count();
+    Matrix margins(count, (in_doubt.array() == 0).count());
+    for (Index i = 0, next = 0; i < rows(); ++i) {
+      if (in_doubt[i] > 0) continue;
+      const Vector row = features.rows_as_columns(i, 1)(loose, 0).cwiseProduct(inverse_units);
+      const Vector along = data().target[i] * (found.vectors.leftCols(count).transpose() * row);
+      // A row that these lines do not move must not seem to hold them back by its rounding.
+      margins.col(next++) = (along.array().abs() > 1e-8 * row.norm()).select(along, 0.0);
+    }
+    return margins;
+  }
+
   /// A loss is max(miss, 0) + log(1 + exp(-|miss|)). The logarithms add up to that of a product, which is
   /// carried less 1 so that small losses keep their digits.
   Lanes total_loss(TileIn targets, TileIn margins) const override {
