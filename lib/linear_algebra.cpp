@@ -69,6 +69,10 @@ Matrix Tridiagonal::axes() const {
   return result;
 }
 
+Vector absolute_product(const Matrix& symmetric, const Vector& v) {
+  return symmetric.transpose().cwiseAbs().lazyProduct(v.cwiseAbs());
+}
+
 Matrix outer_square(const Matrix& factor) {
   Matrix lower = Matrix::Zero(factor.rows(), factor.rows());
   add_outer_square(1, factor, lower);
@@ -123,11 +127,14 @@ Vector shortest_solution(const Matrix& matrix, const Vector& right_side) {
 Vector newton_step_of(const Matrix& hessian, const Vector& gradient) {
   const auto factors = Cholesky::of(hessian);
   if (factors && factors->weakest_pivot() > 1e-8) return factors->solve(-gradient);
+  Vector step = shortest_solution(hessian, -gradient);
+  const Vector left_out = gradient + hessian * step;
+  if ((left_out.array().abs() <= 1e-8 * absolute_product(hessian, step).array()).all()) return step;
+  // The rows have the units of the columns, and may have decided the rank.
   const Vector diagonal = hessian.diagonal();
   const Vector units =
       (diagonal.array() > 0).select(diagonal, std::max(diagonal.maxCoeff(), 1e-300)).cwiseSqrt();
-  if (units.maxCoeff() < 1e3 * units.minCoeff()) return shortest_solution(hessian, -gradient);
-  // The rows have the units of the columns, and would decide the rank as well.
+  if (units.maxCoeff() < 1e2 * units.minCoeff()) return step;
   const Vector inverse = units.cwiseInverse();
   return inverse.cwiseProduct(shortest_solution(inverse.asDiagonal() * hessian * inverse.asDiagonal(),
                                                 -inverse.cwiseProduct(gradient)));

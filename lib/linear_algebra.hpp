@@ -34,6 +34,9 @@ class Tridiagonal {
   Vector beside_;
 };
 
+/// |symmetric| |v|: the sizes of the terms that may cancel in their product.
+Vector absolute_product(const Matrix& symmetric, const Vector& v);
+
 /// factor * factor'.
 Matrix outer_square(const Matrix& factor);
 

@@ -1,5 +1,6 @@
 #include <mirrorflow/lib/error.hpp>
 #include <mirrorflow/lib/interrupt.hpp>
+#include <mirrorflow/lib/linear_algebra.hpp>
 #include <mirrorflow/lib/optimum/search.hpp>
 
 namespace mirrorflow {
@@ -25,22 +26,47 @@ std::optional<Vector> free_quadratic_minimum(const Search& search) {
     if (length > 0.9 * previous_length) break;
     previous_length = length;
   }
+  // Dependent columns let a far start lead to terms so large that their rounding hides the fit.
+  if (const Vector origin = Vector::Zero(x.size());
+      objective.finite_sum() != nullptr && search.start != origin &&
+      epsilon * size_of(x) > 1e-8 * std::sqrt(objective.value_at(origin)))
+    return free_quadratic_minimum({objective, search.geometry, origin, search.curvature});
   const double residuals = objective.finite_sum() != nullptr ? std::sqrt(objective.value_at(x)) : 0;
-  const double terms = size_of(x) + 1e-4 * size_of(search.start) + residuals;
-  if ((objective.gradient_at(x).array().abs() <= 1e-10 * terms * units.array()).all()) return x;
+  const Vector size = x.cwiseAbs() + 1e-4 * search.start.cwiseAbs();
+  const Matrix formed = search.curvature.matrix.size() > 0 ? Matrix() : objective.hessian(x);
+  const Matrix& hessian = formed.size() > 0 ? formed : search.curvature.matrix;
+  const Vector own_terms = absolute_product(hessian, size);
+  // The solve spreads each variable's rounding over all that have curvature.
+  const Vector spread = (1e-4 * size_of(size) + residuals) * hessian.diagonal().cwiseAbs().cwiseSqrt();
+  if ((objective.gradient_at(x).array().abs() <= 1e-10 * (own_terms + spread).array()).all()) return x;
   return std::nullopt;
 }
 
-/// How many gradients of wide or sparse data take half as long as Newton's method, whose factorizations need
-/// d^3 / 3 operations each but do them ten times as fast.
+/// How many gradients of wide or sparse data take about half as long as Newton's method, whose
+/// factorizations need d^3 / 3 operations each.
 Index gradients_worth_trying(const Objective& objective) {
   const FiniteSum* rows = objective.finite_sum();
   if (rows == nullptr) return 0;
   const Index size = objective.dimension();
   const Index factorizations = objective.is_quadratic() ? 4 : 10;
-  const Index count = factorizations * size * size * size / (240 * (rows->stored_entries() + 10 * size));
-  constexpr Index fewest_that_settle = 200;
+  const Index cost_of_entry = rows->stored_entries() < rows->rows() * size ? 200 : 50;
+  const Index count =
+      factorizations * size * size * size / (cost_of_entry * rows->stored_entries() + 500 * size);
+  constexpr Index fewest_that_settle = 1000;
   return count < fewest_that_settle ? 0 : count;
+}
+
+/// Far from its minimum a loss over data is piecewise linear to rounding, or has terms so large that their
+/// rounding hides the fit. Newton's method is lost there, and does better from the centre of the set.
+Vector newton_start(const Search& search) {
+  const auto& [objective, geometry, start, curvature] = search;
+  if (objective.finite_sum() == nullptr) return start;
+  Vector centre = geometry.primal_of(Vector::Zero(start.size()));
+  if (centre == start) return centre;
+  const double far = objective.is_quadratic()
+                         ? 1e-6 * curvature.along_axes(start.size()).dot(start.cwiseAbs2())
+                         : objective.value_at(start) / 10;
+  return far > objective.value_at(centre) ? centre : start;
 }
 
 std::optional<Vector> dense_minimum(const Search& search) {
@@ -55,7 +81,7 @@ std::optional<Vector> dense_minimum(const Search& search) {
     if (geometry.is_whole_space())
       objective.finite_sum() != nullptr ? search.refuse_unsettled() : Search::refuse_unbounded();
   }
-  return newton_minimum(search);
+  return newton_minimum({objective, geometry, newton_start(search), curvature});
 }
 
 /// The variables that are off their bounds, and have none on at least one side.
@@ -67,13 +93,6 @@ std::vector<Index> loose_variables(const Geometry& geometry, const Vector& x) {
     if (upper[j] - lower[j] > 1e50 && lower[j] < x[j] && x[j] < upper[j]) loose.push_back(j);
   }
   return loose;
-}
-
-/// Far from its minimum a loss over data is piecewise linear to rounding, and Newton's method is lost there.
-Vector good_start(const Objective& objective, const Geometry& geometry, const Vector& start) {
-  if (objective.finite_sum() == nullptr || objective.is_quadratic()) return start;
-  const Vector centre = geometry.primal_of(Vector::Zero(start.size()));
-  return centre != start && objective.value_at(start) > 10 * objective.value_at(centre) ? centre : start;
 }
 
 }  // namespace
@@ -103,7 +122,7 @@ void Search::refuse_unsettled() const {
 Vector find_optimum(const Objective& objective, const Geometry& geometry, const Vector& start,
                     const CurvatureBound& curvature) {
   if (!curvature.certain && is_lowest_kink(objective, start)) return start;
-  const Search search{objective, geometry, good_start(objective, geometry, start), curvature};
+  const Search search{objective, geometry, start, curvature};
   const auto check_attained = [&](const Vector& x) {
     if (objective.falls_forever(x, loose_variables(geometry, x))) Search::refuse_unbounded();
   };

@@ -69,21 +69,27 @@ class NewtonSearch {
       stiffening_ = Vector::Zero(x_.size());
     }
     const Vector size = x_.cwiseAbs() + epsilon * search_.start.cwiseAbs();
-    slope_rounding_ = rounding * (model_.hessian.cwiseAbs().lazyProduct(size) +
+    slope_rounding_ = rounding * (absolute_product(model_.hessian, size) +
                                   (value_ * model_.hessian.diagonal()).cwiseAbs().cwiseSqrt());
     if (!geometry_.is_whole_space()) {
       if (fresh) stiffen();
       return geometry_.minimize(model_);
     }
+    if (!search_.curvature.certain && is_saddle_shaped()) return x_ - stiffen().solve(model_.gradient);
     const Vector step = newton_step_of(model_.hessian, model_.gradient);
     // Where the Hessian is singular, the step may leave out a part of the gradient.
     const Vector left_out = model_.gradient + model_.hessian * step;
     const Vector allowed = 16 * slope_rounding_ + 1e-6 * model_.gradient.cwiseAbs() +
-                           rounding * model_.hessian.cwiseAbs().lazyProduct(step.cwiseAbs());
+                           rounding * absolute_product(model_.hessian, step);
     if (step.allFinite() && step.dot(model_.gradient) <= 0 &&
         (left_out.array().abs() <= allowed.array()).all())
       return x_ + step;
     return x_ - stiffen().solve(model_.gradient);
+  }
+
+  bool is_saddle_shaped() const {
+    const Vector values = eigenvalues(model_.hessian);
+    return values.minCoeff() < -1e-6 * values.maxCoeff();
   }
 
   /// Makes the model's Hessian positive definite by the least addition to its diagonal that will do.
@@ -122,8 +128,22 @@ class NewtonSearch {
     return rounding * terms * (over_data ? std::sqrt(std::abs(value_)) + rounding * terms : terms);
   }
 
+  /// A function that is not convex may be lower a very long step away by chance. So such a step is walked,
+  /// in doubling lengths, only as far as f falls.
+  Vector first_dip(Vector target) const {
+    double share = (1 + x_.norm()) / step_.move.stableNorm();
+    if (!(share > 0 && share < 1e-3)) return target;
+    for (double value = value_; share < 1; share *= 2) {
+      const double next = objective_.value_at(x_ + share * step_.move);
+      if (!(next <= value + negligible_value())) return x_ + share * step_.move;
+      value = next;
+    }
+    return target;
+  }
+
   /// Takes the step, or the best of its halves where it gains much less than the model promised.
   void move_toward(Vector target) {
+    if (!search_.curvature.certain && !objective_.is_quadratic()) target = first_dip(std::move(target));
     double value = objective_.value_at(target);
     if (!objective_.is_quadratic()) {
       const double slack = 1e-12 * std::abs(value_) + 1e-3 * std::max(fall_, 0.0);
@@ -175,7 +195,7 @@ class NewtonSearch {
   bool levels_off() const {
     if (objective_.is_quadratic() || search_.curvature.smallest > 0 || !(step_.gain > 0)) return false;
     const double growth = step_.move.norm() / previous_.move.norm();
-    if (step_.gain > 1e-10 * (std::abs(value_) + std::min(1.0, first_gain_)) || growth < 0.97 ||
+    if (step_.gain > 1e-10 * std::abs(value_) + 1e-7 * std::min(1.0, first_gain_) || growth < 0.97 ||
         step_.gain >= (growth > 1.2 ? 1 : 0.8) * previous_.gain || step_.gain < previous_.gain / 20)
       return false;
     const Vector beyond = x_ + 200 * step_.move;

@@ -1,12 +1,8 @@
 #include "support.hpp"
-#include <mirrorflow/lib/formula/derivative.hpp>
 #include <mirrorflow/lib/formula/parser.hpp>
-#include <mirrorflow/lib/formula/program.hpp>
-#include <mirrorflow/lib/linear_algebra.hpp>
 #include <mirrorflow/lib/objectives/formula_objective.hpp>
 #include <mirrorflow/lib/objectives/linear_model.hpp>
 
-#include <cstdlib>
 #include <random>
 
 namespace mirrorflow::testing {
@@ -120,10 +116,16 @@ class Generator {
   std::mt19937_64 random_;
 };
 
-/// The lowest value that simple means find in the set: moves toward `hint`, and along each axis and each pair
-/// of axes, at every scale.
-double lowest_rival(const Objective& objective, const Geometry& geometry, const Vector& x,
-                    const Vector& hint) {
+/// What rounding may do to the value at x.
+double value_rounding(const Matrix& features, const Vector& x, double value) {
+  return 16 * epsilon * (features.cwiseAbs().transpose() * x.cwiseAbs()).maxCoeff() * (1 + std::sqrt(value));
+}
+
+/// The lowest value, with its rounding added, that simple means find in the set: moves toward `hint`, and
+/// along each axis and each pair of axes, at every scale.
+double lowest_rival(const Objective& objective, const Generated& made, const Vector& x, const Vector& hint) {
+  const Geometry& geometry = *made.geometry;
+  const Matrix features = made.raw();
   std::vector<Vector> moves{hint - x};
   const Matrix axes = Matrix::Identity(x.size(), x.size());
   for (Index j = 0; j < x.size(); ++j) {
@@ -138,7 +140,11 @@ double lowest_rival(const Objective& objective, const Geometry& geometry, const 
       if (geometry.is_projection()) points.row(lane) = geometry.primal_of(point);
       if (!geometry.is_projection() && point.minCoeff() >= 0) points.row(lane) = point / point.sum();
     }
-    for (const double value : objective.value(points)) lowest = std::min(lowest, value);
+    const Lanes values = objective.value(points);
+    for (Index lane = 0; lane < points.rows(); ++lane) {
+      if (values[lane] < lowest)
+        lowest = std::min(lowest, values[lane] + value_rounding(features, points.row(lane), values[lane]));
+    }
   }
   return lowest;
 }
@@ -157,7 +163,6 @@ bool check_generated(std::uint64_t seed) {
   if (may_have_none && made.geometry->is_whole_space()) check_mentions(message, {"separable", "ridge"});
   if (!problem) {
     if (may_have_none) return true;
-    MESSAGE("REFUSED ", message.substr(0, 40));
     check_mentions(message, {"standardize"});
     return false;
   }
@@ -165,16 +170,15 @@ bool check_generated(std::uint64_t seed) {
   CHECK(made.geometry->contains(x));
   const Vector hint = made.in_raw_units(Problem(made.objective(made.standard, 1e-9), euclidean()).optimum());
   const double value = problem->optimal_value();
-  const double margin_rounding = 16 * epsilon * (made.raw().cwiseAbs().transpose() * x.cwiseAbs()).maxCoeff();
-  const double excess = value - lowest_rival(*objective, *made.geometry, x, hint);
-  CHECK(excess <= 1e-10 * value + margin_rounding * (1 + std::sqrt(value)));
+  const double excess = value - lowest_rival(*objective, made, x, hint);
+  CHECK(excess <= 1e-10 * value + std::min(value_rounding(made.raw(), x, value), 1e-4 * value));
   return true;
 }
 
 void check_generated(std::uint64_t first, std::uint64_t count) {
   std::uint64_t refused = 0;
   for (std::uint64_t seed = first; seed < first + count; ++seed) refused += check_generated(seed) ? 0 : 1;
-  CHECK(refused <= count / 20);
+  CHECK(refused <= count / 100);
 }
 
 }  // namespace
@@ -299,6 +303,13 @@ TEST_CASE("a column of timestamps does not hide the others") {
   }
 }
 
+TEST_CASE("timestamps beside an intercept press against the ball") {
+  const Outcome outcome = simulate("[problem]\ndata='" SOURCE_FOLDER "/tests/problems/milliseconds.csv'",
+                                   {"problem.intercept=true", "problem.geometry=ball", "problem.radius=100",
+                                    "run.steps=1", methods({"hybrid"})});
+  CHECK(outcome.experiment.problem->optimal_value() == doctest::Approx(1.3021853184).epsilon(1e-9));
+}
+
 TEST_CASE("an L below the known one is named") {
   const std::string text = "[problem]\nQ=[[200,0],[0,1]]\nb=[1,1]\n[run]\nsteps=2\nmethods=['hybrid']";
   const auto notes = [&](const std::string& setting) {
@@ -321,8 +332,6 @@ TEST_CASE("wide data is solved without a dense Hessian" * long_run) {
 
 TEST_CASE("a claimed optimum of generated data is one") { check_generated(0, 25); }
 
-TEST_CASE("a claimed optimum of much generated data is one" * long_run) {
-  check_generated(25, std::getenv("MANY") ? std::atoi(std::getenv("MANY")) : 1000);
-}
+TEST_CASE("a claimed optimum of much generated data is one" * long_run) { check_generated(25, 10'000); }
 
 }  // namespace mirrorflow::testing
