@@ -25,8 +25,13 @@ std::string Inventory::read(const std::string& prefix) {
   const fs::path path = folder_ / (prefix + summary_name);
   if (!fs::is_regular_file(path)) return "";
   try {
-    const Json summary = Json::parse(std::ifstream(path));
-    const auto checksums = summary.value("checksums", std::map<std::string, std::string>());
+    Json summary = Json::parse(std::ifstream(path));
+    auto checksums = summary.value("checksums", std::map<std::string, std::string>());
+    // The summary's own checksum is that of the rest of it.
+    if (const auto own = checksums.find(summary_name); own != checksums.end()) {
+      summary["checksums"].erase(summary_name);
+      if (own->second == checksum(summary.dump())) own->second = file_checksum(path);
+    }
     auto fingerprint = summary.at("fingerprint").get<std::string>();
     const fs::file_time_type listed_at = fs::last_write_time(path);
     for (const std::string& name : summary.at("files").get<std::vector<std::string>>()) {
@@ -59,6 +64,10 @@ void record_checksums(const fs::path& folder, const std::vector<std::string>& na
   for (const std::string& name : names) {
     if (name != summary_name) summary["checksums"][name] = file_checksum(folder / name);
   }
+  const std::string own = checksum(summary.dump());
+  summary["checksums"][summary_name] = own;
+  // ext4 writes a file out at once if it was truncated.
+  fs::remove(folder / summary_name);
   write_file(folder / summary_name, summary.dump(1) + "\n");
 }
 

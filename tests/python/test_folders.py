@@ -93,6 +93,13 @@ def test_an_edited_result_is_neither_replaced_nor_removed() -> None:
     cli(*PLAIN, "--force")
 
 
+def test_an_edited_summary_stays() -> None:
+    cli(*PLAIN)
+    summary = Path("o/summary.json")
+    summary.write_text(summary.read_text().replace("{", '{"remark": "the good run",', 1))
+    assert "summary.json, which is a file of yours" in refused(*PLAIN, "--force")
+
+
 def test_an_edited_point_of_a_sweep_stays() -> None:
     cli(*SWEEP)
     Path("o/point-002/stats.csv").write_text("mine")
