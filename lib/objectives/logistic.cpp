@@ -23,21 +23,41 @@ class Logistic final : public LinearModel {
     if (ridge() > 0 || loose.empty()) return false;
     const Vector in_doubt = (all_margins(x).cwiseProduct(data().target).array() < sure_margin).cast<double>();
     if (has_separating_column(loose) || (in_doubt.isZero(0) && std::ssize(loose) == dimension())) return true;
+    const bool is_wide =
+        rows() < dimension() && rows() * dimension() <= max_dense_dimension * max_dense_dimension;
+    if (is_wide && std::ssize(loose) == dimension()) return is_separable(margins_along_all_lines());
     if (in_doubt.isOnes(0) || dimension() > max_dense_dimension) return false;
-    const Matrix unseen = margins_along_unseen_lines(in_doubt, loose);
-    if (unseen.isZero(0)) return false;
-    const Logistic rest({dense_data(unseen), Vector::Ones(unseen.cols())}, 0);
+    return is_separable(margins_along_unseen_lines(in_doubt, loose));
+  }
+
+ private:
+  /// The loss is 1e-5 here, which is far above what a search can resolve.
+  static constexpr double sure_margin = 11.5;
+
+  /// Each column has the changes of one row's margin along some lines.
+  static bool is_separable(const Matrix& margins) {
+    if (margins.isZero(0)) return false;
+    const Logistic smaller({dense_data(margins), Vector::Ones(margins.cols())}, 0);
     try {
-      find_optimum(rest, *euclidean(), Vector::Zero(rest.dimension()), *rest.curvature_bound());
+      find_optimum(smaller, *euclidean(), Vector::Zero(margins.rows()), *smaller.curvature_bound());
       return false;
     } catch (const InputError&) {
       return true;
     }
   }
 
- private:
-  /// The loss is 1e-5 here, which is far above what a search can resolve.
-  static constexpr double sure_margin = 11.5;
+  /// However many features there are, no more lines than rows make a difference.
+  Matrix margins_along_all_lines() const {
+    Matrix signed_rows = data().target.asDiagonal() * data().features->rows_as_columns(0, rows()).transpose();
+    for (auto column : signed_rows.colwise()) column.normalize();
+    const Matrix products = outer_square(signed_rows);
+    // Independent rows can have any margins, such as all 1.
+    if (const auto factors = Cholesky::of(products); factors && factors->weakest_pivot() > 1e-8)
+      return Matrix::Ones(1, rows());
+    const Spectrum found = spectrum(products);
+    const Index rank = (found.values.array() > 1e-13 * found.values.maxCoeff()).count();
+    return found.vectors.rightCols(rank).transpose();
+  }
 
   /// The commonest case, such as a rare category with one label. It needs no search.
   bool has_separating_column(const std::vector<Index>& loose) const {

@@ -328,6 +328,16 @@ TEST_CASE("wide data is solved without a dense Hessian" * long_run) {
   for (const auto& geometry : {euclidean(), ball(0.1)})
     CHECK(Problem(objective, geometry).optimality_residual() < 1e-12);
   CHECK(objective->hessians == 0);
+
+  // Two equal rows with opposite labels leave the others separable. With all rows paired so, none is.
+  Matrix paired = data.transposed;
+  const Vector labels = Vector::NullaryExpr(20, [](Index i) { return static_cast<double>(i % 2); });
+  for (Index i = 0; i < 20; i += 2) {
+    paired.col(i + 1) = paired.col(i);
+    const std::string message =
+        refusal_of([&] { Problem(logistic({dense_data(paired), labels}), euclidean()); });
+    CHECK((message.find("separable") != std::string::npos) == (i < 18));
+  }
 }
 
 TEST_CASE("a claimed optimum of generated data is one") { check_generated(0, 25); }
