@@ -63,6 +63,14 @@ class Job {
     };
     const Tuning& tuning = outcome_.tunings[spec.name] =
         tune(free.start, free.dispensable, entry_with, plan_, runner_);
+    if (!tuning.has_effect) {
+      note(fmt::format(
+          "{} was not tuned: its gap does not depend on {}. Parameters are not tuned; try values of one "
+          "with --sweep 'flow.parameters.NAME=[...]'",
+          spec.name, fmt::join(free.names, " or ")));
+      outcome_.tunings.erase(spec.name);
+      return;
+    }
     if (!std::isfinite(tuning.gap))
       note(fmt::format("tuning {}: paths failed in every trial, so its constants are the untuned ones",
                        spec.name));

@@ -97,7 +97,8 @@ class FlowChecks {
     const auto happened = [&](const std::string& kind) { return results_.incident(kind) != nullptr; };
     const Problem& problem = flow_.problem();
     return is_scheme() && scheme_->scheme().needs_acceleration() && scheme_->scheme().uses_only_moves() &&
-           !problem.is_certified() && !happened(incident::not_a_theorem) && !happened(incident::not_convex) &&
+           !problem.is_certified() && problem.smoothness() == problem.computed_smoothness() &&
+           !happened(incident::not_a_theorem) && !happened(incident::not_convex) &&
            !happened(incident::mu_too_large);
   }
 

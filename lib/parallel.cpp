@@ -1,3 +1,4 @@
+#include <mirrorflow/lib/interrupt.hpp>
 #include <mirrorflow/lib/limits.hpp>
 #include <mirrorflow/lib/parallel.hpp>
 
@@ -8,8 +9,13 @@
 namespace mirrorflow {
 
 void parallel_for(std::size_t count, const std::function<void(std::size_t)>& job) {
-  if (count == 1) return job(0);
-  tbb::parallel_for(std::size_t{0}, count, job, tbb::simple_partitioner());
+  const auto stoppable = [&job, flag = StopScope::current()](std::size_t number) {
+    const StopScope scope(flag);
+    stop_if_interrupted();
+    job(number);
+  };
+  if (count == 1) return stoppable(0);
+  tbb::parallel_for(std::size_t{0}, count, stoppable, tbb::simple_partitioner());
 }
 
 void with_threads(int threads, const std::function<void()>& work) {

@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 
 namespace mirrorflow {
 
@@ -35,6 +36,15 @@ std::optional<Program> slope_program(const std::vector<Expression>& formulas, co
     slopes.push_back(derivative(formula, sde.variables, direction));
   }
   return Program(shaped(slopes, sde.variables));
+}
+
+/// x1, x2, ...; or x_1, x_2, ... if one of those is the name of another column.
+std::vector<std::string> component_names(std::string stem, Index count, std::set<std::string>& taken) {
+  const auto is_taken = [&](const std::string& name) { return taken.contains(name); };
+  while (std::ranges::any_of(numbered(stem, count), is_taken)) stem += '_';
+  std::vector<std::string> names = numbered(stem, count);
+  taken.insert(names.begin(), names.end());
+  return names;
 }
 
 }  // namespace
@@ -108,15 +118,17 @@ FormulaSde::FormulaSde(SdeFormulas formulas) : formulas_(std::move(formulas)) {
   };
   if (sde.has_vectors()) std::ranges::for_each(sde.observables, add_quantity);
   for (const SdeFormulas::Named& state : sde.visible) {
-    if (state.formula->components == 0) {
-      add_quantity(state);
-    } else {
-      states.push_back(state.formula);
-      std::ranges::move(numbered(state.name, state.formula->components), std::back_inserter(outputs_.state));
-    }
+    if (state.formula->components == 0) add_quantity(state);
   }
   if (!sde.has_vectors()) std::ranges::for_each(sde.observables, add_quantity);
   if (!sde.has_vectors()) outputs_.observables = std::ssize(sde.observables);
+  std::set<std::string> taken(outputs_.quantities.begin(), outputs_.quantities.end());
+  for (const SdeFormulas::Named& state : sde.visible) {
+    if (state.formula->components == 0) continue;
+    states.push_back(state.formula);
+    std::ranges::move(component_names(state.name, state.formula->components, taken),
+                      std::back_inserter(outputs_.state));
+  }
   visible_ = Program(states);
   quantities_ = Program(quantities);
 }

@@ -17,7 +17,7 @@ if(CMAKE_CXX_COMPILER_ID MATCHES Clang)
     file(GLOB parser_sources ../lib/formula/*.cpp ../apps/data/*.cpp)
     list(FILTER parser_sources EXCLUDE REGEX problem_scope)
     target_sources(fuzz_parsers PRIVATE ${parser_sources} ../lib/error.cpp ../lib/memory.cpp ../lib/tile.cpp
-                   ../lib/limits.cpp ../lib/tile_math.cpp ../lib/parallel.cpp
+                   ../lib/limits.cpp ../lib/tile_math.cpp ../lib/parallel.cpp ../lib/interrupt.cpp
                    ../apps/experiment/large_matrix.cpp ../apps/experiment/toml_library.cpp)
   endif()
   target_link_options(fuzz_parsers PRIVATE -fsanitize=fuzzer)

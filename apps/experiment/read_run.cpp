@@ -4,7 +4,6 @@
 #include <fmt/format.h>
 
 #include <bit>
-#include <numeric>
 
 namespace mirrorflow {
 
@@ -42,13 +41,8 @@ std::optional<Matrix> read_increments(const Reading& reading, const Section& run
     run.set("increments", "increments.csv");
   } else if (run["increments"]) {
     const std::filesystem::path path = reading.locate(run["increments"]);
-    increments = run["increments"].blame([&]() -> Matrix {
-      const std::string text = experiment.read_input(path);
-      const DelimitedTable table(text, path.string());
-      std::vector<Index> columns(table.names().size());
-      std::iota(columns.begin(), columns.end(), 0);
-      return table.read(columns, false).transpose();
-    });
+    increments =
+        run["increments"].blame([&] { return read_numbers(experiment.read_input(path), path.string()); });
   } else {
     return std::nullopt;
   }

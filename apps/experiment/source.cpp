@@ -1,4 +1,5 @@
 #include <mirrorflow/apps/data/text.hpp>
+#include <mirrorflow/apps/experiment/readers.hpp>
 #include <mirrorflow/apps/experiment/record.hpp>
 #include <mirrorflow/apps/experiment/source.hpp>
 #include <mirrorflow/lib/error.hpp>
@@ -27,6 +28,29 @@ void merge(toml::table& from, toml::table& into) {
   }
 }
 
+/// An objective of another kind displaces the file's, with the keys that only that one takes.
+void drop_other_objectives(const toml::table& changes, toml::table& problem) {
+  struct Kind {
+    std::vector<std::string> names, sources, other_keys;
+  };
+  std::vector<Kind> kinds{{{"least-squares", "logistic"}, {"data", "synthetic"}, data_keys()},
+                          {{"quadratic"}, {"Q"}, {"b"}},
+                          {{"formula"}, {"f"}, {"variables"}}};
+  kinds[0].other_keys.emplace_back("ridge");
+  const auto is_given = [&](const Kind& kind) {
+    return std::ranges::any_of(kind.sources, [&](const auto& key) { return !!changes["problem"][key]; });
+  };
+  if (std::ranges::none_of(kinds, is_given)) return;
+  for (const Kind& kind : kinds) {
+    if (is_given(kind)) continue;
+    if (std::ranges::count(kind.names, problem["objective"].value_or(std::string())) > 0)
+      problem.erase("objective");
+    for (const auto& keys : {kind.sources, kind.other_keys}) {
+      for (const std::string& key : keys) problem.erase(key);
+    }
+  }
+}
+
 /// An override displaces the file's other ways of saying the same thing.
 void drop_rivals(const toml::table& changes, toml::table& root) {
   const std::vector<std::pair<const char*, std::vector<const char*>>> rivals{
@@ -35,6 +59,7 @@ void drop_rivals(const toml::table& changes, toml::table& root) {
       {"noise", {"sigma", "batch"}},
       {"problem", {"data", "synthetic"}},
       {"run", {"t1", "steps"}}};
+  if (toml::table* problem = root["problem"].as_table()) drop_other_objectives(changes, *problem);
   for (const auto& rival : rivals) {
     toml::table* table = root[rival.first].as_table();
     const auto changed = [&](const char* key) { return static_cast<bool>(changes[rival.first][key]); };

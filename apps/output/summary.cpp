@@ -6,8 +6,6 @@
 #include <fmt/format.h>
 #include <nlohmann/json.hpp>
 
-#include <fstream>
-
 namespace mirrorflow {
 
 namespace {
@@ -110,16 +108,6 @@ Json method_json(const Outcome& outcome, std::size_t index) {
 }
 
 }  // namespace
-
-std::optional<Manifest> read_manifest(const std::filesystem::path& path) {
-  try {
-    const Json json = Json::parse(std::ifstream(path));
-    return Manifest{json.at("fingerprint").get<std::string>(),
-                    json.at("files").get<std::vector<std::string>>()};
-  } catch (const Json::exception&) {
-    return std::nullopt;
-  }
-}
 
 std::string fingerprint_text(std::size_t fingerprint) { return fmt::format("{:016x}", fingerprint); }
 

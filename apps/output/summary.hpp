@@ -2,8 +2,6 @@
 
 #include <mirrorflow/apps/job.hpp>
 
-#include <filesystem>
-
 namespace mirrorflow {
 
 /// What a folder's summary.json says of the folder itself.
@@ -11,9 +9,6 @@ struct Manifest {
   std::string fingerprint;
   std::vector<std::string> files;
 };
-
-/// Nothing if the file is missing, or is not a summary.
-std::optional<Manifest> read_manifest(const std::filesystem::path& path);
 
 std::string fingerprint_text(std::size_t fingerprint);
 

@@ -40,7 +40,8 @@ std::string subtitle_of(const Outcome& outcome) {
                         experiment.problem->dimension());
   return text + fmt::format(". {} steps of {:.4g} from t = {:.4g}; {} path{}, seed {}. mirrorflow {}.",
                             grid.steps, grid.step_size, grid.start, outcome.results.paths,
-                            outcome.results.paths == 1 ? "" : "s", experiment.plan.seed, version());
+                            outcome.results.paths == 1 ? "" : "s",
+                            experiment.resolved["run"]["seed"].value_or(Index{0}), version());
 }
 
 }  // namespace

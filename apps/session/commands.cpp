@@ -121,7 +121,7 @@ class Commands {
     };
     Outcome outcome = run_job(std::move(experiment), runner, [&](const std::string& note) { warn(note); });
     if (!part.empty()) session.keep_finished();
-    if (folder) warn(save_outcome(outcome, *folder, !request_.no_report));
+    if (top_ && folder) warn(save_outcome(outcome, *folder, !request_.no_report, top_->path() / part));
     return outcome;
   }
 

@@ -205,6 +205,7 @@ TEST_CASE("an L that we only estimated breaks no claim") {
       formula_problem("u^2/2 + 3*(sqrt(1 + max(u - 0.2, 0)^2) - 1)", -0.1) + "[noise]\nsigma=3";
   const Settings run{methods({"averaged"}), "flow.s=0.3", "run.dt=0.2", "run.steps=50", "run.paths=16"};
   check_status(only(verified(steep, run), "decay"), Status::inconclusive, {"only an estimate", "problem.L"});
+  check_violated(only(verified(steep, run + Settings{"problem.L=1.1"}), "decay"), {"L may be too small"});
   check_status(only(verified(steep, run + Settings{"problem.L=4", "flow.s=1"}), "decay"), Status::holds);
 }
 

@@ -18,19 +18,21 @@ Outcome run_case(const std::filesystem::path& folder, Command command, const Set
 int check_expected(const std::filesystem::path& folder, const Results& results,
                    const std::function<std::string(const std::string&)>& stand_in, bool all_columns) {
   const std::string text = read_text(folder / "expected.csv");
-  RecordReader reader(text, ',');
-  std::vector<std::string_view> header;
+  const DelimitedOptions options;
+  RecordReader reader(text, ',', options);
+  Record header;
   reader.next(header);
   const bool simplex = folder.string().ends_with("simplex");
   int cells = 0;
-  for (std::vector<std::string_view> row; reader.next(row);) {
+  for (Record record; reader.next(record);) {
+    const Cells& row = record.cells;
     const std::string name = stand_in(std::string(row[0]));
     if (name.empty()) continue;
     const MethodResults& method = results[name];
     const auto number = [&](std::size_t j) { return parse_number(row[j]).value_or(not_a_number); };
     const Index save = std::ranges::find(results.saves, number(1), &SavePoint::time) - results.saves.begin();
     for (std::size_t j = 2; j < row.size(); ++j) {
-      const std::string column(header[j]);
+      const std::string column(header.cells[j]);
       if (row[j].empty() || (!all_columns && !method.has(column) && column.size() > 2)) continue;
       const double shift = simplex && column[0] == 'y' ? kept(method, "y1")[save] - number(5) : 0;
       CHECK_MESSAGE(
