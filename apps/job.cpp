@@ -154,6 +154,7 @@ class Job {
   }
 
   void run_command() {
+    plan_.shares_areas = experiment_.command == Command::compare || experiment_.command == Command::order;
     if (experiment_.command == Command::order) {
       outcome_.order = study_order(plan_, experiment_.order, runner_);
       outcome_.results = std::move(outcome_.order->results);
@@ -214,7 +215,8 @@ class Job {
     for (std::size_t q = 0; q < errors.size() - experiment_.model.sde->outputs().observables; ++q) {
       double size = 0;
       for (std::size_t k = q; k < results.moments.size(); k += results.quantity_names.size())
-        size = std::max(size, std::abs(results.moments[k].mean) + 3 * results.moments[k].deviation());
+        size = std::max(size,
+                        std::abs(results.moments[k].mean) + std::fmax(0, 3 * results.moments[k].deviation()));
       if (!(errors[q] > size / 5)) continue;
       note(fmt::format(
           "{}: the step is too long to trust: the step error of the last mean of {} is about {:.2g}",

@@ -176,6 +176,8 @@ std::shared_ptr<const Method> make_method(const MethodSpec& given, const Model& 
   }
   const std::shared_ptr<const Sde> sde = flow ? flow : model.sde;
   if (spec.kind == "implicit-euler") return integrate(sde, implicit_euler(settings.number("theta")));
+  // A flow oscillates, and its noise moves only Y, so the drift's order counts for more than the noise's.
+  if (spec.kind == "reference" && flow && flow->definition().noise.sigma) return integrate(sde, heun());
   if (auto integrator = integrator_named(spec.kind, sde->noise().kind))
     return integrate(sde, std::move(integrator));
   const Kind* kind = flow_method_kind(spec.kind);

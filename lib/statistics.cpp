@@ -56,9 +56,9 @@ void Moments::merge(const Moments& other) {
   count += other.count;
 }
 
-double Moments::deviation() const { return count > 1 ? std::sqrt(squares / (count - 1)) : 0; }
+double Moments::deviation() const { return count > 1 ? std::sqrt(squares / (count - 1)) : squares; }
 
-double Moments::standard_error() const { return count > 1 ? deviation() / std::sqrt(count) : 0; }
+double Moments::standard_error() const { return count > 1 ? deviation() / std::sqrt(count) : squares; }
 
 std::array<double, 3> band_quantiles(std::span<double> values) {
   double* const begin = values.data();

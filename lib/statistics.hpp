@@ -18,7 +18,7 @@ struct Moments {
   static Moments of(std::span<const double> values);
   void merge(const Moments& other);
 
-  /// With divisor count - 1; zero for a single value.
+  /// With divisor count - 1. For a single value it is zero, or NaN where `squares` says that it is unknown.
   double deviation() const;
   double standard_error() const;
 

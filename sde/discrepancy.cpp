@@ -90,7 +90,7 @@ Curves curves_of(const Sample& sample, const Sample& other, Index quantity) {
 
 Yardstick::Yardstick(const Method& method, const Plan& full)
     : outputs_(method.outputs()),
-      falling_(method.sde().settling_quantities()),
+      falling_(method.sde().falling_quantities()),
       negligible_(method.sde().negligible_size()),
       // With few paths the standard error is large, but each path should still be a good solution.
       paths_(static_cast<double>(std::max<Index>(full.paths, 256))) {

@@ -111,6 +111,11 @@ Results Ensemble::finish() {
     results.quantity_names = layout_.parts[m].quantity_names;
     results.inspected.quantity_names = layout_.parts[m].inspected_names;
     results.gradient_calls /= static_cast<double>(plan.paths);
+    if (plan.entries[m].method->sde().noise().kind != NoiseKind::none) {
+      for (Moments& moments : results.moments) {
+        if (moments.count == 1) moments.squares = not_a_number;
+      }
+    }
     if (!plan.quantiles) continue;
     results.bands.resize(results.moments.size());
     const std::size_t count = results.quantity_names.size();

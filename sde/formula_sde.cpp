@@ -173,7 +173,7 @@ Tile FormulaSde::position(TileIn x) const {
   return seen;
 }
 
-std::vector<Index> FormulaSde::settling_quantities() const {
+std::vector<Index> FormulaSde::falling_quantities() const {
   if (!formulas_.problem) return {};
   return {std::ranges::find(outputs_.quantities, "gap") - outputs_.quantities.begin()};
 }

@@ -61,7 +61,7 @@ class FormulaSde final : public Sde {
   void write_state(TileIn x, TileOut out) const override;
   void observe(double t, TileIn x, TileOut out) const override { quantities_.run({t}, {x}, out); }
   Tile position(TileIn x) const override;
-  std::vector<Index> settling_quantities() const override;
+  std::vector<Index> falling_quantities() const override;
   Index widest_tile() const override {
     return formulas_.problem ? tile_width_for(*formulas_.problem) : Sde::widest_tile();
   }

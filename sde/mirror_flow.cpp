@@ -145,9 +145,7 @@ void MirrorFlow::observe(double t, TileIn state, TileOut out) const {
   if (!definition_.accelerated) out.col(4) = problem_->gap(w);
 }
 
-double MirrorFlow::negligible_size() const {
-  return 1e-14 * std::abs(problem_->gap(as_tile(problem_->start()))[0]) + problem_->gap_resolution(1e-13);
-}
+double MirrorFlow::work(Index lanes) const { return 2 * Sde::work(lanes) + gradient_work(*problem_, lanes); }
 
 Index MirrorFlow::widest_tile() const {
   return definition_.noise.batch > 0 ? tile_width_for(dimension()) : tile_width_for(*problem_);

@@ -48,8 +48,9 @@ class MirrorFlow final : public Sde {
   void write_state(TileIn state, TileOut out) const override;
   void observe(double t, TileIn state, TileOut out) const override;
   Tile position(TileIn state) const override { return state.columns(0, dimension()); }
-  std::vector<Index> settling_quantities() const override { return {gap_column}; }
-  double negligible_size() const override;
+  std::vector<Index> falling_quantities() const override { return {gap_column}; }
+  double negligible_size() const override { return negligible_gap(*problem_); }
+  double work(Index lanes) const override;
   Index pilot_paths() const override { return 32; }
   Index widest_tile() const override;
 

@@ -59,6 +59,8 @@ struct Plan {
   std::uint64_t seed = 0;
   Index keep_paths = 0;
   bool quantiles = true;
+  /// Whether Lévy areas come from the finest entry's path, as distances need, and not each from its own.
+  bool shares_areas = true;
   bool padded = true;  ///< whether the last tile is filled up with paths that nobody asked for
   std::optional<Matrix> increments{};  ///< of the single path, a row for each step
   /// Steps at which MethodResults::inspected is gathered. With any, the saves have no effect on it or on the

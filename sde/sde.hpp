@@ -79,7 +79,7 @@ class Sde {
 
   /// The quantities that fall over decades, so that their step error is judged against their size at each
   /// time and not over the run; and the size at which they count as zero.
-  virtual std::vector<Index> settling_quantities() const { return {}; }
+  virtual std::vector<Index> falling_quantities() const { return {}; }
   virtual double negligible_size() const { return 0; }
   static double negligible_gap(const Problem& problem);
   virtual Index pilot_paths() const { return 128; }

@@ -61,12 +61,12 @@ Layout::Layout(const Plan& checked_plan)
   const bool between = plan.inspections.empty() && std::ranges::any_of(plan.saves, &SavePoint::between_steps);
   for (const Entry& entry : plan.entries) {
     const bool area = entry.method->uses_area();
-    parts.push_back(
-        {{plan.seed, entry.method->sde().noise(), entry.level, area || between ? finest : entry.level, area,
-          plan.increments ? &*plan.increments : nullptr},
-         entry.method->outputs(),
-         plan.saved_names(entry),
-         entry.inspected_names()});
+    parts.push_back({{plan.seed, entry.method->sde().noise(), entry.level,
+                      (area && plan.shares_areas) || between ? finest : entry.level, area,
+                      plan.increments ? &*plan.increments : nullptr},
+                     entry.method->outputs(),
+                     plan.saved_names(entry),
+                     entry.inspected_names()});
   }
 }
 

@@ -107,7 +107,9 @@ void read_run(const Reading& reading) {
   Plan& plan = experiment.plan;
   plan.grid = experiment.model.grid;
   plan.saves = read_saves(run, experiment);
-  if (plan.saves.back().step < plan.grid.steps) plan.saves.push_back({plan.grid.steps, plan.grid.end});
+  // Its saved steps may be the defaults of a shorter run.
+  if (reading.is_saved && plan.saves.back().step < plan.grid.steps)
+    plan.saves.push_back({plan.grid.steps, plan.grid.end});
   plan.increments = read_increments(reading, run);
   plan.paths =
       run.with_default("paths", noise == NoiseKind::none || plan.increments ? 1 : 256).integer(1, max_paths);

@@ -37,7 +37,7 @@ std::string header_of(const std::vector<std::string>& names) {
 }
 
 /// The columns of paths.csv after `t`: every method's states, then every method's quantities.
-std::vector<std::string> path_columns(const Results& results) {
+std::vector<std::string> path_columns(const Results& results, const std::string& left_out) {
   // The fullest list first, so that a baseline's missing y does not change the order.
   std::vector<std::string> columns =
       std::ranges::max_element(results.methods, {}, [](const MethodResults& method) {
@@ -46,7 +46,7 @@ std::vector<std::string> path_columns(const Results& results) {
   const Index states = std::ssize(columns);
   for (const MethodResults& method : results.methods) {
     for (const std::string& name : method.quantity_names) {
-      if (is_written(name) && name != "bound" &&
+      if (is_written(name) && name != left_out &&
           std::find(columns.begin() + states, columns.end(), name) == columns.end())
         columns.push_back(name);
     }
@@ -103,8 +103,11 @@ void write_stats(const Results& results, const std::filesystem::path& path) {
       });
 }
 
-void write_paths(const Results& results, const std::filesystem::path& path) {
-  const std::vector<std::string> columns = path_columns(results);
+void write_paths(const Outcome& outcome, const std::filesystem::path& path) {
+  const Results& results = outcome.results;
+  // A ledger's bound is one on the mean, and says nothing of a path.
+  const std::vector<std::string> columns =
+      path_columns(results, outcome.experiment.model.flow ? "bound" : "");
   std::vector<std::vector<Index>> sources;  // for each method and column, a row of its kept matrices or -1
   for (const MethodResults& method : results.methods) {
     std::unordered_map<std::string_view, Index> rows;

@@ -19,7 +19,7 @@ inline bool is_written(std::string_view quantity) { return !quantity.starts_with
 std::array<double, 7> statistics_row(const MethodResults& method, std::size_t index);
 
 void write_stats(const Results& results, const std::filesystem::path& path);
-void write_paths(const Results& results, const std::filesystem::path& path);
+void write_paths(const Outcome& outcome, const std::filesystem::path& path);
 void write_order(const OrderStudy& study, const std::filesystem::path& path);
 /// Rows of numbers, under a header if there are names.
 void write_matrix(const Matrix& rows, const std::vector<std::string>& names,

@@ -97,7 +97,7 @@ std::optional<std::string> save_outcome(const Outcome& outcome, ResultFolder& fo
                                         const std::optional<std::filesystem::path>& destination) {
   const Experiment& experiment = outcome.experiment;
   write_stats(outcome.results, folder.stage("stats.csv"));
-  write_paths(outcome.results, folder.stage("paths.csv"));
+  write_paths(outcome, folder.stage("paths.csv"));
   const std::filesystem::path home =
       std::filesystem::weakly_canonical(std::filesystem::absolute(destination.value_or(folder.path())));
   const std::string text = saved_text(experiment, home, write_supplied(experiment.supplied, folder));

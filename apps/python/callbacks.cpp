@@ -74,6 +74,7 @@ class PythonSde final : public Sde {
   NoiseStructure noise() const override { return noise_; }
   Outputs outputs() const override { return {.state = {}, .quantities = names_}; }
   Index widest_tile() const override { return max_tile_width; }
+  double work(Index lanes) const override { return 4000 + 10 * Sde::work(lanes); }
 
   void drift(double t, TileIn x, TileOut out) const override {
     const nb::gil_scoped_acquire lock;
