@@ -2,7 +2,7 @@
 #include <mirrorflow/discretize/ledger.hpp>
 #include <mirrorflow/lib/formula/program.hpp>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <utility>

@@ -3,7 +3,7 @@
 #include <mirrorflow/discretize/rate_checks.hpp>
 #include <mirrorflow/sde/flow_defaults.hpp>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>

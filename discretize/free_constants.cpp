@@ -1,6 +1,6 @@
 #include <mirrorflow/discretize/free_constants.hpp>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace mirrorflow {
 

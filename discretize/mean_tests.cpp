@@ -4,7 +4,7 @@
 #include <mirrorflow/sde/mirror_flow.hpp>
 #include <mirrorflow/sde/pilot.hpp>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>

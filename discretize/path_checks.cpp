@@ -2,7 +2,7 @@
 #include <mirrorflow/discretize/path_checks.hpp>
 #include <mirrorflow/lib/lanewise.hpp>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace mirrorflow {
 

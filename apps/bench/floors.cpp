@@ -4,7 +4,7 @@
 #include <mirrorflow/lib/random.hpp>
 #include <mirrorflow/lib/tile_math.hpp>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <chrono>
 

@@ -2,7 +2,7 @@
 
 #include "normal_scores.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 int main() {
   double worst = 0;

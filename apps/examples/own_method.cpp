@@ -5,7 +5,7 @@
 #include <mirrorflow/lib/formula/problem_scope.hpp>
 #include <mirrorflow/sde/flow_defaults.hpp>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 using namespace mirrorflow;
 

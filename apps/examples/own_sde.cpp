@@ -3,7 +3,7 @@
 #include <mirrorflow/sde/ensemble.hpp>
 #include <mirrorflow/sde/integrator.hpp>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 using namespace mirrorflow;
 
