@@ -188,8 +188,9 @@ class Job {
     if (chosen == outcome_.substeps.end() || !chosen->second.errors.empty() || outcome_.order ||
         results.failed_paths() == plan_.paths)
       return;
-    chosen->second.errors = estimate_step_errors(plan_.entries[m], plan_, results, runner_);
-    note_gross_error(results, chosen->second.errors);
+    const StepErrors errors = estimate_step_errors(plan_.entries[m], plan_, results, runner_);
+    chosen->second.errors = errors.estimates;
+    note_gross_error(results, errors);
   }
 
   void note_undefined_values(const MethodResults& results) {
@@ -211,16 +212,16 @@ class Job {
   }
 
   /// Those who read only the numbers should hear of it too.
-  void note_gross_error(const MethodResults& results, const std::vector<double>& errors) {
-    for (std::size_t q = 0; q < errors.size() - experiment_.model.sde->outputs().observables; ++q) {
+  void note_gross_error(const MethodResults& results, const StepErrors& errors) {
+    for (std::size_t q = 0; q < errors.certain.size() - experiment_.model.sde->outputs().observables; ++q) {
       double size = 0;
       for (std::size_t k = q; k < results.moments.size(); k += results.quantity_names.size())
         size = std::max(size,
                         std::abs(results.moments[k].mean) + std::fmax(0, 3 * results.moments[k].deviation()));
-      if (!(errors[q] > size / 5)) continue;
+      if (!(errors.certain[q] > size / 5)) continue;
       note(fmt::format(
           "{}: the step is too long to trust: the step error of the last mean of {} is about {:.2g}",
-          results.name, results.quantity_names[q], errors[q]));
+          results.name, results.quantity_names[q], errors.estimates[q]));
       return;
     }
   }

@@ -112,10 +112,14 @@ ReferenceChoice refine_reference(const Plan& plan, std::size_t reference, bool m
   const double order = strong_order_of(own);
   const double wanted = order < 1 ? 1.5 * wanted_share : wanted_share;
   while (measured.share > wanted) {
-    int level =
-        choice.level + static_cast<int>(std::min(4.0, std::ceil(std::log2(measured.share / wanted) / order)));
+    const int needed = choice.level + static_cast<int>(std::min(
+                                          20.0, std::ceil(std::log2(measured.share / wanted) / order)));
+    // Once finer steps have been seen to help, the order tells the rest.
+    const bool foreseen = choice.level > own.level && needed <= choice.level + 2;
+    int level = std::min(needed, choice.level + 3);
     while (level > choice.level && !affordable(level)) --level;
     if (level == choice.level) break;
+    if (foreseen) return {level, choice.error * std::exp2(order * (choice.level - level))};
     const Measured finer = measure(pilot_of(plan, reference, level), last_step, runner);
     // Under chaos no step brings the paths together.
     if (finer.share > 0.8 * measured.share && !(finer.error < 0.8 * measured.error)) break;

@@ -108,6 +108,7 @@ Yardstick::Yardstick(const Method& method, const Plan& full)
     if (!falling_.empty()) break;
   }
   for (const auto& [step, roles] : steps) {
+    if (roles[1] || saves == 0) last_save_ = std::ssize(times_);
     times_.push_back({step, full.grid.time(step)});
     own_.push_back(roles[0]);
     asked_.push_back(roles[1]);
@@ -144,10 +145,9 @@ void Yardstick::judge(const Statistic& statistic, const Discrepancy& before, Dis
     const bool finite = std::isfinite(change + chance);
     const double certain = finite ? change - 4 * chance : infinity;
     double bound = finite ? std::max(change, 2.5 * chance) : infinity;
-    if (certain <= 0 && bound < most_by_chance * unit) {
-      if (place < before.by_chance.size()) bound = std::min(bound, before.by_chance[place] / 2);
-      carried = bound;
-    }
+    const double halved = place < before.by_chance.size() ? before.by_chance[place] / 2 : infinity;
+    if (std::isfinite(halved) ? certain <= halved : certain <= 0 && bound < most_by_chance * unit)
+      carried = bound = std::min(bound, halved);
     if (asked_[k] && !statistic.vanishes && falling_.empty())
       found.asked = std::max(found.asked, bound / allowed(statistic.asked_size));
     if (!own_[k]) continue;
@@ -180,6 +180,10 @@ Discrepancy Yardstick::between(const Sample& sample, const Sample& other, const 
          .falls = std::ranges::count(falling_, q) > 0,
          .vanishes = observable && (squares[1] < 0.6 * squares[0] || scale < rounding_share * largest_state)},
         before, found);
+    const Moments& last = curves.means[last_save_].difference;
+    const double bound = found.by_chance[found.by_chance.size() - times_.size() + last_save_];
+    found.errors.push_back(last.count > 0 ? std::min(bound, std::hypot(last.mean, last.standard_error()))
+                                          : not_a_number);
     // The variance of an observable, or of a gap, rests on a few paths.
     if (observable || !falling_.empty()) continue;
     const std::array<double, 2> variances = averages(curves.variances, own_, plain_mean);

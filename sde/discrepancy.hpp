@@ -19,6 +19,8 @@ struct Discrepancy {
   std::string quantity{};        ///< that is the first to be so
   /// For each statistic and time, its bound if chance alone may explain the difference, else infinity.
   std::vector<double> by_chance{};
+  /// For each quantity, the difference of its means at the last saved time, or its bound if that is less.
+  std::vector<double> errors{};
 };
 
 /// The times that a pilot watches, and the step error allowed there. For a mean that is the larger of half
@@ -30,6 +32,8 @@ class Yardstick {
   Yardstick(const Method& method, const Plan& full);
 
   const SavePoints& times() const { return times_; }
+  /// The place of the last saved time among them.
+  Index last_save() const { return last_save_; }
   /// `other` may have fewer paths. `before` is what the pair with twice the step gave: where paths part
   /// company between levels, as under chaos or mini-batches, the means never agree closely, but a bias at
   /// least halves with each doubling.
@@ -40,6 +44,7 @@ class Yardstick {
   void judge(const Statistic& statistic, const Discrepancy& before, Discrepancy& found) const;
 
   SavePoints times_;
+  Index last_save_ = 0;
   std::vector<bool> own_;
   std::vector<bool> asked_;
   Outputs outputs_;

@@ -46,17 +46,21 @@ class MomentEquations final : public Sde {
     const double anchor = definition.anchored ? now.shrinkage_slope / now.stiffness(definition.mu) : 0;
     const double inflow = definition.delta * std::pow(b * definition.noise.growth(t), 2);
     const Index d = offset_.size();
-    const TileIn m(state.data(), d, 5);
-    TileOut slope(out.data(), d, 5);
     Scratch c(d, 1);
     Scratch e(d, 1);
     c = (definition.accelerated ? -b : 0) * (curvature_ - definition.mu);
     e = -b * curvature_ - c - anchor;
-    slope.col(0) = r * (m.col(1) - m.col(0));
-    slope.col(1) = c * m.col(0) + e * m.col(1) - anchor * optimum_;
-    slope.col(2) = 2 * r * (m.col(3) - m.col(2));
-    slope.col(3) = r * (m.col(4) - m.col(3)) + c * m.col(2) + e * m.col(3);
-    slope.col(4) = 2 * (c * m.col(3) + e * m.col(4)) + inflow * variances_;
+    Scratch m(d, 5);
+    Scratch slope(d, 5);
+    for (Index lane = 0; lane < state.rows(); ++lane) {
+      TileOut(m.data(), 1, 5 * d) = state.row(lane);
+      slope.col(0) = r * (m.col(1) - m.col(0));
+      slope.col(1) = c * m.col(0) + e * m.col(1) - anchor * optimum_;
+      slope.col(2) = 2 * r * (m.col(3) - m.col(2));
+      slope.col(3) = r * (m.col(4) - m.col(3)) + c * m.col(2) + e * m.col(3);
+      slope.col(4) = 2 * (c * m.col(3) + e * m.col(4)) + inflow * variances_;
+      out.row(lane) = TileIn(slope.data(), 1, 5 * d);
+    }
   }
 
   double gap(const Vector& state) const {
@@ -112,7 +116,7 @@ std::optional<Vector> exact_mean_gap(const MirrorFlow& flow, double t0, const Sa
     t = end;
     gaps[static_cast<Index>(k)] = equations.gap(state);
   }
-  return gaps;
+  return gaps.allFinite() ? std::optional(gaps) : std::nullopt;
 }
 
 }  // namespace mirrorflow

@@ -14,12 +14,19 @@ constexpr double least_work = 5e6;
 constexpr Index least_paths = 16;
 constexpr Index most_paths = 4096;
 
-/// For each quantity at the one saved time; NaN where no path has both values.
-Eigen::ArrayXd apart(const Sample& first, const Sample& second) {
-  return Eigen::ArrayXd::NullaryExpr(first.paths[0].rows(), [&](Index q) {
+/// A row for each quantity, with the two columns of StepErrors.
+using Errors = Eigen::ArrayX2d;
+
+/// At the one saved time; NaN where no path has both values.
+Errors apart(const Sample& first, const Sample& second) {
+  Errors errors = Errors::Constant(first.paths[0].rows(), 2, not_a_number);
+  for (Index q = 0; q < errors.rows(); ++q) {
     const Moments difference = paired_difference(first.at(q, 0), second.at(q, 0));
-    return difference.count > 0 ? std::hypot(difference.mean, difference.standard_error()) : not_a_number;
-  });
+    const double chance = difference.standard_error();
+    if (difference.count > 0)
+      errors.row(q) << std::hypot(difference.mean, chance), std::abs(difference.mean) - 4 * chance;
+  }
+  return errors;
 }
 
 class Estimator {
@@ -31,7 +38,7 @@ class Estimator {
         budget_(std::max(least_work, share_of_the_run * counted_work(entry, plan))) {}
 
   /// Against an error-controlled solution, which needs none of the run's many steps.
-  std::optional<Eigen::ArrayXd> without_noise(const MethodResults& results) {
+  std::optional<Errors> without_noise(const MethodResults& results) {
     const Sde& sde = entry_.method->sde();
     const double own_tolerance = integrator_of(*entry_.method)->tolerance();
     // The solver of `reference` is checked by a looser one, at about the cost of its own run.
@@ -49,14 +56,14 @@ class Estimator {
     solver.level = level_that_sees_time(sde, pilot.grid);
     const Sample truth = samples_of({solver}, pilot, runner_, stage())[0];
     if (truth.failed.paths > 0) return std::nullopt;
-    return Eigen::ArrayXd::NullaryExpr(truth.paths[0].rows(), [&](Index q) {
+    return Errors::NullaryExpr(truth.paths[0].rows(), 2, [&](Index q, Index /*column*/) {
       const Moments& own = results.last(results.quantity_names[q]);
       return own.count > 0 ? std::abs(own.mean - truth.paths[0](q, 0)) : not_a_number;
     });
   }
 
   /// Against half the step, and against the witness for what both steps get wrong alike.
-  std::optional<Eigen::ArrayXd> by_halving() {
+  std::optional<Errors> by_halving() {
     const NoiseKind noise = entry_.method->sde().noise().kind;
     if (entry_.level == max_level || is_error_controlled(*entry_.method)) return std::nullopt;
     std::vector<Entry> entries{entry_, {entry_.name, entry_.method, entry_.level + 1}};
@@ -76,10 +83,10 @@ class Estimator {
     const std::vector<Sample> pair = samples_of({entries[0], entries[1]}, pilot_, runner_, stage());
     const Sample& own = pair[0];
     // Halving the step halves an error of first order.
-    Eigen::ArrayXd errors = 2 * apart(own, pair[1]);
+    Errors errors = 2 * apart(own, pair[1]);
     if (entries.size() == 2) return errors;
     const Sample witness = samples_of({entries[2]}, pilot_, runner_, stage())[0];
-    const Eigen::ArrayXd seen = apart(own, witness);
+    const Errors seen = apart(own, witness);
     return witness.failed.paths > own.failed.paths ? errors : (seen > errors).select(seen, errors);
   }
 
@@ -94,16 +101,16 @@ class Estimator {
 
 }  // namespace
 
-std::vector<double> estimate_step_errors(const Entry& entry, const Plan& plan, const MethodResults& results,
-                                         const Runner& runner) {
-  const std::size_t count = entry.method->sde().outputs().quantities.size();
-  if (plan.saves.back().time <= plan.grid.start) return std::vector<double>(count, 0);
+StepErrors estimate_step_errors(const Entry& entry, const Plan& plan, const MethodResults& results,
+                                const Runner& runner) {
+  const Index count = std::ssize(entry.method->sde().outputs().quantities);
   Estimator estimator(entry, plan, runner);
-  std::optional<Eigen::ArrayXd> errors;
-  if (entry.method->sde().noise().kind == NoiseKind::none) errors = estimator.without_noise(results);
-  if (!errors && !plan.increments) errors = estimator.by_halving();
-  return errors ? std::vector<double>(errors->begin(), errors->end())
-                : std::vector<double>(count, not_a_number);
+  std::optional<Errors> found;
+  if (plan.saves.back().time <= plan.grid.start) found = Errors::Zero(count, 2);
+  if (!found && entry.method->sde().noise().kind == NoiseKind::none) found = estimator.without_noise(results);
+  if (!found && !plan.increments) found = estimator.by_halving();
+  const Errors errors = found.value_or(Errors::Constant(count, 2, not_a_number));
+  return {{errors.col(0).begin(), errors.col(0).end()}, {errors.col(1).begin(), errors.col(1).end()}};
 }
 
 }  // namespace mirrorflow

@@ -40,8 +40,6 @@ class Search {
                .seed = full.seed} {
     // A large problem gets as many levels as it is likely to need, however long they take.
     work_left_ = options.most_work * std::max(1.0, 256 * counted_work(entry_, pilot_) / usual_pilot_work);
-    const Index last = full.saves.empty() ? full.grid.steps : full.saves.back().step;
-    last_save_ = std::ranges::lower_bound(pilot_.saves, last, {}, &SavePoint::step) - pilot_.saves.begin();
   }
 
   SubstepChoice choose() {
@@ -108,7 +106,7 @@ class Search {
     const Sample looser = run({solver_to(10 * tolerance)})[0];
     found_ = yardstick_.between(looser, own);
     SubstepChoice choice = found_.substantial > 1 ? unsettled(own) : SubstepChoice{entry_.level};
-    choice.errors = errors_between(looser, own, 1);
+    choice.errors = found_.errors;
     choice.relative_error = found_.substantial / 100;
     return choice;
   }
@@ -147,9 +145,10 @@ class Search {
     const bool coarser_does = !truth_ && 2 * excess <= margin && worse.failed.paths == better.failed.paths;
     if (coarser_does && !(options_.heeds_saves && 2 * asked > 1)) more = -1;
     SubstepChoice choice{.level = entry_.level + more,
-                         .errors = errors_between(worse, better, std::ldexp(1, -more)),
+                         .errors = found_.errors,
                          .relative_error = std::ldexp(excess, -more) / 100,
                          .failed = fine.failed};
+    for (double& error : choice.errors) error = std::ldexp(error, -more);
     if (!witness_agrees(more < 0 ? worse : fine, std::max(0, more), choice)) return std::nullopt;
     return choice;
   }
@@ -168,22 +167,13 @@ class Search {
       steady_levels_ = 0;
       return false;
     }
+    const Index last = yardstick_.last_save();
     for (Index q = 0; q < std::ssize(choice.errors); ++q) {
-      const Moments gap = paired_difference(sample.at(q, last_save_), witness.at(q, last_save_));
+      const Moments gap = paired_difference(sample.at(q, last), witness.at(q, last));
       choice.errors[q] =
           std::max(choice.errors[q], std::ldexp(std::abs(gap.mean) - 4 * gap.standard_error(), -more));
     }
     return true;
-  }
-
-  std::vector<double> errors_between(const Sample& worse, const Sample& better, double factor) const {
-    std::vector<double> errors;
-    for (Index q = 0; q < worse.paths[0].rows(); ++q) {
-      const Moments apart = paired_difference(worse.at(q, last_save_), better.at(q, last_save_));
-      errors.push_back(apart.count > 0 ? factor * std::hypot(apart.mean, apart.standard_error())
-                                       : not_a_number);
-    }
-    return errors;
   }
 
   SubstepChoice unsettled(const Sample& fine) const {
@@ -202,7 +192,6 @@ class Search {
   NoiseKind noise_;
   Yardstick yardstick_;
   Plan pilot_;
-  Index last_save_ = 0;
   double work_left_ = 0;
   std::optional<Sample> truth_;  // an error-controlled solution, where there is one
   Discrepancy found_ = nothing_known;

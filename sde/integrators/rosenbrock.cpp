@@ -59,6 +59,8 @@ TriedStep rosenbrock_step(const Sde& sde, double t, double h, const Vector& x, c
       (4 * (drift(t + nudge, x) - slope) - (drift(t + 2 * nudge, x) - slope)) / (2 * nudge);
 
   Matrix system = -jacobian_of(sde, t, x);
+  // An infinite slope would make every move zero, and the error too.
+  if (!system.allFinite()) return {x, Vector::Constant(x.size(), infinity)};
   system.diagonal().array() += 1 / (table.gamma * h);
   const Eigen::PartialPivLU<Matrix> factors(system);
   std::array<Vector, 6> moves;

@@ -99,7 +99,9 @@ def test_each_example_runs_as_its_first_line_says(name):
         assert "nan" not in done.stdout.lower()
         # A value that is not finite is written as an empty cell, and only failed paths excuse one.
         stats = pd.read_csv(f"{command}/stats.csv")
-        whole = [method for method, entry in summary(command)["methods"].items() if entry["failed_paths"] == 0]
+        whole = [
+            method for method, entry in summary(command)["methods"].items() if entry["failed_paths"] == 0
+        ]
         stats = stats[stats.method.isin(whole)]
         assert len(stats) > 0 and stats.notna().all(axis=None)
         assert stats["count"].nunique() == 1

@@ -173,9 +173,9 @@ def test_a_function_sees_the_real_paths_and_no_others():
         return -x
 
     result = run_drift(drift, probe=False)
-    # Runs that measure the step error may start on other paths, but none has more than were asked for.
+    # The run comes first. Those that estimate its step error have paths of their own.
     real = result.paths["euler-maruyama"]["x1"][:, 5]
-    batches = [x for t, x in seen if t == pytest.approx(0.5) and np.isin(x, real).any()]
+    batches = [x for t, x in seen if t == pytest.approx(0.5)][:2]
     assert set(np.concatenate(batches)) == set(real)
     assert all(len(set(x)) == len(x) for x in batches)
 

@@ -44,7 +44,9 @@ def linear_sde(rng):
     columns = np.zeros((rng.integers(1, 3), d + 1, d + 1))
     columns[:, :d, d] = rng.choice([0, 0.003, 0.1, 1]) * size * rng.normal(size=(len(columns), d))
     # Mild, so that a standard error from 256 paths can be believed.
-    columns[:, :d, :d] = rng.choice([0, 0, 0.2]) * rng.normal(size=(len(columns), d, d)) / max(1, horizon) ** 0.5
+    columns[:, :d, :d] = (
+        rng.choice([0, 0, 0.2]) * rng.normal(size=(len(columns), d, d)) / max(1, horizon) ** 0.5
+    )
     return drift, columns / unit**0.5, np.append(size * rng.normal(size=d), 1), horizon * unit
 
 
@@ -117,7 +119,12 @@ KNOWN_MEANS = {
     "long-run": (scalar("-x", 1, x2="x^2"), run(1000, paths=10000), "x2", 0.5),
     "aliased": (scalar("cos(2*pi*t) - 0.01*x", 0.01), run(2000, "reference"), "x", 0),
     "aliased-by-a-state": (CLOCK, run(2000, "heun"), "x", 0),
-    "variance": (scalar("10-x", "sqrt(0.1*x)", 10, var="(x-10)^2"), run(1000, "reference", paths=10000), "var", 0.5),
+    "variance": (
+        scalar("10-x", "sqrt(0.1*x)", 10, var="(x-10)^2"),
+        run(1000, "reference", paths=10000),
+        "var",
+        0.5,
+    ),
     "kubo": (KUBO, run(100, "reference"), "r2", 1),
     "two-scales": (
         {"state": ["M", "x"], "x0": [2.5e19, 1], "drift": [0, "1 - 4*x"]},
@@ -189,7 +196,11 @@ def test_a_distance_lost_in_the_references_error_is_a_bound():
     result = mirrorflow.compare(
         sde=scalar("x", "x", 1), run=run(1, "reference", "srk", dt=0.1), method={"reference": {"substeps": 1}}
     )
-    assert result.summary["methods"]["srk"]["distance_below"] > result.summary["methods"]["reference"]["own_distance"] > 0
+    assert (
+        result.summary["methods"]["srk"]["distance_below"]
+        > result.summary["methods"]["reference"]["own_distance"]
+        > 0
+    )
     assert "below" in str(result)
 
 

@@ -170,7 +170,7 @@ TEST_CASE("automatic substeps reach their accuracy, whatever else is listed" * l
   CHECK(std::abs(last(among, "gap_difference", 1).mean) < last(alone, "gap").standard_error());
   check_mentions(refusal("[sde]\nstate=['x']\nx0=[1]\ndrift=['-1e7*x']\ndiffusion=[1]\n[run]\nt1=1\nsteps="
                          "2\nmethods=['reference']"),
-                 {"no step was found", "stiff"});
+                 {"did not settle", "stiff"});
 }
 
 TEST_CASE("mini-batch SDEs have the covariance of the schemes' noise") {

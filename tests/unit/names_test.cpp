@@ -279,7 +279,7 @@ TEST_CASE("other methods, claims and saved times change no method's paths") {
     if (is_integrator(kind)) run.push_back(fmt::format("method.{}.substeps=4", kind));
     if (random() % 2 == 0) run.emplace_back("problem.geometry=ball");
     const Settings more{methods({"other", kind}), additions[trial / kinds.size() % additions.size()],
-                        fmt::format("run.save_steps=[{}, 7]", random() % 7)};
+                        fmt::format("run.save_steps=[{}, 7, 20]", random() % 7)};
     INFO(listed(run + more));
     const MethodResults alone = simulate(forty, run + Settings{methods({kind})}).results[kind];
     const MethodResults among = simulate(forty, run + more).results[kind];
