@@ -3,6 +3,7 @@
 #include <mirrorflow/sde/time_features.hpp>
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 
 namespace mirrorflow {
@@ -35,6 +36,8 @@ class Estimator {
       : entry_{entry.name, entry.method, entry.level},
         runner_(runner),
         pilot_{.grid = plan.grid, .saves = {plan.saves.back()}, .seed = plan.seed},
+        most_paths_(std::clamp(static_cast<Index>(std::bit_floor(static_cast<std::size_t>(plan.paths))),
+                               4 * least_paths, most_paths)),
         budget_(std::max(least_work, share_of_the_run * counted_work(entry, plan))) {}
 
   /// Against an error-controlled solution, which needs none of the run's many steps.
@@ -77,7 +80,7 @@ class Estimator {
       return work <= budget_;
     };
     const Index fewest = noise == NoiseKind::none ? 1 : least_paths;
-    for (pilot_.paths = noise == NoiseKind::none ? 1 : most_paths; !affordable(); pilot_.paths /= 2) {
+    for (pilot_.paths = noise == NoiseKind::none ? 1 : most_paths_; !affordable(); pilot_.paths /= 2) {
       if (pilot_.paths == fewest) return std::nullopt;
     }
     const std::vector<Sample> pair = samples_of({entries[0], entries[1]}, pilot_, runner_, stage());
@@ -96,6 +99,7 @@ class Estimator {
   Entry entry_;
   const Runner& runner_;
   Plan pilot_;
+  Index most_paths_;
   double budget_;
 };
 
