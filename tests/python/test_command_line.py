@@ -187,3 +187,9 @@ def test_memory_is_flat_in_paths_and_steps():
     base = peak_memory(hybrid, "run.paths=10000", "run.steps=200")
     assert peak_memory(hybrid, "run.paths=1000000", "run.steps=200") < 1.1 * base
     assert peak_memory(hybrid, "run.paths=10000", "run.steps=20000") < 1.1 * base
+
+
+def test_a_state_may_be_called_bound():
+    Path("e.toml").write_text('[sde]\nstate = ["bound"]\nx0 = [1]\ndrift = [2]\n[run]\nt1 = 1\n')
+    cli("simulate", "e.toml", "--out", "o", "--no-report")
+    assert pd.read_csv("o/paths.csv").bound.iloc[-1] == pytest.approx(3)

@@ -158,3 +158,12 @@ def test_limits_refuse_within_caps_on_memory_and_time(settings, words):
     arguments = [word for setting in settings for word in ("--set", setting)]
     message = cli("compare", "e.toml", *arguments, status=2, preexec_fn=caps).stderr
     assert words in message and "out of memory" not in message
+
+
+def test_the_jacobians_of_implicit_euler_are_counted_before_the_work():
+    Path("e.toml").write_text(
+        '[problem]\nsynthetic = { n = 10, d = 2000 }\ngeometry = "simplex"\n[noise]\nsigma = 1\n'
+        '[run]\nmethods = ["implicit-euler"]'
+    )
+    done = cli("simulate", "e.toml", status=2, preexec_fn=limited(resource.RLIMIT_AS, 2**31))
+    assert "the state of this run needs" in done.stderr
