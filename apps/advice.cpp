@@ -117,7 +117,7 @@ std::optional<int> Adviser::level_that_does(const std::string& kind, std::option
                         ? entry_.method
                         : with_integrator(entry_.method, integrator_named(kind, sde.noise().kind))};
   Plan plan = experiment_.plan;
-  plan.paths = sde.noise().kind == NoiseKind::none ? 1 : sde.pilot_paths();
+  plan.paths = pilot_paths_for(sde);
   if (8 * counted_work(trial, plan) > trial_work) return std::nullopt;
   const SubstepChoice chosen = choose_substeps(trial, experiment_.plan, runner_, {.most_work = trial_work});
   if (!chosen.settled || chosen.failed.paths > 0) return std::nullopt;
@@ -148,7 +148,7 @@ std::string Adviser::remedies(Cause cause, std::optional<Index> lost_path) const
   const Entry stable{own, with_integrator(entry_.method, implicit_euler()), lost_path ? entry_.level : 0};
   if (too_fast && own != "implicit-euler" && text.find("implicit-euler") == std::string::npos &&
       work_of_one_path(stable, experiment_.plan) < trial_work &&
-      survives(stable, experiment_.plan, lost_path.value_or(0)))
+      survives(stable, experiment_.plan, lost_path.value_or(0)) && !hides_a_mode(stable, experiment_.plan))
     text += ". The method implicit-euler is stable at this dt, but damps what that does not resolve";
   return text;
 }
@@ -159,14 +159,26 @@ std::string Adviser::on_unsettled(const SubstepChoice& choice) const {
   if (choice.failed.paths > 0) {
     diagnosis = choice.diagnosis;
     cause = "paths fail at every size that was tried, since " + cause_text(diagnosis);
-  } else if (choice.converging || choice.quantity.empty()) {
+  } else if (choice.at_early_save) {
+    cause = fmt::format("the saved time t = {:.6g} lies in a transient that the shortest of them jump over",
+                        choice.time);
+  } else if (choice.diagnosis.cause == Cause::hidden_mode) {
+    cause = fmt::format(
+        "somewhere from t = {:.6g} on, the solution grows or turns faster than the shortest of them, which "
+        "damp that away",
+        experiment_.plan.grid.start);
+  } else if (choice.quantity.empty()) {
+    cause = fmt::format(
+        "the work for choosing ran out at {} substeps a step, before they agreed up to t = {:.6g}",
+        1 << choice.level, experiment_.plan.grid.end);
+  } else if (choice.converging) {
     cause = fmt::format(
         "with {} substeps a step it is converging, but too slowly: {} is still off from t = {:.6g}",
-        1 << choice.level, choice.quantity.empty() ? "the result" : choice.quantity, choice.time);
+        1 << choice.level, choice.quantity, choice.time);
   } else {
     cause = fmt::format(
-        "from t = {:.6g}, {} does not converge as the steps shrink. The equation is chaotic, singular or too "
-        "fast there; a run that ends earlier may settle",
+        "from t = {:.6g}, {} shows no sign of converging. So it is with a chaotic or singular equation, and "
+        "with steps that are still far too long",
         choice.time, choice.quantity);
   }
   const std::string own_step =

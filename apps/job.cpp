@@ -135,11 +135,7 @@ class Job {
 
   void set_level(std::size_t m, int level) {
     Entry& entry = plan_.entries[m];
-    SubstepChoice& chosen = outcome_.substeps[entry.name];
-    // An error at least halves with each doubling.
-    for (double& error : chosen.errors) error = std::ldexp(error, chosen.level - level);
-    chosen.relative_error = std::ldexp(chosen.relative_error, chosen.level - level);
-    entry.level = chosen.level = level;
+    outcome_.substeps[entry.name].refine_to(entry.level = level);
     root_.ensure("method").ensure(entry.name).set("substeps", Index{1} << level);
   }
 
@@ -213,15 +209,18 @@ class Job {
 
   /// Those who read only the numbers should hear of it too.
   void note_gross_error(const MethodResults& results, const StepErrors& errors) {
-    for (std::size_t q = 0; q < errors.certain.size() - experiment_.model.sde->outputs().observables; ++q) {
+    const std::size_t states = errors.certain.size() - experiment_.model.sde->outputs().observables;
+    for (std::size_t q = 0; q < errors.certain.size(); ++q) {
       double size = 0;
       for (std::size_t k = q; k < results.moments.size(); k += results.quantity_names.size())
         size = std::max(size,
                         std::abs(results.moments[k].mean) + std::fmax(0, 3 * results.moments[k].deviation()));
-      if (!(errors.certain[q] > size / 5)) continue;
-      note(fmt::format(
-          "{}: the step is too long to trust: the step error of the last mean of {} is about {:.2g}",
-          results.name, results.quantity_names[q], errors.estimates[q]));
+      const bool unknown = errors.estimates[q] == infinity;
+      if (!unknown && !(q < states && errors.certain[q] > size / 5)) continue;
+      note(fmt::format("{}: the step is too long to trust: the step error of the last mean of {} is {}",
+                       results.name, results.quantity_names[q],
+                       unknown ? "unknown, since half the step is no better"
+                               : fmt::format("about {:.2g}", errors.estimates[q])));
       return;
     }
   }

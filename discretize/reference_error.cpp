@@ -34,7 +34,7 @@ Plan pilot_of(const Plan& plan, std::size_t reference, int level) {
   Plan pilot{.entries = {{own.name, own.method, level}, {own.name, own.method, level + 1}},
              .grid = plan.grid,
              .saves = saves_at_steps(plan.grid, steps),
-             .paths = sde.noise().kind == NoiseKind::none || plan.increments ? 1 : sde.pilot_paths() / 2,
+             .paths = plan.increments ? 1 : (pilot_paths_for(sde) + 1) / 2,
              .seed = plan.seed,
              .quantiles = false,
              .increments = plan.increments};

@@ -1,5 +1,6 @@
 #include <mirrorflow/lib/interrupt.hpp>
 #include <mirrorflow/sde/diagnosis.hpp>
+#include <mirrorflow/sde/modes.hpp>
 #include <mirrorflow/sde/pilot.hpp>
 
 #include <cmath>
@@ -7,6 +8,10 @@
 namespace mirrorflow {
 
 namespace {
+
+constexpr double huge = 1e100;
+/// Up to this size a few powers of the Jacobian are cheap.
+constexpr Index most_dense_states = 400;
 
 /// Hands one path's substeps to `advance`, until that returns false. Whether it got to the end.
 template <class Advance>
@@ -101,27 +106,31 @@ Strain strain_of(const Sde& sde, const Step& step, const Vector& before, const V
   return {pull.stableNorm(), pull.dot((after - before) / length), change().stableNorm() / length};
 }
 
-/// Whether steps of this length are still too long once the drift has brought the state back. A drift that is
-/// only steep far out is not stiff.
-bool stays_stiff(const Sde& sde, const Diagnosis& onset, double h) {
+/// Whether the drift is only steep far out: once it has brought the state back, steps of this length will do.
+bool is_only_steep_far_out(const Sde& sde, const Diagnosis& onset, double h) {
   constexpr int steps = 30;
-  constexpr Index most_states = 200;
+  if (onset.state.size() > most_dense_states) return false;
   Vector x = onset.state;
   const Tile no_noise = Tile::Zero(1, sde.noise().drivers);
   IntegratorMemory memory;
   double t = onset.time;
-  for (int k = 0; k < steps && x.size() <= most_states; ++k, t += h)
+  for (int k = 0; k < steps; ++k, t += h)
     implicit_euler()->step(sde, {t, t + h, 1, {h, no_noise}}, into(x), memory);
-  // The Jacobian's largest rate, from its powers.
-  Vector direction = Vector::LinSpaced(x.size(), 1, 2).array().sin().matrix().normalized();
-  Vector image(x.size());
-  double log_rate = 0;
-  for (int k = 0; k < steps; ++k) {
-    sde.drift_slope(t, as_tile(x), as_tile(direction), into(image));
-    log_rate += std::log(image.norm()) / steps;
-    direction = image.normalized();
-  }
-  return !(h * std::exp(log_rate) < 1);
+  const double rate = spectral_radius(drift_jacobian(sde, t, x));
+  return h * rate < 1 && spectral_radius(drift_jacobian(sde, onset.time, onset.state)) > 2 * rate;
+}
+
+/// Whether the drift alone, solved with care, takes this state out of all bounds before `end`.
+bool escapes(const Sde& sde, const Diagnosis& from, double end) {
+  constexpr double most_work = 5e7;
+  const WatchedSde watched(sde);
+  Vector x = from.state;
+  IntegratorMemory memory;
+  error_controlled(1e-6, most_work)
+      ->step(watched, {from.time, end, 1, {end - from.time, {nullptr, 1, 0}}}, into(x), memory);
+  const double size = watched.latest.state.stableNorm();
+  return size > huge || (!x.allFinite() && size > 30 * from.state.stableNorm() &&
+                         memory.drift_calls * sde.work(1) < most_work);
 }
 
 class Replay {
@@ -160,8 +169,6 @@ class Replay {
   }
 
  private:
-  static constexpr double huge = 1e100;
-
   static Diagnosis with_cause(Diagnosis diagnosis, Cause cause) {
     diagnosis.cause = cause;
     return diagnosis;
@@ -186,7 +193,7 @@ class Replay {
   }
 
   Diagnosis blow_up() const {
-    const bool only_far_out = onset_.cause == Cause::stiff && !stays_stiff(sde_, onset_, step_size_);
+    const bool only_far_out = onset_.cause == Cause::stiff && is_only_steep_far_out(sde_, onset_, step_size_);
     return with_cause(onset_, only_far_out ? Cause::overshoot : onset_.cause);
   }
 
@@ -220,6 +227,10 @@ Diagnosis diagnose(const Entry& entry, const Plan& plan, const Incident& failed)
   walk_alone(entry, plan, failed.first_path,
              [&](const Step& step) { return replay.advance(step) && step.end < failed.time; });
   Diagnosis diagnosis = replay.finding();
+  // Steps that are too long for a quick rise overshoot it, also where the solution levels off.
+  if (diagnosis.cause == Cause::growth && !is_error_controlled(*entry.method) &&
+      !escapes(entry.method->sde(), diagnosis, plan.grid.end))
+    diagnosis.cause = Cause::stiff;
   if (diagnosis.cause != Cause::undefined || diagnosis.in_diffusion) return diagnosis;
   // Stratonovich's drift holds the diffusion too.
   const WatchedSde watched(entry.method->sde());
@@ -227,6 +238,26 @@ Diagnosis diagnose(const Entry& entry, const Plan& plan, const Incident& failed)
   const Tile increments = Tile::Constant(1, watched.noise().drivers, 0.5);
   watched.diffuse(diagnosis.time, as_tile(diagnosis.state), {1, increments}, into(kick));
   return kick.allFinite() ? diagnosis : watched.undefined;
+}
+
+bool hides_a_mode(const Entry& entry, const Plan& plan) {
+  const Integrator* integrator = integrator_of(*entry.method);
+  const Sde& sde = entry.method->sde();
+  // Only an implicit rule keeps a Jacobian.
+  if (integrator == nullptr || integrator->extra_memory(sde) == 0) return false;
+  Vector x = sde.initial_state();
+  if (x.size() > most_dense_states) return true;
+  const Index looks = x.size() < 30 ? 64 : 4;
+  const Index stride = 1 + (plan.grid.steps << entry.level) / looks;
+  IntegratorMemory memory;
+  bool hides = false;
+  walk_alone(entry, plan, 0, [&](const Step& step) {
+    if ((step.number - 1) % stride == 0)
+      hides = implicit_step_hides_a_mode(drift_jacobian(sde, step.time, x), step.size());
+    integrator->step(sde, step, into(x), memory);
+    return !hides && x.allFinite();
+  });
+  return hides;
 }
 
 bool survives(const Entry& entry, const Plan& plan, Index path) {

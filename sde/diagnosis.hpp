@@ -13,6 +13,7 @@ enum class Cause : std::uint8_t {
   growth,            ///< the solution itself leaves all bounds
   stall,             ///< an error-controlled solver cannot get on, at a switch or a pole of the drift
   too_long,          ///< an error-controlled solver is getting on, but has used up its work
+  hidden_mode,       ///< an implicit step damps what it does not resolve
   unsolved,          ///< Newton's method did not converge
 };
 
@@ -27,6 +28,10 @@ struct Diagnosis {
 
 /// Walks the first path of `failed` again and watches it. The entry must be an integrator.
 Diagnosis diagnose(const Entry& entry, const Plan& plan, const Incident& failed);
+
+/// Whether the entry is an implicit integrator that, somewhere on the first path, damps a mode that in truth
+/// grows or goes on turning.
+bool hides_a_mode(const Entry& entry, const Plan& plan);
 
 /// Whether this one path of the plan stays finite to the end.
 bool survives(const Entry& entry, const Plan& plan, Index path);

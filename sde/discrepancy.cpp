@@ -11,6 +11,9 @@ namespace {
 constexpr double relative_tolerance = 0.01;
 /// A quantity or a spread this far below its company is lost in rounding.
 constexpr double rounding_share = 1e-10;
+/// Times by quantities, which a pilot keeps for each path.
+constexpr Index most_own_values = 2048;
+constexpr Index most_asked_values = 8192;
 
 Moments moments_of(const Eigen::ArrayXd& values) {
   return Moments::of({values.data(), static_cast<std::size_t>(values.size())});
@@ -94,24 +97,34 @@ Yardstick::Yardstick(const Method& method, const Plan& full)
       negligible_(method.sde().negligible_size()),
       // With few paths the standard error is large, but each path should still be a good solution.
       paths_(static_cast<double>(std::max<Index>(full.paths, 256))) {
-  const Index count =
-      std::clamp<Index>(2048 / std::ssize(outputs_.quantities), 8, falling_.empty() ? 40 : 16);
-  std::map<Index, std::array<bool, 2>> steps;
-  for (const SavePoint& save : spaced_saves(full.grid, count, !falling_.empty() && full.grid.start > 0))
-    steps[save.step][0] = true;
+  const Index quantities = std::ssize(outputs_.quantities);
+  const bool falls = !falling_.empty();
+  struct Watched {
+    SavePoint point;
+    bool own = false;
+    bool asked = false;
+  };
+  std::map<double, Watched> watched;
+  const auto at_step = [&](Index step) -> Watched& {
+    return watched.try_emplace(full.grid.time(step), Watched{{step, full.grid.time(step)}}).first->second;
+  };
+  const Index count = std::clamp<Index>(most_own_values / quantities, 8, falls ? 16 : 200);
+  for (const SavePoint& save : spaced_saves(full.grid, count, falls && full.grid.start > 0))
+    at_step(save.step).own = true;
   // Errors that die out, as in a stiff transient, show only in the first steps.
-  for (Index step = 1; step < std::min<Index>(full.grid.steps, 32); step *= 5) steps[step][0] = true;
+  for (Index step = 1; step < std::min<Index>(full.grid.steps, 32); step *= 5) at_step(step).own = true;
   const Index saves = std::ssize(full.saves);
-  for (Index k = saves - 1; k >= 0; k -= 1 + saves / count) {
+  const Index stride = falls ? saves : 1 + saves * quantities / most_asked_values;
+  for (Index k = saves - 1; k >= 0; k -= stride) {
     const SavePoint& save = full.saves[k];
-    steps[save.step + (save.between_steps ? 1 : 0)][1] = true;
-    if (!falling_.empty()) break;
+    (save.between_steps ? watched.try_emplace(save.time, Watched{save}).first->second : at_step(save.step))
+        .asked = true;
   }
-  for (const auto& [step, roles] : steps) {
-    if (roles[1] || saves == 0) last_save_ = std::ssize(times_);
-    times_.push_back({step, full.grid.time(step)});
-    own_.push_back(roles[0]);
-    asked_.push_back(roles[1]);
+  for (const auto& [time, place] : watched) {
+    if (place.asked || saves == 0) last_save_ = std::ssize(times_);
+    times_.push_back(place.point);
+    own_.push_back(place.own);
+    asked_.push_back(place.asked);
   }
 }
 
@@ -148,8 +161,10 @@ void Yardstick::judge(const Statistic& statistic, const Discrepancy& before, Dis
     const double halved = place < before.by_chance.size() ? before.by_chance[place] / 2 : infinity;
     if (std::isfinite(halved) ? certain <= halved : certain <= 0 && bound < most_by_chance * unit)
       carried = bound = std::min(bound, halved);
+    // Between steps, two levels have different noise.
     if (asked_[k] && !statistic.vanishes && falling_.empty())
-      found.asked = std::max(found.asked, bound / allowed(statistic.asked_size));
+      found.asked =
+          std::max(found.asked, (times_[k].between_steps ? certain : bound) / allowed(statistic.asked_size));
     if (!own_[k]) continue;
     found.bound = std::max(found.bound, bound / unit);
     found.certain = std::max(found.certain, certain / unit);
@@ -171,11 +186,13 @@ Discrepancy Yardstick::between(const Sample& sample, const Sample& other, const 
     const double scale = std::sqrt(smaller(squares));
     const bool observable = q >= count - outputs_.observables;
     if (!observable) largest_state = std::max(largest_state, scale);
+    const double asked_scale = std::sqrt(smaller(averages(curves.means, asked_, mean_square)));
+    found.allowed.push_back(relative_tolerance * std::max(asked_scale, rounding_share * scale));
     judge(
         {.quantity = q,
          .curve = curves.means,
          .own_size = scale,
-         .asked_size = std::sqrt(smaller(averages(curves.means, asked_, mean_square))),
+         .asked_size = asked_scale,
          .floor = std::max({negligible_, 1e-12 * scale, 1e-300}),
          .falls = std::ranges::count(falling_, q) > 0,
          .vanishes = observable && (squares[1] < 0.6 * squares[0] || scale < rounding_share * largest_state)},

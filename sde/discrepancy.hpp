@@ -21,6 +21,8 @@ struct Discrepancy {
   std::vector<double> by_chance{};
   /// For each quantity, the difference of its means at the last saved time, or its bound if that is less.
   std::vector<double> errors{};
+  /// For each quantity, the step error that its mean may have at the saved times.
+  std::vector<double> allowed{};
 };
 
 /// The times that a pilot watches, and the step error allowed there. For a mean that is the larger of half

@@ -85,6 +85,13 @@ double counted_work(const Entry& entry, const Plan& plan) {
          (integrator == nullptr ? 1 : integrator->effort(sde));
 }
 
+Index pilot_paths_for(const Sde& sde) {
+  constexpr Index many_states = 32;
+  if (sde.noise().kind == NoiseKind::none) return 1;
+  return sde.initial_state().size() < many_states ? sde.pilot_paths()
+                                                  : std::min<Index>(sde.pilot_paths(), 32);
+}
+
 const Integrator* integrator_of(const Method& method) {
   const auto* integration = dynamic_cast<const Integration*>(&method);
   return integration == nullptr ? nullptr : &integration->integrator();

@@ -10,6 +10,8 @@ namespace mirrorflow {
 /// The counted work (see Sde::work) of an entry on all paths and steps of a plan.
 double counted_work(const Entry& entry, const Plan& plan);
 
+Index pilot_paths_for(const Sde& sde);
+
 /// Null unless the method is an integrator of its SDE.
 const Integrator* integrator_of(const Method& method);
 bool is_error_controlled(const Method& method);

@@ -1,3 +1,4 @@
+#include <mirrorflow/sde/diagnosis.hpp>
 #include <mirrorflow/sde/pilot.hpp>
 #include <mirrorflow/sde/step_error.hpp>
 #include <mirrorflow/sde/time_features.hpp>
@@ -68,7 +69,7 @@ class Estimator {
   /// Against half the step, and against the witness for what both steps get wrong alike.
   std::optional<Errors> by_halving() {
     const NoiseKind noise = entry_.method->sde().noise().kind;
-    if (entry_.level == max_level || is_error_controlled(*entry_.method)) return std::nullopt;
+    if (entry_.level + 2 > max_level || is_error_controlled(*entry_.method)) return std::nullopt;
     std::vector<Entry> entries{entry_, {entry_.name, entry_.method, entry_.level + 1}};
     if (noise != NoiseKind::sampled && !pilot_.saves[0].between_steps)
       entries.push_back(
@@ -90,10 +91,24 @@ class Estimator {
     if (entries.size() == 2) return errors;
     const Sample witness = samples_of({entries[2]}, pilot_, runner_, stage())[0];
     const Errors seen = apart(own, witness);
-    return witness.failed.paths > own.failed.paths ? errors : (seen > errors).select(seen, errors);
+    if (witness.failed.paths <= own.failed.paths) return (seen > errors).select(seen, errors);
+    return without_witness(errors, pair[1]);
   }
 
  private:
+  /// The step is too long for an explicit rule, so halving it may well not halve the error.
+  Errors without_witness(Errors errors, const Sample& half) const {
+    if (hides_a_mode(entry_, pilot_)) return Errors::Constant(errors.rows(), 2, infinity);
+    const Errors next = apart(
+        half, samples_of({{entry_.name, entry_.method, entry_.level + 2}}, pilot_, runner_, stage())[0]);
+    for (Index q = 0; q < errors.rows(); ++q) {
+      const Eigen::ArrayXd values = half.at(q, 0);
+      const bool is_rounding = next(q, 0) < 1e-9 * std::sqrt(values.square().mean());
+      if (next(q, 1) > 0 && 2 * next(q, 0) > 0.8 * errors(q, 0) && !is_rounding) errors.row(q) = infinity;
+    }
+    return errors;
+  }
+
   std::string stage() const { return entry_.name + ": estimating the step error"; }
 
   Entry entry_;

@@ -5,7 +5,8 @@
 namespace mirrorflow {
 
 struct StepErrors {
-  std::vector<double> estimates;  ///< they include the sampling error of the few paths behind them
+  std::vector<double> estimates;  ///< they include the sampling error of the few paths behind them; infinite
+                                  ///< where shorter steps do not converge either
   std::vector<double> certain;    ///< what is left without it
 };
 

@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <ranges>
 #include <utility>
 
 namespace mirrorflow {
@@ -31,12 +32,13 @@ class Search {
   Search(const Entry& entry, const Plan& full, const Runner& runner, const PilotOptions& options)
       : options_(options),
         entry_{entry.name, entry.method, level_that_sees_time(entry.method->sde(), full.grid)},
+        full_(full),
         runner_(runner),
         noise_(entry.method->sde().noise().kind),
         yardstick_(*entry.method, full),
         pilot_{.grid = full.grid,
                .saves = yardstick_.times(),
-               .paths = noise_ == NoiseKind::none ? 1 : entry.method->sde().pilot_paths(),
+               .paths = pilot_paths_for(entry.method->sde()),
                .seed = full.seed} {
     // A large problem gets as many levels as it is likely to need, however long they take.
     work_left_ = options.most_work * std::max(1.0, 256 * counted_work(entry_, pilot_) / usual_pilot_work);
@@ -56,7 +58,8 @@ class Search {
       look_into(fine.failed);
       const bool last = entry_.level == max_automatic_level || 2 * counted_work(entry_, pilot_) > work_left_;
       if (truth_ || coarse) {
-        if (auto choice = truth_ ? judge(fine, *truth_, last) : judge(*coarse, fine, last)) return *choice;
+        if (auto choice = truth_ ? judge(fine, *truth_, last) : judge(*coarse, fine, last))
+          return heeding_early_saves(*choice);
       }
       if (last && (truth_ || coarse || entry_.level == max_automatic_level)) return unsettled(fine);
       coarse = fine;
@@ -144,11 +147,11 @@ class Search {
     // The coarser of the two has twice the error, and may do.
     const bool coarser_does = !truth_ && 2 * excess <= margin && worse.failed.paths == better.failed.paths;
     if (coarser_does && !(options_.heeds_saves && 2 * asked > 1)) more = -1;
-    SubstepChoice choice{.level = entry_.level + more,
+    SubstepChoice choice{.level = entry_.level,
                          .errors = found_.errors,
-                         .relative_error = std::ldexp(excess, -more) / 100,
+                         .relative_error = excess / 100,
                          .failed = fine.failed};
-    for (double& error : choice.errors) error = std::ldexp(error, -more);
+    choice.refine_to(entry_.level + more);
     if (!witness_agrees(more < 0 ? worse : fine, std::max(0, more), choice)) return std::nullopt;
     return choice;
   }
@@ -160,7 +163,12 @@ class Search {
     const Sample witness =
         run({{entry_.name, witness_of(entry_.method), entry_.level}}, (pilot_.paths + 3) / 4)[0];
     // An explicit witness knows nothing of a stiff equation.
-    if (witness.failed.paths > 0) return true;
+    if (witness.failed.paths > 0) {
+      if (!hides_a_mode({entry_.name, entry_.method, std::min(choice.level, entry_.level)}, pilot_))
+        return true;
+      diagnosis_.cause = Cause::hidden_mode;
+      return false;
+    }
     const Discrepancy apart = yardstick_.between(sample, witness);
     if (std::ldexp(std::min(apart.certain, apart.substantial), -more) > 1.5 * margin) {
       found_ = apart;
@@ -168,12 +176,49 @@ class Search {
       return false;
     }
     const Index last = yardstick_.last_save();
-    for (Index q = 0; q < std::ssize(choice.errors); ++q) {
+    for (Index q = 0; q < std::ssize(choice.errors) && !pilot_.saves[last].between_steps; ++q) {
       const Moments gap = paired_difference(sample.at(q, last), witness.at(q, last));
       choice.errors[q] =
           std::max(choice.errors[q], std::ldexp(std::abs(gap.mean) - 4 * gap.standard_error(), -more));
     }
     return true;
+  }
+
+  /// A saved time within the first substeps is reached in the same few steps at many levels, so those agree
+  /// on it whatever their error. Each gets a short run of its own.
+  SubstepChoice heeding_early_saves(SubstepChoice choice) {
+    constexpr int finest = 10;
+    const TimeGrid& grid = full_.grid;
+    double last_span = 0;
+    for (const SavePoint& save : full_.saves) {
+      const double span = save.time - grid.start;
+      if (!options_.heeds_saves || span > std::ldexp(16 * grid.step_size, -choice.level)) break;
+      if (!save.between_steps || span < 2 * last_span || span < 1e6 * epsilon * std::abs(save.time)) continue;
+      last_span = span;
+      const Plan early{.grid = {grid.start, span, 1, save.time},
+                       .saves = {{1, save.time}},
+                       .paths = pilot_.paths,
+                       .seed = pilot_.seed};
+      const auto at = [&](int level) {
+        return samples_of({{entry_.name, entry_.method, level}}, early, runner_,
+                          entry_.name + ": trying the first saved times")[0];
+      };
+      const Sample truth = at(finest);
+      const auto will_do = [&](const Sample& sample) {
+        return std::ranges::all_of(std::views::iota(Index{0}, std::ssize(found_.allowed)), [&](Index q) {
+          const Moments apart = paired_difference(sample.at(q, 0), truth.at(q, 0));
+          return !(std::abs(apart.mean) - 3 * apart.standard_error() > margin * found_.allowed[q]);
+        });
+      };
+      int parts = 0;
+      while (parts < finest && !will_do(at(parts))) ++parts;
+      const int level =
+          parts == 0 ? 0 : parts + static_cast<int>(std::ceil(std::log2(grid.step_size / span)));
+      if (level > max_automatic_level)
+        return {.level = choice.level, .settled = false, .time = save.time, .at_early_save = true};
+      choice.refine_to(std::max(choice.level, level));
+    }
+    return choice;
   }
 
   SubstepChoice unsettled(const Sample& fine) const {
@@ -188,6 +233,7 @@ class Search {
 
   PilotOptions options_;
   Entry entry_;
+  const Plan& full_;
   const Runner& runner_;
   NoiseKind noise_;
   Yardstick yardstick_;
@@ -201,6 +247,12 @@ class Search {
 };
 
 }  // namespace
+
+void SubstepChoice::refine_to(int finer) {
+  for (double& error : errors) error = std::ldexp(error, level - finer);
+  relative_error = std::ldexp(relative_error, level - finer);
+  level = finer;
+}
 
 SubstepChoice choose_substeps(const Entry& entry, const Plan& full, const Runner& runner,
                               const PilotOptions& options) {

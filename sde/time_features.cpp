@@ -2,6 +2,7 @@
 #include <mirrorflow/sde/time_features.hpp>
 
 #include <bit>
+#include <cmath>
 #include <unordered_map>
 
 namespace mirrorflow {
@@ -9,42 +10,59 @@ namespace mirrorflow {
 namespace {
 
 constexpr std::size_t scanned_times = 1 << 19;
-constexpr std::size_t most_scanned_parts = 16;
+constexpr std::size_t most_scanned_parts = 64;
 /// A step may miss a part's excursion if that is under this share of the part's range over the run.
 constexpr double negligible_share = 0.02;
 
-using Rebuilt = std::unordered_map<const Node*, Expression>;
+/// Makes formulas in t alone, with a time for each lane.
+class InTime {
+ public:
+  /// The states stand a little off their start, where a factor of zero could hide what it multiplies.
+  explicit InTime(const Vector& start) : state_(1.0137 * start.array() + 0.00731) {}
 
-/// A formula in t, with a time for each lane.
-Expression with_time_in_lanes(const Expression& formula, Rebuilt& done) {
-  if (formula->op == Op::variable) return Expression::input({0, 0});
-  if (formula->arguments.empty()) return formula;
-  if (const auto found = done.find(&*formula); found != done.end()) return found->second;
-  const Expression first = with_time_in_lanes(formula->arguments[0], done);
-  return done[&*formula] =
-             formula->arguments.size() == 1
-                 ? Expression::apply(formula->op, first)
-                 : Expression::apply(formula->op, first, with_time_in_lanes(formula->arguments[1], done));
-}
+  Expression operator()(const Expression& formula) {
+    if (formula->op == Op::variable) {
+      const Variable variable = formula->variable;
+      if (variable.tile == Variable::uniform) return Expression::input({0, 0});
+      return variable.tile == 0 ? state_[variable.index]
+                                : 1 + std::sin(static_cast<double>(variable.index)) / 2;
+    }
+    if (formula->arguments.empty()) return formula;
+    if (const auto found = done_.find(&*formula); found != done_.end()) return found->second;
+    const Expression first = (*this)(formula->arguments[0]);
+    const Expression result = formula->arguments.size() == 1
+                                  ? Expression::apply(formula->op, first)
+                                  : Expression::apply(formula->op, first, (*this)(formula->arguments[1]));
+    return done_[&*formula] = result;
+  }
 
-/// The largest parts of the drift and the diffusion that read t and nothing else.
+ private:
+  Vector state_;
+  std::unordered_map<const Node*, Expression> done_;
+};
+
+/// Each drift and diffusion that reads t as a whole, since a pulse may be a difference of two terms. Then
+/// their largest parts that read nothing else, since at this state the rest may hide them.
 std::vector<Expression> parts_in_time(const SdeFormulas& sde) {
+  std::vector<Expression> formulas = sde.drift;
+  formulas.insert(formulas.end(), sde.noise.begin(), sde.noise.end());
   std::vector<Expression> parts;
-  Rebuilt done;
+  InTime in_time(sde.initial);
   const auto take = [&](const Expression& part) {
     const auto is_vector = [](const Node& node) { return node.components > 0 || node.op == Op::call; };
-    if (part->uniform && !part->arguments.empty() && parts.size() < most_scanned_parts &&
+    const auto is_time = [](Variable variable) { return variable.tile == Variable::uniform; };
+    if (parts.size() < most_scanned_parts && !part->arguments.empty() && reads(part, is_time) &&
         !has_part(part, is_vector))
-      parts.push_back(with_time_in_lanes(part, done));
+      parts.push_back(in_time(part));
   };
-  for (const auto* formulas : {&sde.drift, &sde.noise}) {
-    for (const Expression& formula : *formulas) {
-      take(formula);
-      has_part(formula, [&](const Node& node) {
-        if (!node.uniform || node.components > 0) std::ranges::for_each(node.arguments, take);
-        return false;
-      });
-    }
+  std::ranges::for_each(formulas, take);
+  for (const Expression& formula : formulas) {
+    has_part(formula, [&](const Node& node) {
+      for (const Expression& argument : node.arguments) {
+        if (argument->uniform && (!node.uniform || node.components > 0)) take(argument);
+      }
+      return false;
+    });
   }
   return parts;
 }

@@ -38,7 +38,9 @@ SavePoints saves_at_times(const TimeGrid& grid, std::vector<double> times) {
   std::ranges::sort(times);
   SavePoints saves;
   for (const double time : times) {
-    const double margin = slack(time, grid.step_size) * grid.step_size;
+    // A time just after the start is no rounding of it, however long the steps are.
+    const double unit = time > grid.start ? std::min(grid.step_size, time - grid.start) : grid.step_size;
+    const double margin = slack(time, unit) * unit;
     if (!(time >= grid.start - margin && time <= grid.end + margin)) {
       refuse("the time {} is outside the run, which goes from {} to {}", time, grid.start, grid.end);
     }

@@ -55,7 +55,7 @@ std::string result_text(const Outcome& outcome, const MethodResults& method, con
   std::string text = mean_text(last);
   if (last.count == 0) return text;
   if (const double error = outcome.step_error(method, quantity); error >= 0)
-    text += fmt::format(" [{}]", number_text(error, 2));
+    text += fmt::format(" [{}]", error < infinity ? number_text(error, 2) : "unknown");
   if (last.count < static_cast<double>(outcome.results.paths))
     text += fmt::format(" of {} paths", last.count);
   return text;

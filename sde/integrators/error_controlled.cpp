@@ -38,6 +38,7 @@ class Solve {
         next_(x_),
         next_slope_(x_),
         error_(x_),
+        start_(start),
         rounding_(Eigen::ArrayXd::Zero(start.size())) {
     drift(x_, slope_, t_);
     if (!(memory.next_size > 0)) memory.next_size = step.size();
@@ -161,13 +162,15 @@ class Solve {
     most_rounding_ = tolerance_ * view(x_).abs().maxCoeff();
   }
 
-  /// No step is short enough for a component that is zero until its drift is switched on. Unlike at a pole,
-  /// the drift then stays as large, and so the error is soon negligible.
+  /// No step is short enough for a component that runs out to zero, or is zero until its drift is switched
+  /// on. Unlike at a pole, its error is negligible beside what it was or will soon be.
   bool crosses_a_switch(double h) {
     State later = x_;
     drift(next_, later, std::min(t_ + 1e6 * h, step_.end));
     for (Index j = 0; j < size(); ++j) {
-      if (!(std::abs(error_[j]) <= allowed(j, h) + 4 * h * std::abs(later[j]))) return false;
+      if (!(std::abs(error_[j]) <=
+            allowed(j, h) + 4 * h * std::abs(later[j]) + tolerance_ * std::abs(start_[j])))
+        return false;
     }
     return true;
   }
@@ -190,6 +193,7 @@ class Solve {
   State next_;
   State next_slope_;
   State error_;
+  const Vector& start_;
   Eigen::ArrayXd rounding_;
   double most_rounding_ = 0;
   double hidden_rounding_ = 0;

@@ -2,6 +2,7 @@
 // compile as C++20 in Boost 1.74.
 
 #include <mirrorflow/sde/integrators/rosenbrock.hpp>
+#include <mirrorflow/sde/modes.hpp>
 
 #include <Eigen/LU>
 #include <boost/numeric/odeint/stepper/rosenbrock4.hpp>
@@ -29,20 +30,6 @@ std::array<Stage, 6> stages_of(const boost::numeric::odeint::default_rosenbrock_
            {1, 0, {c.a51, c.a52, c.a53, c.a54, 1}, {c.c61, c.c62, c.c63, c.c64, c.c65}}}};
 }
 
-/// A lane for each column.
-Matrix jacobian_of(const Sde& sde, double t, const Vector& x) {
-  const Index size = x.size();
-  Matrix jacobian(size, size);
-  for (Index first = 0; first < size; first += max_tile_width) {
-    const Index width = std::min(max_tile_width, size - first);
-    const Tile directions = Matrix::Identity(size, size).middleRows(first, width);
-    Tile slopes(width, size);
-    sde.drift_slope(t, repeated(x, width), directions, slopes);
-    jacobian.middleCols(first, width) = slopes.transpose();
-  }
-  return jacobian;
-}
-
 }  // namespace
 
 TriedStep rosenbrock_step(const Sde& sde, double t, double h, const Vector& x, const Vector& slope) {
@@ -58,7 +45,7 @@ TriedStep rosenbrock_step(const Sde& sde, double t, double h, const Vector& x, c
   const Vector time_slope =
       (4 * (drift(t + nudge, x) - slope) - (drift(t + 2 * nudge, x) - slope)) / (2 * nudge);
 
-  Matrix system = -jacobian_of(sde, t, x);
+  Matrix system = -drift_jacobian(sde, t, x);
   // An infinite slope would make every move zero, and the error too.
   if (!system.allFinite()) return {x, Vector::Constant(x.size(), infinity)};
   system.diagonal().array() += 1 / (table.gamma * h);

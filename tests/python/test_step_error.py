@@ -110,6 +110,10 @@ def run(t1, *methods, **more):
     return {"t1": t1, "methods": list(methods or ["euler-maruyama"]), **more}
 
 
+def step(at):
+    return f"min(1, max(0, 1e9*(t - {at})))"
+
+
 PULSE = "exp(-((t - 50.037)/0.001)^2)/0.001/sqrt(pi)"
 CLOCK = {"state": ["x", "c"], "x0": [0, 0], "drift": ["cos(2*pi*c) - 0.01*x", 1], "diffusion": [0.01, 0]}
 KNOWN_MEANS = {
@@ -136,6 +140,19 @@ KNOWN_MEANS = {
     "robertson-tamed": (ROBERTSON, run(100, "tamed-euler"), "b", 6.15359e-6),
     "tamed": (scalar("0.05*x", "0.01*x", 1e6), run(1, "tamed-euler"), "x", 1e6 * np.exp(0.05)),
     "pulse": (scalar(PULSE, 0.001), run(100, paths=16), "x", 1),
+    "pulse-in-two-terms": (
+        scalar(f"(1 - x)*{step(8.1)}*10 - (1 - x)*{step(8.2)}*10", 0.001),
+        run(720, paths=16),
+        "x",
+        1 - 1 / np.e,
+    ),
+    "pulse-inside-a-function": (
+        scalar("exp(-x - ((t - 33.33)/0.001)^2)*1000"),
+        run(100, "reference"),
+        "x",
+        np.log(1 + np.pi**0.5),
+    ),
+    "runs-out": (scalar("-sqrt(x)", 0, 1, y="x + 1") | {"nonnegative": ["x"]}, run(3, "reference"), "y", 1),
     "pulse-without-noise": (scalar(PULSE), run(100, "reference", dt=1), "x", 1),
     "small-where-saved": (scalar("-x", 0, 1), run(20, save_at=[20]), "x", np.exp(-20)),
 }
@@ -170,6 +187,44 @@ def test_a_given_step_is_kept_and_its_error_shown(sde, settings, quantity, exact
     assert method["substeps"] == 1
     assert error / 2 < method["step_error"][quantity] < 2 * error
     assert f"[{method['step_error'][quantity]:.2g}]" in str(result)
+
+
+SPRING = {"state": ["x", "v"], "x0": [1, 0], "drift": ["v", "-1e4*x"], "diffusion": [0, 1]}
+LOGISTIC = scalar("100*x*(1 - x)", "0.001*x", 0.01)
+
+
+@pytest.mark.parametrize(
+    ("sde", "quantity"), [(SPRING, "x"), (LOGISTIC, "x"), (scalar("-1e4*x", 1, q="x^2"), "q")]
+)
+def test_what_implicit_euler_damps_away_has_no_small_error(sde, quantity):
+    with pytest.warns(mirrorflow.MirrorflowWarning, match="too long to trust"):
+        result = mirrorflow.simulate(sde=sde, run=run(20, "implicit-euler", dt=0.1))
+    assert result.summary["methods"]["implicit-euler"]["step_error"][quantity] is None
+
+
+def test_levels_that_damp_alike_have_not_settled():
+    with pytest.raises(ValueError, match="damp that away"):
+        mirrorflow.simulate(sde=LOGISTIC, run=run(1000, "implicit-euler"))
+    stiff = {"state": ["x", "y"], "x0": [1, 0], "drift": ["-y", "1e7*(x - y)"], "diffusion": [0.01, 0]}
+    stats = mirrorflow.simulate(sde=stiff, run=run(1, "implicit-euler")).stats["implicit-euler"]["x"]
+    assert stats.mean[-1] == pytest.approx(1 / np.e, abs=0.005)
+
+
+@pytest.mark.parametrize(
+    ("method", "t1", "diffusion"),
+    [("reference", 1e12, 0), ("euler-maruyama", 1e4, 0), ("implicit-euler", 1e3, "0.001*x")],
+)
+def test_times_saved_early_in_a_long_run_are_right(method, t1, diffusion):
+    times = np.array([0.01, 0.1, 1, 10, t1])
+    result = mirrorflow.simulate(
+        sde=scalar("-x^2", diffusion, 1), run=run(t1, method, save_at=times.tolist(), paths=1)
+    )
+    np.testing.assert_allclose(result.stats[method]["x"].mean, 1 / (1 + times), atol=0.006)
+
+
+def test_a_saved_time_that_no_substep_resolves_is_refused():
+    with pytest.raises(ValueError, match=r"saved time t = 1 .* reference"):
+        mirrorflow.simulate(sde=scalar("-x^2", 0, 1), run=run(1e8, "implicit-euler", save_at=[1, 1e8]))
 
 
 def test_one_long_path_has_no_estimate_and_no_standard_error():

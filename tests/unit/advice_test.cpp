@@ -81,6 +81,13 @@ TEST_CASE("a failure is told by its cause") {
   const std::string growing = note_of(equation("x^2", "0", 2), {by_reference});
   check_mentions(growing, {"grows without bound near t = 0.5"});
   check_lacks(growing, {"euler", "substeps"});
+  const std::string bounded = note_of(equation("1000*x*(1 - x)", "0.001*x", 1e-6), {"run.dt=0.01"});
+  check_mentions(bounded, {"is stiff"});
+  check_lacks(bounded, {"without bound", "implicit-euler"});
+  const std::string spring =
+      note_of("[sde]\nstate=['x','v']\nx0=[1,0]\ndrift=['v','-1e6*x']\n", {"run.dt=0.0008", "run.t1=4"});
+  check_mentions(spring, {"turns faster"});
+  check_lacks(spring, {"faster than linearly", "implicit-euler"});
   const std::string undefined = note_of(equation("(x + 23)/(exp(x + 23) - 1)", "0.1", -23), {"run.dt=0.1"});
   check_mentions(undefined, {"drift of x, \"(x + 23)/(exp(x + 23) - 1)\"", "t = 0, x = -23"});
   check_lacks(undefined, {"euler-maruyama.", "implicit", "tamed", "nonnegative", "smaller"});

@@ -169,10 +169,10 @@ TEST_CASE("every column has a name of its own") {
 
 TEST_CASE("renaming a state, a parameter or a method changes no number, or is refused by name") {
   const std::vector<std::string> experiments{
-      "[problem]\nsynthetic={n=9,d=3}\n[noise]\nsigma='NAME*(1 + "
-      "x1^2)'\n[flow]\nparameters={NAME=0.5}\ns='NAME*t + L'\n"
-      "[run]\nsteps=6\npaths=2\nmethods=['hybrid','smd','sage','three-sequence']\n[claim]\nenergy='A*gap(x) "
-      "+ NAME*k'",
+      ("[problem]\nsynthetic={n=9,d=3}\n[noise]\nsigma='NAME*(1 + x1^2)'\n"
+       "[flow]\nparameters={NAME=0.5}\ns='NAME*t + L'\n"
+       "[run]\nsteps=6\npaths=2\nmethods=['hybrid','smd','sage','three-sequence']\n"
+       "[claim]\nenergy='A*gap(x) + NAME*k'"),
       "[problem]\nf='NAME*(u - 1)^2 + v^2'\nvariables=['u','v']\nparameters={NAME=2}\n[noise]\nsigma='NAME + "
       "x2'\n"
       "[run]\nsteps=6\npaths=2\nmethods=['smd','hybrid']",
