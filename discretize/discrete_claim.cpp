@@ -1,5 +1,6 @@
 #include <mirrorflow/discretize/discrete_claim.hpp>
 #include <mirrorflow/discretize/ledger.hpp>
+#include <mirrorflow/discretize/rises.hpp>
 #include <mirrorflow/lib/formula/program.hpp>
 
 #include <fmt/format.h>
@@ -93,15 +94,7 @@ std::shared_ptr<const Method> with_discrete_claim(std::shared_ptr<const Method> 
   return std::make_shared<WatchedMethod>(std::move(method), claim, resolution);
 }
 
-void prepare_discrete_claim(Plan& plan, std::size_t entry) {
-  const Index column = std::ssize(plan.entries[entry].method->outputs().quantities) - 2;
-  plan.entries[entry].inspection.derived.push_back({"_rise", [=](const Snapshot& snapshot) -> Lanes {
-                                                      if (snapshot.save == 0)
-                                                        return snapshot.quantities[entry].col(column);
-                                                      return snapshot.quantities[entry].col(column) -
-                                                             snapshot.previous[entry].col(column);
-                                                    }});
-}
+void prepare_discrete_claim(Plan& plan, std::size_t entry) { watch_rises(plan, entry, "_compensated"); }
 
 Verdict check_discrete_claim(const Evidence& evidence, const LyapunovClaim& claim) {
   const auto verdict = [](Status status, std::string detail) {
@@ -119,14 +112,12 @@ Verdict check_discrete_claim(const Evidence& evidence, const LyapunovClaim& clai
   }
   if (!evidence.is_noisy()) return verdict(Status::holds, "V+ - V <= (-rate V + offset) dt on every step");
   if (const auto check = evidence.doubt("decay", "_rise")) return {{*check}, std::nullopt};
-  if (const auto excess = first_excess(
-          evidence, "_rise", [&](std::size_t k) { return evidence.means().at(k, "_rounding").mean; })) {
+  if (const auto excess = first_mean_rise(evidence)) {
     return verdict(
         Status::violated,
         fmt::format("between t = {:.6g} and {:.6g} the mean of V rose by {:.3g} more than "
                     "the claim allows ({:.3g} could be sampling error). The first such step is on {}",
-                    evidence.time(std::max<std::size_t>(excess->inspection, 1) - 1),
-                    evidence.time(excess->inspection), excess->mean, excess->allowed, example));
+                    excess->from, excess->to, excess->mean, excess->allowed, example));
   }
   return verdict(Status::holds, "V+ - V <= (-rate V + offset) dt in the mean between the times inspected");
 }

@@ -1,13 +1,13 @@
+#include <mirrorflow/discretize/estimates.hpp>
 #include <mirrorflow/discretize/flow_checks.hpp>
 #include <mirrorflow/discretize/ledger.hpp>
 #include <mirrorflow/discretize/rate_checks.hpp>
+#include <mirrorflow/discretize/rises.hpp>
 #include <mirrorflow/sde/flow_defaults.hpp>
 
 #include <fmt/format.h>
 
-#include <algorithm>
 #include <cmath>
-#include <utility>
 
 namespace mirrorflow {
 
@@ -44,14 +44,11 @@ class FlowChecks {
         is_scheme() ? results_.incident(incident::not_a_theorem) == nullptr : !evidence_.is_noisy();
     if (pathwise) return {"decay", Status::holds, "the compensated energy never rises, on any path or step"};
     if (const auto check = evidence_.doubt("decay", "_rise")) return *check;
-    if (const auto excess = first_excess(evidence_, "_rise", [&](std::size_t k) { return rounding(k); })) {
-      return {
-          "decay", blame(),
-          fmt::format(
-              "between t = {:.6g} and {:.6g} the mean compensated energy rose by {:.3g} A, where "
-              "{:.3g} A is allowed{}. {}",
-              excess->inspection == 0 ? evidence_.plan.grid.start : evidence_.time(excess->inspection - 1),
-              evidence_.time(excess->inspection), excess->mean, excess->allowed, first_path(), cause())};
+    if (const auto excess = first_mean_rise(evidence_)) {
+      return {"decay", blame(),
+              fmt::format("between t = {:.6g} and {:.6g} the mean compensated energy rose by {:.3g} A, where "
+                          "{:.3g} A is allowed{}. {}",
+                          excess->from, excess->to, excess->mean, excess->allowed, first_path(), cause())};
     }
     return {"decay", Status::holds, "the mean compensated energy does not rise between the times inspected"};
   }
@@ -95,11 +92,9 @@ class FlowChecks {
   /// Whether the inequality is a theorem but for an L that came from sampled points.
   bool rests_on_estimate() const {
     const auto happened = [&](const std::string& kind) { return results_.incident(kind) != nullptr; };
-    const Problem& problem = flow_.problem();
     return is_scheme() && scheme_->scheme().needs_acceleration() && scheme_->scheme().uses_only_moves() &&
-           !problem.is_certified() && problem.smoothness() == problem.computed_smoothness() &&
-           !happened(incident::not_a_theorem) && !happened(incident::not_convex) &&
-           !happened(incident::mu_too_large);
+           has_estimated_smoothness(flow_.problem()) && !happened(incident::not_a_theorem) &&
+           !happened(incident::not_convex) && !happened(incident::mu_too_large);
   }
 
   Status blame() const { return rests_on_estimate() ? Status::inconclusive : Status::violated; }
@@ -153,26 +148,13 @@ class FlowChecks {
 
 void prepare_flow_checks(Plan& plan, std::size_t entry, const MirrorFlow& flow) {
   Entry& target = plan.entries[entry];
-  const std::vector<std::string> names = target.method->outputs().quantities;
-  const Index column = std::ranges::find(names, "_decaying") - names.begin();
   const Index start_column = MirrorFlow::scaled_energy_column;
   const bool is_scheme = dynamic_cast<const Discretization*>(target.method.get()) != nullptr;
   Tile at_start(1, flow.outputs().quantities.size());
   flow.observe(plan.grid.start, as_tile(flow.initial_state()), at_start);
   const double first = is_scheme ? at_start(0, start_column) : 0;
 
-  std::vector<double> kept;  // A at the inspection before, over A
-  double before = flow.weights(plan.grid.start).log_weight();
-  for (const SavePoint& time : plan.inspections) {
-    const double now = flow.weights(time.time).log_weight();
-    kept.push_back(std::exp(std::exchange(before, now) - now));
-  }
-  target.inspection.derived.push_back({"_rise", [=](const Snapshot& snapshot) -> Lanes {
-                                         const auto now = snapshot.quantities[entry].col(column);
-                                         if (snapshot.save == 0) return now - kept[0] * first;
-                                         return now -
-                                                kept[snapshot.save] * snapshot.previous[entry].col(column);
-                                       }});
+  watch_rises(plan, entry, "_decaying", first, [&](double t) { return flow.weights(t).log_weight(); });
   target.inspection.grouped.insert(target.inspection.grouped.end(), {"gap", "scaled_energy"});
   if (!flow.definition().accelerated) target.inspection.grouped.emplace_back("gap_last");
 }

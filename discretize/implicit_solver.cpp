@@ -123,6 +123,7 @@ class Solver {
     Lanes active = unfinished();
     Lanes least = residual_;
     Lanes fruitless = Lanes::Zero(y_.rows());  // iterations since the residual last fell by half
+    Lanes given_up = Lanes::Zero(y_.rows());
     for (int iteration = 0; iteration < 20'000 && active.sum() > 0; ++iteration) {
       newton_step(shift, active, y);
       map_tile(
@@ -158,9 +159,11 @@ class Solver {
       fruitless = active * (residual_ < least / 2).select(0.0, fruitless + 1);
       least = (fruitless == 0).select(residual_, least);
       active *= unfinished() * (1 - stalled) * (1 - at_noise(fruitless));
+      given_up = given_up.max(active * is_hopeless(fruitless));
+      active *= 1 - given_up;
     }
     evaluate({w_, y_}, target_);
-    active = active.max(lost());
+    active = active.max(given_up).max(lost());
     step_.state.note(incident::unsolved, step_.step.number, step_.step.end, active,
                      Lanes::Zero(active.size()));
     y.setConstant(not_a_number);
@@ -177,10 +180,21 @@ class Solver {
     const Problem& problem = step_.flow.problem();
     // Measuring it takes many values of f, so that is the last resort.
     if (longest >= 2 * patience && !gradient_error_) gradient_error_ = Resolution(problem).gradient;
-    const double usual_gradient = problem.smoothness() * (problem.start() - problem.optimum()).norm();
     return where(fruitless >= patience &&
-                 residual_ <=
-                     small * scale_ + gain_ * (small * usual_gradient + gradient_error_.value_or(0)));
+                 residual_ <= small * usual_size() + gain_ * gradient_error_.value_or(0));
+  }
+
+  /// A residual that stays where a gradient in single precision leaves it will not reach the tolerance.
+  Lanes is_hopeless(const Lanes& fruitless) const {
+    constexpr double patience = 300;
+    if (fruitless.maxCoeff() < patience) return Lanes::Zero(fruitless.size());
+    return where(fruitless >= patience && residual_ <= 1e-5 * usual_size());
+  }
+
+  /// Of the equation's terms, with a gradient as large as those on the way from the start.
+  Lanes usual_size() const {
+    const Problem& problem = step_.flow.problem();
+    return scale_ + gain_ * problem.smoothness() * (problem.start() - problem.optimum()).norm();
   }
 
   /// Conjugate gradients in the inner product of P, in which the system is symmetric.

@@ -24,10 +24,7 @@ constexpr double close_look_work = 1e7;
 std::vector<Excess> excesses(const Evidence& evidence, const std::string& quantity,
                              const std::function<double(std::size_t)>& margin, bool two_sided) {
   const std::size_t times = evidence.plan.inspections.size();
-  const double tests = static_cast<double>(times) * (two_sided ? 2 : 1);
-  const double threshold = student_threshold(
-      false_alarm_rate / tests,
-      std::max(1.0, static_cast<double>(evidence.plan.paths - evidence.results.failed_paths() - 1)));
+  const double threshold = sampling_threshold(evidence, times * (two_sided ? 2 : 1));
   std::vector<Excess> found;
   for (std::size_t k = 0; k < times; ++k) {
     const Moments& moments = evidence.means().at(k, quantity);
@@ -123,6 +120,12 @@ Plan Evidence::rerun(int level, std::size_t last_inspection) const {
   again.quantiles = false;
   if (again.increments) again.increments = Matrix(again.increments->topRows(steps));
   return again;
+}
+
+double sampling_threshold(const Evidence& evidence, std::size_t tests) {
+  return student_threshold(
+      false_alarm_rate / static_cast<double>(tests),
+      std::max(1.0, static_cast<double>(evidence.plan.paths - evidence.results.failed_paths() - 1)));
 }
 
 std::optional<Excess> first_excess(const Evidence& evidence, const std::string& quantity,
@@ -230,9 +233,11 @@ std::string located(const Incident& incident) {
 }
 
 std::string first_failure(const MethodResults& results) {
-  return located(*results.incident(incident::failed)) + (results.incident(incident::unsolved) != nullptr
-                                                             ? ": its implicit solve did not converge"
-                                                             : ": its state stopped being finite");
+  return located(*results.incident(incident::failed)) +
+         (results.incident(incident::unsolved) != nullptr
+              ? ": its implicit solve did not converge (the gradient may be too inexact, as in single "
+                "precision)"
+              : ": its state stopped being finite");
 }
 
 }  // namespace mirrorflow

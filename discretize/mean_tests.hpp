@@ -38,6 +38,10 @@ struct Excess {
   double allowed;
 };
 
+/// How many standard errors a mean may be off, if so many tests together are to raise a false alarm once in
+/// 10,000 runs.
+double sampling_threshold(const Evidence& evidence, std::size_t tests);
+
 /// The first inspection at which the mean of `quantity` is above its margin by more than sampling explains.
 /// The chance of a false alarm over all of them is set to 1 in 10,000.
 std::optional<Excess> first_excess(const Evidence& evidence, const std::string& quantity,

@@ -8,10 +8,8 @@ namespace mirrorflow {
 
 namespace {
 
-const std::string left_set = "left the set";
-
 std::optional<Check> check_set(const Evidence& evidence) {
-  const Incident* outside = evidence.results.incident(left_set);
+  const Incident* outside = evidence.results.incident(incident::left_set);
   if (outside == nullptr) return std::nullopt;
   const std::string where = fmt::format("on {} by {:.3g}, and on {} paths in all", located(*outside),
                                         outside->size, outside->paths);
@@ -56,7 +54,7 @@ void watch_set(Entry& entry, const Problem& problem) {
   entry.inspection.after_step = [&problem, method = entry.method, share, size](const Step& step,
                                                                                MethodState& state) {
     const Tile x = method->position(state);
-    state.note(left_set, step.number, step.end, problem.geometry().distance_outside(x),
+    state.note(incident::left_set, step.number, step.end, problem.geometry().distance_outside(x),
                share * (size + squared_norm(x).sqrt()));
   };
 }

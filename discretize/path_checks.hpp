@@ -7,6 +7,10 @@
 
 namespace mirrorflow {
 
+namespace incident {
+inline const std::string left_set = "left the set";
+}  // namespace incident
+
 /// Makes the entry note the paths whose position leaves the problem's set.
 void watch_set(Entry& entry, const Problem& problem);
 

@@ -1,4 +1,5 @@
 #include <mirrorflow/discretize/rate_checks.hpp>
+#include <mirrorflow/discretize/scheme.hpp>
 #include <mirrorflow/lib/error.hpp>
 #include <mirrorflow/lib/lanewise.hpp>
 #include <mirrorflow/sde/flow_defaults.hpp>
@@ -39,7 +40,8 @@ double rounding_level(const Evidence& evidence, const Problem& problem, const Re
   // Those are the last bits of the point itself, which may have stalled far short of a distant optimum.
   const double reached = std::max(evidence.means().last("_length").mean, problem.start().norm());
   const double optimum = problem.optimum().norm();
-  return resolution.gap + problem.gap_resolution(reached < optimum ? error * reached / optimum : error);
+  return resolution.gap + evidence.means().last("_gap_error").mean +
+         problem.gap_resolution(reached < optimum ? error * reached / optimum : error);
 }
 
 std::string interval_text(const Estimate& slope) {
@@ -67,13 +69,18 @@ std::string time_for_growth(const MirrorFlow& flow, const TimeGrid& grid) {
   return "use an A that grows without bound";
 }
 
+/// L over the curvature between the last point and the optimum. Of a quadratic, at most the condition number.
+double remaining_condition(const Evidence& evidence, const Problem& problem) {
+  return problem.smoothness() * evidence.means().last("_squared_distance").mean /
+         (2 * evidence.means().last("gap").mean);
+}
+
 /// E/A also falls where the point stands still, as long as S F/A is most of it. This says why the gap does
 /// not fall with it, if so.
 std::optional<std::string> stall(const Evidence& evidence, const Problem& problem, double floor) {
   const double t1 = evidence.plan.grid.end;
   const double gap = evidence.means().last("gap").mean;
-  // Of a quadratic, this is at most the condition number.
-  const double condition = problem.smoothness() * evidence.means().last("_squared_distance").mean / (2 * gap);
+  const double condition = remaining_condition(evidence, problem);
   const bool is_stiff = condition > bad_condition;
   // There the steep directions may still be dying out early in the decade, so its end is fitted too.
   for (const double span : {10.0, is_stiff ? 3.0 : 10.0}) {
@@ -109,9 +116,48 @@ std::optional<std::string> step_dependence(const Evidence& evidence, const std::
                      other);
 }
 
+/// Why the flow's theory, as far as its checks bore it out, still promises the claimed rate.
+std::optional<std::string> promise_of_theory(const Evidence& evidence, double claimed,
+                                             const Verdict& verdict) {
+  const double predicted = verdict.exponent->predicted;
+  if (std::isnan(predicted) || verdict.status() == Status::violated ||
+      verdict["decay"].status != Status::holds)
+    return std::nullopt;
+  // A scheme of the user's has the rate that its own allowance gives, whatever the schedules predict.
+  const auto* scheme = dynamic_cast<const Discretization*>(evidence.entry.method.get());
+  if (predicted <= claimed && (scheme == nullptr || scheme->scheme().uses_only_moves()))
+    return fmt::format("the schedules predict t^{:g} in the limit, and no check of that theory fails",
+                       predicted);
+  const SavePoints& times = evidence.plan.inspections;
+  const double slope = late_slope_of(times, Vector::NullaryExpr(std::ssize(times), [&](Index k) {
+                                       return evidence.means().at(k, "bound").mean;
+                                     }));
+  if (verdict["bound"].status != Status::holds || !(slope <= claimed + exponent_margin)) return std::nullopt;
+  return fmt::format("the gap is still under its bound, which goes like t^{:.2f}", slope);
+}
+
+/// Rates are proved as gap <= C L R^2 k^p. Where the curvature is slight, a gap can fall slowly for long
+/// and yet lie under that, even with R the distance that is left.
+std::optional<std::string> slight_curvature(const Evidence& evidence, double claimed, const Estimate& slope) {
+  constexpr double generous_constant = 10;
+  const Problem* problem = problem_of(evidence.entry.method->sde());
+  if (problem == nullptr || claimed_quantity(evidence.entry) != "gap" || !(slope.high < 0))
+    return std::nullopt;
+  const double condition = remaining_condition(evidence, *problem);
+  const auto steps = static_cast<double>(evidence.plan.grid.steps);
+  // Plain gradient steps would have crossed anything better conditioned.
+  if (!(condition > std::max(steps / 10, 10.0)) ||
+      2 * generous_constant * condition < std::pow(steps, -claimed))
+    return std::nullopt;
+  return fmt::format(
+      "toward the optimum the curvature is only about L/{:.2g}, so the gap is still under {:g} L |x - x*|^2 "
+      "k^{:g}",
+      condition, generous_constant, claimed);
+}
+
 }  // namespace
 
-void prepare_rate_checks(Plan& plan, std::size_t entry, bool claims_exponent) {
+void prepare_rate_checks(Plan& plan, std::size_t entry, bool claims_exponent, const Resolution& resolution) {
   Inspection& inspection = plan.entries[entry].inspection;
   if (claims_exponent) inspection.grouped.push_back(claimed_quantity(plan.entries[entry]));
   const Problem* problem = problem_of(plan.entries[entry].method->sde());
@@ -124,6 +170,8 @@ void prepare_rate_checks(Plan& plan, std::size_t entry, bool claims_exponent) {
   };
   inspection.derived.push_back(
       {"_length", at_the_end([](TileIn x) -> Lanes { return squared_norm(x).sqrt(); })});
+  inspection.derived.push_back(
+      {"_gap_error", at_the_end([resolution](TileIn x) { return resolution.distant_gap_error(x); })});
   inspection.derived.push_back({"_squared_distance", at_the_end([problem](TileIn x) -> Lanes {
                                   return squared_distance(x, repeated(problem->optimum(), x.rows()));
                                 })});
@@ -220,6 +268,13 @@ void judge_exponent(const Evidence& evidence, double claimed, const Resolution& 
   if (slope.high <= limit) return decide(Status::holds, measured);
   if (slope.low <= limit)
     return decide(Status::inconclusive, fmt::format("{}; run {} paths", measured, 4 * evidence.plan.paths));
+  for (const auto& reason :
+       {promise_of_theory(evidence, claimed, verdict), slight_curvature(evidence, claimed, slope)}) {
+    if (reason)
+      return decide(Status::inconclusive,
+                    fmt::format("{}; but {}. The rate may not have set in yet; run to t1 = {:.3g}", measured,
+                                *reason, 10 * t1));
+  }
   if (const auto doubt = step_dependence(evidence, quantity, slope, slope.fitted - limit, runner))
     return decide(Status::inconclusive, measured + *doubt);
   decide(Status::violated, measured + "; this is about the times run, not the limit");

@@ -9,7 +9,7 @@
 namespace mirrorflow {
 
 /// Adds to an entry what these checks read.
-void prepare_rate_checks(Plan& plan, std::size_t entry, bool claims_exponent);
+void prepare_rate_checks(Plan& plan, std::size_t entry, bool claims_exponent, const Resolution& resolution);
 
 /// Whether a gap of the entry's problem ends where a run of this method can say nothing more.
 bool has_converged(const Evidence& evidence, const std::string& gap, const Resolution& resolution);

@@ -63,6 +63,18 @@ Expression uncertain_zero(double error, Index components) {
                           {});
 }
 
+/// Zero, but with the error that the terms of a quadratic's gap or gradient leave at this point.
+Expression cancelling_terms(const Expression& call, const Resolution& resolution) {
+  const auto error = [resolution, is_gap = call->components == 0](std::span<const TileIn> in, TileOut out) {
+    const Problem& problem = *resolution.quadratic;
+    out = is_gap ? resolution.distant_gap_error(in[0])
+                 : Lanes(4 * epsilon * (problem.smoothness() * problem.value_scale(in[0])).sqrt());
+  };
+  return uncertain_zero(1, call->components) *
+         Expression::call(std::make_shared<TileFunction>(TileFunction{"error", 0, error, {}}),
+                          call->arguments);
+}
+
 /// The same formula, with the resolution's errors attached to its vectors, gaps and gradients.
 Expression blurred(const Expression& part, const Resolution& resolution,
                    std::unordered_map<const Node*, Expression>& done) {
@@ -81,6 +93,8 @@ Expression blurred(const Expression& part, const Resolution& resolution,
     result = Expression::call(part->function, in);
     if (part->function->name == "gap") error = resolution.gap;
     if (part->function->name == "grad") error = resolution.gradient;
+    if (resolution.quadratic != nullptr && (part->function->name == "gap" || part->function->name == "grad"))
+      result = result + cancelling_terms(part, resolution);
   } else if (part->op == Op::spread) {
     result = in[0].spread_to(part->components);
   } else if (!in.empty()) {
@@ -99,9 +113,22 @@ Resolution::Resolution(const Problem& problem) {
       objective.is_quadratic() || objective.finite_sum() != nullptr ? 0 : hidden_rounding(problem);
   gap += rounding_margin * noise + problem.gap_resolution(16 * epsilon);
   gradient = rounding_margin * std::sqrt(smoothness * noise * epsilon);
-  if (objective.is_quadratic())
+  if (objective.is_quadratic()) {
+    quadratic = &problem;
     slope = 4 * (objective.gradient_at(problem.optimum()) - problem.optimum_gradient()).norm();
+  }
   point = (gradient + 4 * problem.optimality_residual()) / smoothness;
+}
+
+Lanes Resolution::distant_gap_error(TileIn x) const {
+  if (quadratic == nullptr) return Lanes::Zero(x.rows());
+  // The gap is x - x* times terms of the size of Q x and Q x*, each weighted by the curvature along its axis.
+  // value_scale() has those weights, and magnifying x - x* drowns its fixed part.
+  constexpr double magnified = 0x1p100;
+  Scratch offset(x);
+  map_tile(offset, [](auto v, auto best) { return magnified * (v - best); }, x, quadratic->optimum());
+  return finite_or_zero((rounding_margin * epsilon / magnified) * quadratic->value_scale(offset).sqrt() *
+                        quadratic->value_scale(x).sqrt());
 }
 
 Expression Resolution::error_of(const Expression& formula) const {

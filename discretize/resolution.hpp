@@ -22,6 +22,11 @@ struct Resolution {
   double slope = 0;              ///< the gradient at the optimum that a quadratic's gap leaves out
   double point = 0;              ///< of a component: how far a step may move the optimum itself
 
+  /// The problem if it is quadratic. Its terms then also cancel far from x*, as at another minimiser.
+  const Problem* quadratic = nullptr;
+
+  /// What those terms may leave in the gap at x, with the margin.
+  Lanes distant_gap_error(TileIn x) const;
   /// The most that rounding and these errors may do to a formula's value, with the margin.
   Expression error_of(const Expression& formula) const;
 };

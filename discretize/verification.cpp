@@ -1,4 +1,5 @@
 #include <mirrorflow/discretize/discrete_claim.hpp>
+#include <mirrorflow/discretize/estimates.hpp>
 #include <mirrorflow/discretize/flow_checks.hpp>
 #include <mirrorflow/discretize/ledger.hpp>
 #include <mirrorflow/discretize/path_checks.hpp>
@@ -95,10 +96,14 @@ Verification verify(Plan plan, const Claims& claims, const Runner& runner) {
     const Problem* problem = problem_of(plan.entries[m].method->sde());
     if (problem != nullptr) resolutions.try_emplace(problem, *problem);
     const bool may_leave = problem != nullptr && may_leave_set(plan.entries[m], claims);
+    const bool is_scheme = dynamic_cast<const Discretization*>(plan.entries[m].method.get()) != nullptr;
     judges.push_back(instrument(plan, m, claims, resolutions[problem]));
     if (!judges[m] && !claims.exponent) continue;
     if (may_leave) watch_set(plan.entries[m], *problem);
-    prepare_rate_checks(plan, m, claims.exponent.has_value());
+    if (problem != nullptr && has_estimated_smoothness(*problem) &&
+        std::ranges::count(claims.use_smoothness, plan.entries[m].name) > 0)
+      watch_curvature(plan.entries[m], *problem, resolutions[problem], is_scheme, plan.grid.end);
+    prepare_rate_checks(plan, m, claims.exponent.has_value(), resolutions[problem]);
   }
   if (!claims.exponent &&
       std::ranges::none_of(judges, [](const Judge& judge) { return static_cast<bool>(judge); })) {
@@ -117,6 +122,8 @@ Verification verify(Plan plan, const Claims& claims, const Runner& runner) {
       judge_exponent(evidence, *claims.exponent, resolutions[problem_of(entry.method->sde())], runner,
                      verdict);
     if (const auto paths = check_paths(evidence)) verdict.checks.push_back(*paths);
+    excuse_estimated_smoothness(evidence, verdict);
+    if (claims.mu_is_default) excuse_default_mu(evidence, verdict);
     verification.verdicts[entry.name] = std::move(verdict);
   }
   return verification;

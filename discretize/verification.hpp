@@ -12,6 +12,10 @@ struct Claims {
   std::optional<double> exponent{};
   /// The entries whose means did not settle under automatic substeps.
   std::vector<std::string> unsettled{};
+  /// The entries whose steps or energies were written in terms of L.
+  std::vector<std::string> use_smoothness{};
+  /// Whether the flow's mu is a default, and so nobody's claim.
+  bool mu_is_default = false;
 };
 
 struct Verification {

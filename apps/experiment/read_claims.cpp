@@ -80,6 +80,21 @@ std::string describe(const std::vector<std::pair<std::string, Expression>>& stat
   return described_state(names, values);
 }
 
+/// Whether a discrete method's steps or its claim rest on L. The ledger knows that of the built-in schemes.
+bool uses_smoothness(const Reading& reading, const MethodSpec& spec, const Section& claim_home) {
+  if (is_integrator(spec.kind)) return false;
+  std::set<std::string> read = claim_home.names();
+  if (spec.kind == "formula") {
+    read.merge(Section(reading.root["method"])[spec.name].names());
+    // The default shrinkage follows L.
+    if (!reading.experiment.own_shrinkage && (read.contains("M") || read.contains("S") || read.contains("s")))
+      return true;
+  } else if (spec.kind != "implicit" && (claim_home["energy"] || reading.experiment.claims.exponent)) {
+    return true;
+  }
+  return read.contains("L");
+}
+
 }  // namespace
 
 bool read_claims(const Reading& reading) {
@@ -90,6 +105,7 @@ bool read_claims(const Reading& reading) {
   if (lyapunov && claim["energy"]) claim["energy"].fail("sde.lyapunov gives an energy too; keep one of them");
   if (claim["exponent"]) experiment.claims.exponent = claim["exponent"].number();
 
+  experiment.claims.use_smoothness.clear();
   bool may_rotate = true;
   for (const MethodChoice& choice : experiment.methods) {
     const std::string& name = choice.spec.name;
@@ -101,6 +117,7 @@ bool read_claims(const Reading& reading) {
       if (!section["energy"] && (section["rate"] || section["offset"]))
         section["energy"].fail("rate and offset belong to an energy in the same table");
     }
+    if (uses_smoothness(reading, choice.spec, home)) experiment.claims.use_smoothness.push_back(name);
     const bool has_energy = energy || lyapunov;
     if (!has_energy && choice.spec.kind != "formula") continue;
     const auto method = make_method(choice.spec, experiment.model);

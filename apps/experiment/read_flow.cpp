@@ -95,6 +95,7 @@ void read_flow(const Reading& reading, const Problem& problem) {
   scope.define("t", time_input());
   scope.define_if_read("L", problem.smoothness());
   const FlowOptions options = read_options(reading, problem, scope);
+  experiment.claims.mu_is_default = !options.mu;
   if (flow["s"]) experiment.own_shrinkage = flow["s"].formula_text();
   model.flow = within(experiment.name + ": [flow] and [run]", [&] { return resolve_flow(problem, options); });
   model.grid = model.flow->grid;

@@ -110,7 +110,7 @@ TEST_CASE("false claims are caught with their causes" * long_run) {
     check_violated(entry.second["decay"], {"path 0 at t = ", "mu = 3.36 is too large", "only mu = 0.3359"});
   }
   for (const auto& entry : verified("[problem]\nsynthetic={n=50,d=10,seed=1}\nridge=1\ngeometry='simplex'",
-                                    noisy + Settings{"flow.name=accelerated-strong"})
+                                    noisy + Settings{"flow.name=accelerated-strong", "flow.mu=1"})
                                .verdicts) {
     check_violated(entry.second["decay"], {"relative to the entropy"});
   }
