@@ -59,6 +59,8 @@ void watch_curvature(Entry& entry, const Problem& problem, const Resolution& res
   entry.inspection.after_step = [&problem, floor = resolution.gap, method = entry.method, has_query, t1,
                                  others = entry.inspection.after_step](const Step& step, MethodState& state) {
     if (others) others(step, state);
+    // A look costs more than a step. Many noisy paths show the curvature in a sample of their later steps.
+    if (method->sde().noise().kind != NoiseKind::none && step.number > 32 && step.number % 16 != 0) return;
     const Tile x = method->position(state);
     std::vector<Probe> probes{{problem, x}, {problem, repeated(problem.optimum(), x.rows())}};
     if (has_query) probes.emplace_back(problem, state.tiles[query_tile]);

@@ -90,6 +90,11 @@ upper=1)";
     check_status(check_of("decay", problem, method, {"problem.L=125"}), Status::holds);
   }
   check_violated(check_of("decay", problem, "update=['x = mirror(x - 0.7*G(x))']\nenergy='gap(x)'"));
+  check_status(
+      check_of("decay", problem + "\n[noise]\nsigma=0.01", descent + "energy='gap(x)'", {"run.steps=50"}),
+      Status::inconclusive, {"problem.L"});
+  check_status(check_of("exponent", problem, descent, {"claim.exponent=-1"}), Status::inconclusive,
+               {"problem.L"});
   const std::string gentle = "[problem]\nf='sqrt(1 + u^2)'\nvariables=['u']\nx0=[10]";
   check_violated(check_of("decay", gentle, descent + "energy='k^2*gap(x)'"));
   check_violated(check_of("decay", gentle, "update=['x = x - 3*G(x)/L']\nenergy='gap(x)'"));
