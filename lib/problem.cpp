@@ -2,7 +2,7 @@
 #include <mirrorflow/lib/interrupt.hpp>
 #include <mirrorflow/lib/lanewise.hpp>
 #include <mirrorflow/lib/linear_algebra.hpp>
-#include <mirrorflow/lib/optimum.hpp>
+#include <mirrorflow/lib/optimum/data_search.hpp>
 #include <mirrorflow/lib/problem.hpp>
 
 namespace mirrorflow {
@@ -46,7 +46,8 @@ Problem::Problem(std::shared_ptr<const Objective> objective, std::shared_ptr<con
   auto known = objective_->curvature_bound();
   curvature_ = known ? std::move(*known) : sampled_curvature(*objective_, *geometry_, start_, start_);
   // Not the user's L: writing the computed one into a file must not change the optimum's last bits.
-  optimum_ = options.optimum ? *options.optimum : find_optimum(*objective_, *geometry_, start_, curvature_);
+  optimum_ =
+      options.optimum ? *options.optimum : find_checked_optimum(*objective_, *geometry_, start_, curvature_);
   if (!known) {
     curvature_ = sampled_curvature(*objective_, *geometry_, start_, optimum_);
     const double scale = curvature_.largest > 0 ? curvature_.largest : 1;

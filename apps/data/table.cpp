@@ -16,6 +16,9 @@ bool stands_for_no_name(const std::string& name) {
   return name.empty() || name == "#" || name.starts_with("Unnamed: ") || name.starts_with("...");
 }
 
+/// What pandas' reset_index() calls the old index, the first time and the second.
+bool is_reset_index(const std::string& name) { return name == "index" || name == "level_0"; }
+
 bool counts_up(const Vector& values) {
   const auto steps = static_cast<double>(values.size() - 1);
   return values == Vector::LinSpaced(values.size(), values[0], values[0] + steps);
@@ -81,8 +84,10 @@ Index count_row_numbers(const DataTable& table, const std::vector<Index>& column
   const std::vector<std::string>& names = table.names();
   const Index features = std::ssize(columns) - 1;
   const auto refuse_doubt = [&](Index column, std::string_view why) {
+    // The key takes out one column only.
+    const bool key_helps = column == 0 && !is_reset_index(names[1]);
     refuse("{} {}, so it may be an index; {}list the features in problem.features",
-           column_label(table, column), why, column == 0 ? "set problem.row_names = true or false, or " : "");
+           column_label(table, column), why, key_helps ? "set problem.row_names = true or false, or " : "");
   };
   const bool has_header = !std::ranges::all_of(names, &std::string::empty);
   Index count = 0;
@@ -91,9 +96,11 @@ Index count_row_numbers(const DataTable& table, const std::vector<Index>& column
     if (!stands_for_no_name(names[columns[count]]) || columns.back() < columns[count]) break;
     if (!counts_up(values.row(count))) refuse_doubt(columns[count], "has no name of its own");
   }
-  if (count + 1 < features && (has_header ? names[columns[count]] == "index" : columns[0] == 0) &&
-      numbers_every_row(values.row(count)))
-    refuse_doubt(columns[count], "numbers the rows");
+  if (!has_header && features > 1 && columns[0] == 0 && numbers_every_row(values.row(0)))
+    refuse_doubt(0, "numbers the rows");
+  for (Index k = count; count + 1 < features && k < features && is_reset_index(names[columns[k]]); ++k) {
+    if (numbers_every_row(values.row(k))) refuse_doubt(columns[k], "numbers the rows");
+  }
   return count;
 }
 

@@ -65,10 +65,29 @@ Vector LinearModel::all_margins(const Vector& x) const {
   return margins;
 }
 
+double LinearModel::value_with(const Vector& x, const Vector& margins) const {
+  double sum = 0;
+  for (Index first = 0; first < rows(); first += block_rows) {
+    const Index count = std::min(block_rows, rows() - first);
+    const Vector targets = data_.target.segment(first, count);
+    const Vector block = margins.segment(first, count);
+    sum += total_loss(as_tile(targets), as_tile(block))[0];
+  }
+  return sum / static_cast<double>(rows()) + ridge_ * x.squaredNorm();
+}
+
+Vector LinearModel::slopes_at(Vector margins) const {
+  loss_slope(as_tile(data_.target), into(margins));
+  return margins;
+}
+
+Vector LinearModel::curvatures_at(Vector margins) const {
+  loss_curvature(into(margins));
+  return margins;
+}
+
 Matrix LinearModel::hessian(const Vector& x) const {
-  Vector weights = all_margins(x);
-  loss_curvature(into(weights));
-  Matrix result = data_.features->gram(weights / static_cast<double>(rows()));
+  Matrix result = data_.features->gram(curvatures_at(all_margins(x)) / static_cast<double>(rows()));
   result.diagonal().array() += 2 * ridge_;
   return result;
 }
@@ -125,8 +144,7 @@ void LinearModel::batch_gradient(TileIn x, TileIn draws, TileOut out) const {
 }
 
 Vector LinearModel::gradient_variances(const Vector& x) const {
-  Vector slopes = all_margins(x);
-  loss_slope(as_tile(data_.target), into(slopes));
+  const Vector slopes = slopes_at(all_margins(x));
   const Vector mean = gradient_at(x) - 2 * ridge_ * x;
   Vector squares = Vector::Zero(dimension());
   Vector absent = Vector::Constant(dimension(), static_cast<double>(rows()));

@@ -25,6 +25,14 @@ class LinearModel : public Objective, public FiniteSum {
   Vector gradient_variances(const Vector& x) const override;
   double row_smoothness(const Geometry& geometry) const override;
 
+  const Dataset& data() const { return data_; }
+  double ridge() const { return ridge_; }
+  /// The value at x, given the margins of all rows there.
+  double value_with(const Vector& x, const Vector& margins) const;
+  /// The first and second derivatives of each row's loss.
+  Vector slopes_at(Vector margins) const;
+  Vector curvatures_at(Vector margins) const;
+
  protected:
   static constexpr Index block_rows = 96;
 
@@ -35,8 +43,6 @@ class LinearModel : public Objective, public FiniteSum {
   virtual void loss_curvature(TileOut margins) const = 0;
   virtual double largest_loss_curvature() const = 0;
 
-  const Dataset& data() const { return data_; }
-  double ridge() const { return ridge_; }
   Vector all_margins(const Vector& x) const;
 
  private:

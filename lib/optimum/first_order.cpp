@@ -38,7 +38,7 @@ std::optional<Vector> first_order_minimum(const Search& search, Index iterations
   for (Index iteration = 0; iteration < iterations; ++iteration) {
     stop_if_interrupted();
     const double theta = 2 / (since_restart++ + 2);
-    const Vector query = (1 - theta) * x + theta * w;
+    Vector query = (1 - theta) * x + theta * w;
     const Vector slope = objective.gradient_at(query);
     residual = geometry.optimality_residual(query, slope, smoothness);
     if (residual <= 1e-13 * first_residual + 4 * epsilon * smoothness * query.norm() && iteration % 10 == 0 &&

@@ -134,6 +134,13 @@ REFUSED = {
     "an index and no header": (rows("{k},{row}"), {}, "numbers the rows", {"row_names": True}),
     "an index with gaps": ("Unnamed: 0,a,b,y\n" + rows("{k}0,{row}"), {}, "an index", {"row_names": True}),
     "a column called index": ("index,a,b,y\n" + rows("{k},{row}"), {}, "an index", {"row_names": True}),
+    "a column called level_0": ("level_0,a,b,y\n" + rows("{k},{row}"), {}, "an index", {"row_names": True}),
+    "an index reset twice": (
+        "level_0,index,a,b,y\n" + rows("{k},{k}0,{row}"),
+        {},
+        "an index; list",
+        {"features": ["a", "b"]},
+    ),
     "a comment with no space": (with_line("#thu,9,9,-500", LABELLED), BY_NAME, "line 4", {"comments": True}),
     "another comment mark": (with_line("% thu,9,9,-500", LABELLED), BY_NAME, "line 4", {"comments": True}),
     "a mark in one label": (LABELLED.replace("p2", "#2"), BY_NAME, "line 4", {"comments": False}),

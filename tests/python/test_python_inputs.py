@@ -144,6 +144,53 @@ def test_a_number_that_is_also_a_label_is_ambiguous():
     np.testing.assert_allclose(optimum(data=frame.set_axis([3, 2, 1], axis=1)), BEST)
 
 
+FRAME, SERIES = pd.DataFrame(A, columns=["a", "b"]), pd.Series(Y, name="price")
+
+
+@pytest.mark.parametrize("target", [SERIES.sort_values(), SERIES.set_axis(range(1, 9)), SERIES[1:]])
+def test_indices_that_differ_are_refused(target):
+    for data in [(FRAME, target), (FRAME, target.to_frame()), {"a": FRAME.a, "b": A[:, 1], "y": target}]:
+        with pytest.raises(ValueError, match="different pandas indices.*loc.*to_numpy"):
+            optimum(data=data)
+
+
+def test_rows_are_paired_by_equal_indices_or_by_position():
+    shuffled = FRAME.sort_values("a")
+    for data in [
+        (shuffled, SERIES.loc[shuffled.index]),
+        (FRAME, SERIES.set_axis(list(range(8)))),
+        (FRAME.set_axis(shuffled.index), SERIES.to_numpy()),
+        (FRAME, SERIES.to_frame()),
+        (A, Y[:, None]),
+        (A, np.matrix(Y).T),
+    ]:
+        np.testing.assert_allclose(optimum(data=data), BEST)
+
+
+def test_a_pair_keeps_its_names():
+    np.testing.assert_allclose(optimum(data=(FRAME, SERIES), features=["b", "a"], target="price"), BEST[::-1])
+    np.testing.assert_allclose(
+        optimum(data=(FRAME.set_axis(["x", "y"], axis=1), Y), features=["x", "y"]), BEST
+    )
+
+
+def test_a_sparse_matrix_is_refused_by_name():
+    class Sparse:
+        def toarray(self):
+            return A
+
+    for data in (Sparse(), (Sparse(), Y)):
+        with pytest.raises(ValueError, match="sparse matrix.*toarray.*LIBSVM"):
+            optimum(data=data)
+
+
+def test_the_keys_of_formulas_are_refused_beside_functions():
+    for key, value in {"calculus": "stratonovich", "parameters": {"a": 1}, "observe": {"o": "x1"}}.items():
+        with pytest.raises(ValueError, match=f"sde.{key} does not go with a drift that is a function"):
+            run_drift(lambda t, x: -x, **{key: value})
+    run_drift(lambda t, x: -x, calculus="ito")
+
+
 def test_saved_data_reads_back():
     names = ["# a", "-b", "=c", "1", "2020", "0.5", "d, e", "f;g", "h|i", 'j"k', "l\nm", "NA", "%", "n o"]
     for seed in range(40):

@@ -88,7 +88,7 @@ class Generator {
     if (!made.is_separated && size > 3 && below(5) == 0) made.standard.row(2) = made.standard.row(1);
     for (Index j = 0; j + 1 < size; ++j) {
       if (below(2) == 0) made.units[j] = power_of_ten(-8, 12);
-      if (!made.is_separated && below(4) == 0) made.offsets[j] = power_of_ten(0, 4);
+      if (!made.is_separated && below(4) == 0) made.offsets[j] = power_of_ten(0, 9);
     }
     if (below(4) == 0) made.ridge = power_of_ten(-6, 0);
     const double reach = power_of_ten(-1, 3);
@@ -181,7 +181,97 @@ void check_generated(std::uint64_t first, std::uint64_t count) {
   CHECK(refused <= count / 100);
 }
 
+/// Whole numbers, which an offset does not round, then a standard normal feature and a constant.
+struct Timed {
+  Matrix centred;
+  Vector target;
+  bool is_logistic = false;
+
+  Timed(std::uint64_t seed, bool labels) : centred(normal_tile(4, 80, seed)), is_logistic(labels) {
+    centred.row(3).setOnes();
+    target = centred.transpose() * Vector{{1.0, -0.5, 0.5, 0.3}} + 2 * Vector(normal_tile(80, 1, seed + 500));
+    if (labels) target = (target.array() > 0).cast<double>();
+    centred.topRows(2) = (30 * centred.topRows(2)).array().round();
+  }
+  Matrix shifted(double first, double second) const {
+    return centred.colwise() + Vector{{first, second, 0.0, 0.0}};
+  }
+  Problem fit(const Matrix& features, const std::shared_ptr<const Geometry>& geometry = euclidean(),
+              double ridge = 0) const {
+    const Dataset data{dense_data(features), target};
+    return {is_logistic ? logistic(data, ridge) : least_squares(data, ridge), geometry};
+  }
+};
+
+/// With offsets up to 1e11 the value must be found, and beyond them it may be refused.
+void check_offset(std::uint64_t seed) {
+  const Timed timed(seed, seed % 2 == 0);
+  const Problem standard = timed.fit(timed.centred);
+  const Vector wide = Vector::Constant(4, 1e15);
+  for (int power = 3; power <= 15; ++power) {
+    const double offset = std::pow(10.0, power);
+    const Matrix raw = timed.shifted(offset, seed % 4 < 2 ? 0 : 3 * offset);
+    const auto check = [&](const std::shared_ptr<const Geometry>& geometry, double ridge, double least) {
+      INFO("seed ", seed, ", offset ", offset, ", ", geometry->name(), ", ridge ", ridge);
+      const std::string message = refusal_of([&] {
+        const double found = timed.fit(raw, geometry, ridge).optimal_value();
+        CHECK(std::abs(found - least) <= std::min(1e-5, 1e-11 + epsilon * offset) * least);
+      });
+      if (!message.empty()) check_mentions(message, {"standardize"});
+      CHECK((message.empty() || power > 11));
+    };
+    for (const auto& geometry : {euclidean(), ball(1e15), box(-wide, wide)})
+      check(geometry, 0, standard.optimal_value());
+    // A bound on a slope means the same whatever the offset.
+    Vector upper = wide;
+    upper[0] = standard.optimum()[0] - 0.01;
+    upper[2] = standard.optimum()[2] - 0.1;
+    check(box(-wide, upper), 0, timed.fit(timed.centred, box(-wide, upper)).optimal_value());
+    if (power < 9 || seed % 4 >= 2) continue;
+    // The intercept is about offset times the first slope, so its ridge or radius acts on that slope alone.
+    Vector reach = wide;
+    reach[0] = std::abs(standard.optimum()[0]) / 2;
+    const Problem held = timed.fit(timed.centred, box(-reach, reach));
+    const double shift = held.optimum()[3] - offset * held.optimum()[0];
+    check(ball(std::abs(shift)), 0, held.optimal_value());
+    const double ridge_on_slope = -held.objective().gradient_at(held.optimum())[0] / (2 * held.optimum()[0]);
+    const double ridge = ridge_on_slope / (offset * offset);
+    check(euclidean(), ridge, held.optimal_value() + ridge * shift * shift);
+  }
+}
+
 }  // namespace
+
+TEST_CASE("an offset in a column does not change the least value") { check_offset(0); }
+
+TEST_CASE("an offset in a column of much generated data does not change the least value" * long_run) {
+  for (std::uint64_t seed = 1; seed < 60; ++seed) check_offset(seed);
+}
+
+TEST_CASE("an offset neither hides nor feigns separable labels") {
+  for (const double offset : {1e5, 1e7, 1e9}) {
+    INFO(offset);
+    Timed timed(1, true);
+    const Matrix raw = timed.shifted(offset, 0);
+    timed.target = (timed.centred.row(0).array() > 0).cast<double>();
+    check_mentions(refusal_of([&] { timed.fit(raw); }), {"separable"});
+    timed.target = (timed.centred.row(0).array() + 8 * normal_tile(1, 80, 9) > 0).cast<double>();
+    CHECK(timed.fit(raw).optimal_value() ==
+          doctest::Approx(timed.fit(timed.centred).optimal_value()).epsilon(1e-7));
+  }
+}
+
+TEST_CASE("sparse data too wide to check is refused if a column has a large offset") {
+  SparseRows rows;
+  rows.cols = max_dense_dimension + 1;
+  for (int i = 0; i < 60; ++i) {
+    rows.columns.insert(rows.columns.end(), {0, 1});
+    rows.values.insert(rows.values.end(), {1.7e9 + i, 1.0});
+    rows.starts.push_back(std::ssize(rows.columns));
+  }
+  const Dataset data{sparse_data(rows), Vector::LinSpaced(60, 0, 1)};
+  check_mentions(refusal_of([&] { Problem(least_squares(data), euclidean()); }), {"offset", "standardize"});
+}
 
 TEST_CASE("a smooth function that is written with kinks has its own derivatives at their ties") {
   for (const char* text :

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import datetime
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -102,14 +103,44 @@ def _named_columns(data: Any) -> list[tuple[str, NDArray[Any]]]:
     return [(f"x{j + 1}", column) for j, column in enumerate(rows.T)]
 
 
+def _check_parts(parts: dict[str, Any]) -> None:
+    """Rows are paired by position, which is not what pandas does with indices that differ."""
+    for name, part in parts.items():
+        if hasattr(type(part), "toarray"):
+            raise ValueError(
+                f"problem.data: {name} is a sparse matrix, which is not supported; pass its .toarray(), or "
+                "keep it sparse in a LIBSVM file, as sklearn.datasets.dump_svmlight_file writes"
+            )
+    indexed = [(name, part.index) for name, part in parts.items() if hasattr(type(part), "iloc")]
+    for name, index in indexed[1:]:
+        first, first_index = indexed[0]
+        if not index.equals(first_index):
+            raise ValueError(
+                f"problem.data: {first} and {name} have different pandas indices. To pair the rows by label, "
+                "use second.loc[first.index]; to pair them by position, use .to_numpy()"
+            )
+
+
+def _paired_columns(features: Any, target: Any) -> list[tuple[str, NDArray[Any]]]:
+    _check_parts({"A": features, "y": target})
+    shape, target_shape = np.shape(features), np.shape(target)
+    if len(shape) != 2 or target_shape not in (shape[:1], (shape[0], 1)):
+        raise ValueError(f"data=(A, y) needs shapes (n, d) and (n,), not {shape} and {target_shape}")
+    columns = _named_columns(features)
+    name = getattr(target, "name", None)
+    name = name if isinstance(name, str) and name else "y"
+    while name in dict(columns):
+        name += "_"
+    return [*columns, (name, _array(target).reshape(-1))]
+
+
 def take_data(data: Any, supplied: Supplied) -> None:
     if isinstance(data, tuple) and len(data) == 2:
-        shapes = np.shape(data[0]), np.shape(data[1])
-        if len(shapes[0]) != 2 or shapes[1] != shapes[0][:1]:
-            raise ValueError(f"data=(A, y) needs shapes (n, d) and (n,), not {shapes[0]} and {shapes[1]}")
-        columns = [(f"x{j + 1}", column) for j, (_, column) in enumerate(_named_columns(data[0]))]
-        columns.append(("y", _array(data[1])))
+        columns = _paired_columns(*data)
     else:
+        _check_parts({"it": data})
+        if isinstance(data, Mapping):
+            _check_parts({f'column "{name}"': column for name, column in data.items()})
         columns = _named_columns(data)
     if len({column.shape for _, column in columns}) != 1 or columns[0][1].ndim != 1:
         raise ValueError("problem.data needs one or more columns of one length")

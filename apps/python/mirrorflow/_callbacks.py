@@ -15,6 +15,11 @@ if TYPE_CHECKING:
     from ._engine import StepHandle, Supplied
 
 _NOISE_KINDS = ["none", "additive", "diagonal", "commutative", "general"]
+_FORMULA_KEYS = {
+    "calculus": "functions are read in Itô's sense, so add Stratonovich's correction to the drift",
+    "parameters": "let the functions hold their own constants",
+    "observe": "compute it from the paths of the result",
+}
 
 
 def _shaped(result: ArrayLike, shape: tuple[int, ...], what: str) -> Array:
@@ -130,6 +135,11 @@ def take_objective(problem: dict[str, Any], supplied: Supplied) -> bool:
 def take_sde(sde: dict[str, Any], t0: float, supplied: Supplied) -> bool:
     if not callable(sde.get("drift")):
         return False
+    if sde.get("calculus") == "ito":
+        del sde["calculus"]
+    if unfit := sorted(sde.keys() - {"drift", "diffusion", "x0", "state", "noise", "probe"}, key=str):
+        remedy = _FORMULA_KEYS.get(unfit[0], "the keys are drift, diffusion, x0, state, noise and probe")
+        raise ValueError(f"sde.{unfit[0]} does not go with a drift that is a function; {remedy}")
     drift, diffusion = sde.pop("drift"), sde.pop("diffusion", None)
     start = reals(sde.get("x0", []), "sde.x0")
     if start.ndim != 1 or start.size == 0 or not np.isfinite(start).all():
