@@ -2,6 +2,7 @@
 #include <mirrorflow/lib/interrupt.hpp>
 #include <mirrorflow/lib/lanewise.hpp>
 #include <mirrorflow/lib/linear_algebra.hpp>
+#include <mirrorflow/lib/objectives/linear_model.hpp>
 #include <mirrorflow/lib/optimum/data_search.hpp>
 #include <mirrorflow/lib/problem.hpp>
 
@@ -24,6 +25,19 @@ CurvatureBound sampled_curvature(const Objective& objective, const Geometry& geo
       bound.largest = std::max(bound.largest, eigenvalues(hessian).cwiseAbs().maxCoeff());
   }
   return bound;
+}
+
+/// A Gram matrix is quicker than its rows, but large offsets make its terms cancel between the start and the
+/// optimum. Their rounding must not show in the gap.
+std::shared_ptr<const Objective> with_sharp_gap(std::shared_ptr<const Objective> objective,
+                                                const Vector& start, const Vector& optimum,
+                                                const Vector& curvatures) {
+  const auto* loss = dynamic_cast<const LinearModel*>(objective.get());
+  if (loss == nullptr || !loss->is_quadratic()) return objective;
+  const double error = epsilon * curvatures.dot((start - optimum).cwiseAbs2());
+  if (error <= 1e-8 * std::abs(loss->value_at(start) - loss->value_at(optimum))) return objective;
+  auto by_rows = loss->by_rows();
+  return by_rows ? by_rows : objective;
 }
 
 }  // namespace
@@ -71,6 +85,7 @@ Problem::Problem(std::shared_ptr<const Objective> objective, std::shared_ptr<con
         "positive L",
         smoothness_);
   }
+  objective_ = with_sharp_gap(objective_, start_, optimum_, curvatures);
   settle_optimum(options.optimum.has_value(), curvatures);
 }
 

@@ -38,6 +38,14 @@ class LeastSquares final : public LinearModel {
   }
   std::optional<RotatedObjective> rotated() const override { return gram_ ? gram_->rotated() : std::nullopt; }
 
+  std::shared_ptr<const Objective> by_rows() const override {
+    if (!gram_) return nullptr;
+    auto copy = std::make_shared<LeastSquares>(*this);
+    copy->gram_ = nullptr;
+    copy->gram_is_cheaper_ = false;
+    return copy;
+  }
+
   std::optional<CurvatureBound> curvature_bound() const override {
     auto bound = gram_ ? gram_->curvature_bound() : LinearModel::curvature_bound();
     if (bound) bound->smallest = std::max(bound->smallest, 2 * ridge());

@@ -166,14 +166,15 @@ Vector find_checked_optimum(const Objective& objective, const Geometry& geometry
   const bool can_check = is_affordable(*loss) && has_factored_minimum(geometry);
   const bool sees_data =
       can_check || (loss->is_quadratic() && geometry.is_whole_space() && start.size() <= max_dense_dimension);
-  if (thinnest_spread(*loss->data().features) <
-      (sees_data ? 10 * rank_threshold(loss->rows() + start.size(), start.size()) : 1e-5))
+  const double spread = thinnest_spread(*loss->data().features);
+  if (spread < (sees_data ? 10 * rank_threshold(loss->rows() + start.size(), start.size()) : 1e-5))
     refuse_blurred();
   if (!can_check) return plain_search();
 
   const Search search{objective, geometry, start, curvature};
   const DataSearch by_data(*loss, search);
-  if (!has_faint_direction(by_data.root(Vector::Ones(loss->rows())))) return plain_search();
+  // Another column may repeat what an offset hides, and yet be held by a bound.
+  if (spread > 1e-4 && !has_faint_direction(by_data.root(Vector::Ones(loss->rows())))) return plain_search();
   const Vector centre = geometry.primal_of(Vector::Zero(start.size()));
   std::vector<Vector> starts{centre};
   try {

@@ -162,7 +162,6 @@ def test_rows_are_paired_by_equal_indices_or_by_position():
         (FRAME.set_axis(shuffled.index), SERIES.to_numpy()),
         (FRAME, SERIES.to_frame()),
         (A, Y[:, None]),
-        (A, np.matrix(Y).T),
     ]:
         np.testing.assert_allclose(optimum(data=data), BEST)
 

@@ -214,7 +214,12 @@ void check_offset(std::uint64_t seed) {
     const auto check = [&](const std::shared_ptr<const Geometry>& geometry, double ridge, double least) {
       INFO("seed ", seed, ", offset ", offset, ", ", geometry->name(), ", ridge ", ridge);
       const std::string message = refusal_of([&] {
-        const double found = timed.fit(raw, geometry, ridge).optimal_value();
+        const Problem problem = timed.fit(raw, geometry, ridge).rotated();
+        const double found = problem.optimal_value();
+        const double first = standard.objective().value_at(Vector::Zero(4));
+        if (problem.start().isZero(0))
+          CHECK(std::abs(problem.gap(as_tile(problem.start()))[0] + least - first) <=
+                1e-7 + epsilon * offset);
         CHECK(std::abs(found - least) <= std::min(1e-5, 1e-11 + epsilon * offset) * least);
       });
       if (!message.empty()) check_mentions(message, {"standardize"});
