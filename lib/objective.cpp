@@ -31,4 +31,15 @@ Vector Objective::gradient_at(const Vector& x) const {
   return slope;
 }
 
+double Objective::gradient_work(Index lanes) const {
+  const auto size = static_cast<double>(dimension());
+  double one_lane = 0.5 * size;
+  if (finite_sum() != nullptr && !is_quadratic()) {
+    one_lane += static_cast<double>(finite_sum()->rows()) * (1 + 0.05 * std::min(size, 1000.0));
+  } else if (is_dense()) {
+    one_lane += 0.02 * size * std::min<double>(size, max_dense_dimension);
+  }
+  return 40 + one_lane * static_cast<double>(std::max<Index>(lanes, 4));
+}
+
 }  // namespace mirrorflow

@@ -41,6 +41,8 @@ class Objective {
   virtual bool is_quadratic() const { return false; }
   /// Whether a gradient is a matrix product, which wants wide tiles.
   virtual bool is_dense() const { return false; }
+  /// Roughly the nanoseconds of a gradient on a tile, but the same on any machine.
+  virtual double gradient_work(Index lanes) const;
   /// The same function in an orthonormal basis where a gradient costs O(d), if there is one worth finding.
   virtual std::optional<RotatedObjective> rotated() const;
   /// The rows behind the function, if it is a mean over data.

@@ -104,6 +104,8 @@ FormulaSde::FormulaSde(SdeFormulas formulas) : formulas_(std::move(formulas)) {
   }
   drift_ = Program(shaped(sde.drift, sde.variables));
   noise_ = Program(shaped(sde.noise, sde.variables));
+  work_.add(sde.drift);
+  work_.add(sde.noise);
   noise_slope_ = slope_program(sde.noise, sde);
   kind_ = classify_noise();
   if (kind_ == NoiseKind::none) formulas_.drivers = 0;
@@ -183,22 +185,8 @@ double FormulaSde::negligible_size() const {
 }
 
 double FormulaSde::work(Index lanes) const {
-  double total = Sde::work(lanes);
-  const auto add = [&](const Node& part) {
-    if (part.arguments.empty()) return false;
-    const bool elementary = part.op == Op::power || (part.op > Op::sqrt && part.op < Op::sum);
-    const auto values = static_cast<double>(lanes * std::max<Index>(part.components, 1));
-    if (part.op == Op::call && formulas_.problem) {
-      total += gradient_work(*formulas_.problem, lanes);
-    } else {
-      total += (elementary ? 20 : 4) + (part.uniform ? 0 : values * (elementary ? 1 : 0.1));
-    }
-    return false;
-  };
-  for (const auto* formulas : {&formulas_.drift, &formulas_.noise}) {
-    for (const Expression& formula : *formulas) has_part(formula, add);
-  }
-  return total;
+  const double a_call = formulas_.problem ? formulas_.problem->objective().gradient_work(lanes) : 0;
+  return Sde::work(lanes) + work_.on(lanes) + static_cast<double>(work_.calls) * a_call;
 }
 
 NoiseKind FormulaSde::classify_noise() const {

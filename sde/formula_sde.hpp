@@ -1,6 +1,7 @@
 #pragma once
 
 #include <mirrorflow/lib/formula/program.hpp>
+#include <mirrorflow/lib/formula/work.hpp>
 #include <mirrorflow/lib/problem.hpp>
 #include <mirrorflow/sde/sde.hpp>
 
@@ -76,6 +77,7 @@ class FormulaSde final : public Sde {
   SdeFormulas formulas_;
   NoiseKind kind_ = NoiseKind::general;
   Outputs outputs_;
+  FormulaWork work_;
   Program drift_;
   Program noise_;
   std::optional<Program> drift_slope_;

@@ -67,12 +67,13 @@ void Integration::observe(double t, const MethodState& state, TileOut quantities
 }
 
 void Integration::advance(const Step& step, MethodState& state) const {
-  IntegratorMemory memory{state.gradient_calls, state.numbers[0], state.numbers[1] != 0, state.numbers[2]};
+  std::vector<double>& kept = state.numbers;
+  IntegratorMemory memory{
+      state.gradient_calls, kept[0], kept[1] != 0, kept[2], {kept.begin() + 3, kept.end()}};
   integrator_->step(*sde_, step, state.tiles[0], memory);
   state.gradient_calls = memory.drift_calls;
-  state.numbers[0] = memory.next_size;
-  state.numbers[1] = memory.stiff ? 1 : 0;
-  state.numbers[2] = memory.since_race;
+  kept = {memory.next_size, memory.stiff ? 1.0 : 0.0, memory.since_race};
+  kept.insert(kept.end(), memory.largest_drift.begin(), memory.largest_drift.end());
 }
 
 }  // namespace mirrorflow

@@ -13,7 +13,8 @@ struct IntegratorMemory {
   // Of an error-controlled solver:
   double next_size = 0;
   bool stiff = false;
-  double since_race = 0;  ///< attempts since the other rule was last tried
+  double since_race = 0;                ///< attempts since the other rule was last tried
+  std::vector<double> largest_drift{};  ///< of each component, so far
 };
 
 /// A one-step rule that knows only an SDE's drift and diffusion.

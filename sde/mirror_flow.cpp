@@ -145,7 +145,9 @@ void MirrorFlow::observe(double t, TileIn state, TileOut out) const {
   if (!definition_.accelerated) out.col(4) = problem_->gap(w);
 }
 
-double MirrorFlow::work(Index lanes) const { return 2 * Sde::work(lanes) + gradient_work(*problem_, lanes); }
+double MirrorFlow::work(Index lanes) const {
+  return 2 * Sde::work(lanes) + problem_->objective().gradient_work(lanes);
+}
 
 Index MirrorFlow::widest_tile() const {
   return definition_.noise.batch > 0 ? tile_width_for(dimension()) : tile_width_for(*problem_);

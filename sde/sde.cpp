@@ -33,18 +33,6 @@ double Sde::work(Index lanes) const {
   return 60 + 0.5 * static_cast<double>(lanes * (initial_state().size() + noise().drivers));
 }
 
-double Sde::gradient_work(const Problem& problem, Index lanes) {
-  const Objective& objective = problem.objective();
-  const auto size = static_cast<double>(problem.dimension());
-  double one_lane = 0.5 * size;
-  if (objective.finite_sum() != nullptr && !objective.is_quadratic()) {
-    one_lane += static_cast<double>(objective.finite_sum()->rows()) * (1 + 0.05 * std::min(size, 1000.0));
-  } else if (objective.is_dense()) {
-    one_lane += 0.02 * size * std::min<double>(size, max_dense_dimension);
-  }
-  return 40 + one_lane * static_cast<double>(std::max<Index>(lanes, 4));
-}
-
 Index Sde::tile_width_for(Index components) {
   constexpr Index elements = 1536;
   return std::clamp<Index>(

@@ -85,7 +85,6 @@ class Sde {
   virtual Index pilot_paths() const { return 128; }
   /// The counted work of one Euler-Maruyama step on a tile: roughly nanoseconds, but the same on any machine.
   virtual double work(Index lanes) const;
-  static double gradient_work(const Problem& problem, Index lanes);
 
   /// The widest tile that keeps a step's data in the cache.
   virtual Index widest_tile() const { return tile_width_for(initial_state().size()); }

@@ -180,9 +180,10 @@ bool reads(const Expression& formula, const std::function<bool(Variable)>& wante
                   [&](const Node& part) { return part.op == Op::variable && wanted(part.variable); });
 }
 
-bool has_part(const Expression& formula, const std::function<bool(const Node&)>& wanted) {
+bool has_part(std::span<const Expression> formulas, const std::function<bool(const Node&)>& wanted) {
   std::unordered_set<const Node*> seen;
-  std::vector<const Node*> pending{&*formula};
+  std::vector<const Node*> pending;
+  for (const Expression& formula : formulas) pending.push_back(&*formula);
   while (!pending.empty()) {
     const Node* node = pending.back();
     pending.pop_back();

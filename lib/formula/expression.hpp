@@ -129,7 +129,11 @@ std::vector<Expression> column_inputs(int tile, Index count);
 /// What an element-wise operation gives on plain numbers.
 double apply_to_numbers(Op op, double a, double b);
 
-bool has_part(const Expression& formula, const std::function<bool(const Node&)>& wanted);
+/// It visits a shared part once.
+bool has_part(std::span<const Expression> formulas, const std::function<bool(const Node&)>& wanted);
+inline bool has_part(const Expression& formula, const std::function<bool(const Node&)>& wanted) {
+  return has_part({&formula, 1}, wanted);
+}
 
 /// Whether the formula reads a variable that `wanted` accepts.
 bool reads(const Expression& formula, const std::function<bool(Variable)>& wanted);

@@ -1,5 +1,6 @@
 #include <mirrorflow/lib/formula/derivative.hpp>
 #include <mirrorflow/lib/formula/program.hpp>
+#include <mirrorflow/lib/formula/work.hpp>
 #include <mirrorflow/lib/objectives/formula_objective.hpp>
 
 #include <algorithm>
@@ -21,6 +22,7 @@ class FormulaObjective final : public Objective {
     }
     gradient_ = Program(slopes);
     curvature_ = Program(bends);
+    work_.add(slopes);
     // abs, min and max have a Hessian that is constant only between their kinks.
     constant_hessian_ =
         !has_part(formula, is_kink) && std::ranges::none_of(bends, [](const Expression& bend) {
@@ -30,6 +32,7 @@ class FormulaObjective final : public Objective {
 
   Index dimension() const override { return gradient_.output_columns(); }
   bool is_quadratic() const override { return constant_hessian_; }
+  double gradient_work(Index lanes) const override { return 40 + work_.on(lanes); }
 
   Lanes value(TileIn x) const override {
     Lanes result(x.rows());
@@ -46,6 +49,7 @@ class FormulaObjective final : public Objective {
   Program value_;
   Program gradient_;
   Program curvature_;
+  FormulaWork work_;
   bool constant_hessian_ = false;
 };
 

@@ -39,8 +39,11 @@ class Solve {
         next_slope_(x_),
         error_(x_),
         start_(start),
-        rounding_(Eigen::ArrayXd::Zero(start.size())) {
+        rounding_(Eigen::ArrayXd::Zero(start.size())),
+        roughness_(rounding_) {
     drift(x_, slope_, t_);
+    memory.largest_drift.resize(x_.size());
+    note_drift();
     if (!(memory.next_size > 0)) memory.next_size = step.size();
   }
 
@@ -56,11 +59,7 @@ class Solve {
       }
       if (attempts % attempts_a_watch != 0) continue;
       const double gain = t_ - std::exchange(watched_time, t_);
-      if (gain < 1e-3 * step_.size() && gain < 1.5 * last_gain) {
-        // As a last resort: a drift may be all rounding in a way that shaking does not show.
-        if (hidden_rounding_ > 0) break;
-        hidden_rounding_ = 8 * epsilon * view(slope_).abs().maxCoeff() + least_size;
-      }
+      if (gain < 1e-3 * step_.size() && gain < 1.5 * last_gain) break;
       last_gain = gain;
     }
     return t_ < step_.end ? Vector(Vector::Constant(size(), not_a_number)) : Vector(view(x_));
@@ -99,6 +98,7 @@ class Solve {
       memory_.next_size = std::max(factor * h, factor >= 1 ? memory_.next_size : 0);
     } else {
       memory_.next_size = factor * h;
+      if (!memory_.stiff && std::isfinite(excess)) measure_roughness(h);
       if (h > shortest) return true;
       if (!std::isfinite(excess) || !crosses_a_switch(h)) return false;
     }
@@ -141,7 +141,7 @@ class Solve {
 
   double allowed(Index j, double h) const {
     return tolerance_ * std::max(std::abs(x_[j]), std::abs(next_[j])) +
-           std::min(h * rounding_[j], most_rounding_) + least_size;
+           std::min(h * rounding_[j], most_rounding_) + (memory_.stiff ? 0 : h * roughness_[j]) + least_size;
   }
 
   /// A component that is a small difference of large terms can be no more exact than they are. Shaking the
@@ -157,10 +157,27 @@ class Solve {
       drift(next_, next_slope_, t_ * (1 + 4 * shake * epsilon));
       rounding_ = rounding_.max((view(next_slope_) - view(slope_)).abs());
     }
-    rounding_ = rounding_.isFinite().select(rounding_, 0.0) + hidden_rounding_;
+    rounding_ = rounding_.isFinite().select(rounding_, 0.0);
     // A stiff step damps that rounding, and a switch between the two points is none.
     most_rounding_ = tolerance_ * view(x_).abs().maxCoeff();
   }
+
+  /// Where terms of a fixed size cancel, as in exp(x) - 1 near zero, the drift is a staircase, and shaking
+  /// shows nothing. But two rejected steps do: the error falls only like h. Stairs that are negligible beside
+  /// what the drift has been are rounding.
+  void measure_roughness(double h) {
+    const Eigen::ArrayXd rate = view(error_).abs() / h;
+    if (rejected_rate_.size() > 0) {
+      const auto largest = view(memory_.largest_drift);
+      const auto is_rounding = rate > std::sqrt(h / rejected_size_) * rejected_rate_ &&
+                               rate < tolerance_ * largest + 8 * epsilon * largest.maxCoeff();
+      roughness_ = is_rounding.select(roughness_.max(4 * rate), roughness_);
+    }
+    rejected_rate_ = rate;
+    rejected_size_ = h;
+  }
+
+  void note_drift() { view(memory_.largest_drift) = view(memory_.largest_drift).max(view(slope_).abs()); }
 
   /// No step is short enough for a component that runs out to zero, or is zero until its drift is switched
   /// on. Unlike at a pole, its error is negligible beside what it was or will soon be.
@@ -179,6 +196,8 @@ class Solve {
     t_ = h >= step_.end - t_ ? step_.end : t_ + h;
     x_.swap(next_);
     slope_.swap(next_slope_);
+    rejected_rate_.resize(0);
+    note_drift();
   }
 
   const Sde& sde_;
@@ -196,7 +215,9 @@ class Solve {
   const Vector& start_;
   Eigen::ArrayXd rounding_;
   double most_rounding_ = 0;
-  double hidden_rounding_ = 0;
+  Eigen::ArrayXd roughness_;
+  Eigen::ArrayXd rejected_rate_;  // the error over h of the last attempt, if that failed
+  double rejected_size_ = 0;
 };
 
 class ErrorControlled final : public Integrator {

@@ -69,6 +69,28 @@ TEST_CASE("the reference holds each component to its own size") {
   CHECK(std::abs(last(cancelling, "x").mean - std::cos(100.0)) < 1e-7);
 }
 
+TEST_CASE("the reference is not held up by a drift that is all rounding") {
+  const Settings run{by_reference, "run.t1=200", "run.dt=1", "run.save_at=[5, 200]"};
+  for (const char* drift : {"1 - exp(x)", "(1 + 1e-17) - exp(x)", "1/2 - exp(4*x)/(1 + exp(4*x))"}) {
+    const Outcome outcome = simulate(equation(drift, "0", 1), run);
+    CHECK(std::abs(last(outcome, "x").mean) < 1e-12);
+    CHECK(outcome.results.methods[0].gradient_calls < 1e5);
+  }
+  // A decay that does not cancel keeps its digits, however far it goes.
+  CHECK(last(simulate(equation("-x", "0", 1), run), "x").mean / std::exp(-200.0) ==
+        doctest::Approx(1).epsilon(1e-6));
+  const Outcome flow = simulate(R"([problem]
+f = 'log(1 + exp(u)) - u/2 + log(1 + exp(v + u/9)) - (v + u/9)/2'
+variables = ['u', 'v']
+x0 = [0.4, -0.3]
+[flow]
+name = 'mertikopoulos-staudigl'
+)",
+                                {"run.steps=2000"});
+  CHECK(flow.results.methods[0].failed_paths() == 0);
+  CHECK(flow.results.methods[0].gradient_calls < 1e6);
+}
+
 TEST_CASE("a failure is told by its cause") {
   const std::string stiff = note_of(equation("-1e5*x", "1", 1), {"run.dt=0.005"});
   check_mentions(stiff, {"is stiff", "implicit-euler"});
