@@ -39,6 +39,8 @@ function(mirrorflow_compile_options target)
     # GCC 12 has false alarms of these kinds in its own AVX-512 and string headers.
     target_compile_options(${target} PRIVATE -Wno-maybe-uninitialized -Wno-uninitialized -Wno-stringop-overflow
                                              -Wno-restrict -Wno-array-bounds)
+    # It takes a source file that is compiled together with others for a header.
+    target_compile_options(${target} PRIVATE -Wno-subobject-linkage)
   endif()
   if(NOT MIRRORFLOW_PORTABLE)
     target_compile_options(${target} PRIVATE -march=native)
@@ -48,8 +50,36 @@ function(mirrorflow_compile_options target)
   endif()
 endfunction()
 
+# Code that runs on no step of a simulation. The Python package builds it once, and all else for each processor.
+set(cold_sources error interrupt limits memory parallel compiler derivative logarithmic parser problem_scope work
+    optimum data_search factored_model newton polytope
+    diagnosis discrepancy ensemble flow_defaults linear_moments modes pilot plan results step_error substeps
+    time_features time_grid
+    catalog estimates flow_checks free_constants mean_tests order_study rate_checks reference_error tuning verdict
+    verification)
+list(JOIN cold_sources | cold_pattern)
+set(cold_pattern "/(${cold_pattern})[.]cpp$")
+
+# Most of a file's compilation goes to Eigen's templates, so up to ten files of a folder are compiled as one.
+# Their private names must therefore differ. Cold files keep apart, so that the others can be replaced.
+function(mirrorflow_compile_together target)
+  get_target_property(sources ${target} SOURCES)
+  foreach(source IN LISTS sources)
+    cmake_path(GET source PARENT_PATH group)
+    cmake_path(GET group FILENAME group)
+    if(source MATCHES ${cold_pattern})
+      string(APPEND group _cold)
+    endif()
+    math(EXPR batch "0${in_${group}} / 10")
+    math(EXPR in_${group} "0${in_${group}} + 1")
+    set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group}_${batch})
+  endforeach()
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+endfunction()
+
 function(mirrorflow_precompile target)
-  target_precompile_headers(${target} PRIVATE <Eigen/Core> <fmt/format.h> <functional> <map> <memory> ${ARGN})
+  target_precompile_headers(${target} PRIVATE <Eigen/Core> <fmt/format.h> <algorithm> <functional> <map> <memory>
+                                              <optional> <set> <span>)
 endfunction()
 
 # A layer is one folder. Its headers are visible, as <mirrorflow/LAYER/...>, only to targets that link it,
@@ -65,7 +95,12 @@ function(mirrorflow_layer layer)
   file(CREATE_LINK ${PROJECT_SOURCE_DIR}/${layer} ${include}/mirrorflow/${layer} SYMBOLIC)
   target_include_directories(mirrorflow_${layer} PUBLIC $<BUILD_INTERFACE:${include}>)
   mirrorflow_compile_options(mirrorflow_${layer})
-  mirrorflow_precompile(mirrorflow_${layer})
+  mirrorflow_compile_together(mirrorflow_${layer})
+  if(layer STREQUAL lib)
+    mirrorflow_precompile(mirrorflow_lib)
+  else()
+    target_precompile_headers(mirrorflow_${layer} REUSE_FROM mirrorflow_lib)
+  endif()
 endfunction()
 
 function(mirrorflow_program name source library)

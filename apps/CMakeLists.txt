@@ -11,6 +11,7 @@ target_include_directories(mirrorflow_apps SYSTEM PUBLIC ${TOMLPLUSPLUS_INCLUDE}
                            PRIVATE ${CEREAL_INCLUDE} ${CMAKE_CURRENT_BINARY_DIR}/generated)
 target_link_libraries(mirrorflow_apps PUBLIC mirrorflow_discretize
                       PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json Threads::Threads)
+set_source_files_properties(experiment/toml_library.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 set_source_files_properties(version.cpp PROPERTIES COMPILE_DEFINITIONS MIRRORFLOW_VERSION="${PROJECT_VERSION}")
 
 file(GLOB example_files CONFIGURE_DEPENDS examples/*.toml)

@@ -6,7 +6,8 @@ target_compile_definitions(unit_tests PRIVATE SOURCE_FOLDER="${PROJECT_SOURCE_DI
 # The tests spend their time in the library, so their own code is built quickly instead of well.
 target_compile_options(unit_tests PRIVATE -O1)
 target_precompile_headers(unit_tests PRIVATE unit/support.hpp)
-set_source_files_properties(unit/main.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
+set_source_files_properties(unit/main.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON SKIP_UNITY_BUILD_INCLUSION ON)
+mirrorflow_compile_together(unit_tests)
 
 if(CMAKE_CXX_COMPILER_ID MATCHES Clang)
   mirrorflow_program(fuzz_parsers fuzz/parsers.cpp "Eigen3::Eigen;fmt::fmt;Boost::headers;TBB::tbb")

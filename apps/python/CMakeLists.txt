@@ -21,23 +21,26 @@ function(mirrorflow_module target name folder)
   endif()
 endfunction()
 
-set(bindings engine.cpp callbacks.cpp channel.cpp)
-mirrorflow_module(python_engine _engine . ${bindings})
+mirrorflow_module(python_engine _engine . engine.cpp callbacks.cpp channel.cpp)
+set_target_properties(python_engine PROPERTIES UNITY_BUILD ON)
 target_link_libraries(python_engine PRIVATE mirrorflow_apps)
 mirrorflow_module(python_processor _processor . processor.cpp)
 
-# A portable package also has the numerical layers built for wider vectors, and picks one set at import.
+# A portable package also has the hot code built for wider vectors, and picks one set at import.
 if(MIRRORFLOW_PORTABLE AND CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   file(GLOB_RECURSE numerics CONFIGURE_DEPENDS ../../lib/*.cpp ../../sde/*.cpp ../../discretize/*.cpp)
+  list(FILTER numerics EXCLUDE REGEX ${cold_pattern})
   foreach(level v3 v4)
     add_library(numerics_${level} OBJECT ${numerics})
     target_link_libraries(numerics_${level} PRIVATE mirrorflow_discretize TBB::tbb)
     target_include_directories(numerics_${level} SYSTEM PRIVATE ${XSIMD_INCLUDE})
     mirrorflow_compile_options(numerics_${level})
     target_compile_options(numerics_${level} PRIVATE -march=x86-64-${level})
+    mirrorflow_compile_together(numerics_${level})
     mirrorflow_precompile(numerics_${level})
-    # These objects come first and define every symbol of the three layers, so the portable ones are not linked.
-    mirrorflow_module(python_engine_${level} _engine _${level} $<TARGET_OBJECTS:numerics_${level}> ${bindings})
+    # These objects come first, so the portable ones with the same symbols are not linked.
+    mirrorflow_module(python_engine_${level} _engine _${level} $<TARGET_OBJECTS:numerics_${level}>
+                      $<TARGET_OBJECTS:python_engine>)
     target_link_libraries(python_engine_${level} PRIVATE mirrorflow_apps)
   endforeach()
 endif()

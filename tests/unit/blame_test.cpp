@@ -7,7 +7,7 @@
 namespace mirrorflow::testing {
 namespace {
 
-std::string formula_problem(const std::string& f, double start) {
+std::string scalar_problem(const std::string& f, double start) {
   return fmt::format("[problem]\nf='{}'\nvariables=['u']\nx0=[{}]\n", f, start);
 }
 
@@ -47,8 +47,8 @@ TEST_CASE("rounding has a floor at an optimum of zero") {
   const Settings schemes{methods({"implicit", "hybrid", "three-sequence", "averaged"})};
   for (const std::string& problem :
        {std::string("[problem]\nQ=[[1]]\nx0=[1]"), std::string("[problem]\nQ=[[1, 0], [0, 0.5]]\nx0=[1, 1]"),
-        formula_problem("log(cosh(u))", 2), formula_problem("exp(u) - 1 - u", 2),
-        formula_problem("exp(u) - 1 - u", 1e-3), formula_problem("(1e4 + cosh(u)) - 1e4", 1)}) {
+        scalar_problem("log(cosh(u))", 2), scalar_problem("exp(u) - 1 - u", 2),
+        scalar_problem("exp(u) - 1 - u", 1e-3), scalar_problem("(1e4 + cosh(u)) - 1e4", 1)}) {
     INFO(problem);
     check_all_hold(verified(problem, schemes));
     check_all_hold(verified(problem, {methods({"reference"}), "run.steps=100"}));
@@ -57,9 +57,9 @@ TEST_CASE("rounding has a floor at an optimum of zero") {
 
 TEST_CASE("users' energies have the floor too, with the optimum's own error") {
   const std::string contraction = "energy='norm(x - optimum)^2'\nrate='0.1/dt'";
-  check_all_hold(verified(formula_problem("exp(u) - 1 - u", 1) + typed_method(descent, contraction)));
+  check_all_hold(verified(scalar_problem("exp(u) - 1 - u", 1) + typed_method(descent, contraction)));
   check_all_hold(
-      verified(formula_problem("log(cosh(u))", 1) + typed_method(descent, "energy='gap(x)'\nrate='0.1/dt'")));
+      verified(scalar_problem("log(cosh(u))", 1) + typed_method(descent, "energy='gap(x)'\nrate='0.1/dt'")));
   check_all_hold(verified(two_scales + "optimum=[1e-7, 0]\n" + typed_method(descent, contraction)));
   check_all_hold(verified(scalar_sde("1 - exp(x)", "0", "V='x^2', rate=1"), {"run.t1=60", "run.steps=300"}));
   check_all_hold(verified(scalar_sde("-x", "0", "V='x^2', rate=2"), {"run.t1=400", "run.steps=300"}));
@@ -68,7 +68,7 @@ TEST_CASE("users' energies have the floor too, with the optimum's own error") {
 }
 
 TEST_CASE("the floors hide no false claim") {
-  const std::string far = formula_problem("sqrt(1 + u^2)", 100) + "L=1\noptimum=[0]\n";
+  const std::string far = scalar_problem("sqrt(1 + u^2)", 100) + "L=1\noptimum=[0]\n";
   const auto potential = [](double weight) {
     return typed_method(descent, fmt::format("energy='{}*k*gap(x) + L/2*norm(x - optimum)^2'", weight));
   };
@@ -89,7 +89,7 @@ TEST_CASE("the floors hide no false claim") {
                     {"run.steps=100"}),
            "decay"),
       {"the mean of V rose"});
-  check_violated(only(verified(formula_problem("u^2/2 + 1e-4*cos(200*u)", 1e-2) + "optimum=[0.0125615]\n",
+  check_violated(only(verified(scalar_problem("u^2/2 + 1e-4*cos(200*u)", 1e-2) + "optimum=[0.0125615]\n",
                                {methods({"hybrid"}), "problem.x0=[-0.01]", "problem.L=5",
                                 "problem.optimum=[0.0123728]"}),
                       "decay"),
@@ -100,7 +100,7 @@ TEST_CASE("the ledger of a flow that asks at w closes on objectives that are not
   for (const std::string flow : {"mirror", "mertikopoulos-staudigl"}) {
     for (const std::string& problem :
          {std::string("[problem]\nsynthetic={n=40,d=5}\nobjective='logistic'\nridge=0.1"),
-          formula_problem("exp(u) - 2*u", 2)}) {
+          scalar_problem("exp(u) - 2*u", 2)}) {
       INFO(flow, problem);
       check_all_hold(verified(problem, {"flow.name=" + flow, "run.steps=150"}));
     }
@@ -182,7 +182,7 @@ TEST_CASE("the implicit scheme solves for one row of raw data at a time") {
 
 TEST_CASE("the implicit scheme stops at the rounding that cancels inside a gradient") {
   for (const double start : {1.0, 1e-9, 0.0}) {
-    const Outcome outcome = simulate(formula_problem("exp(u) - 1 - u", start) + "[noise]\nsigma=1e-14",
+    const Outcome outcome = simulate(scalar_problem("exp(u) - 1 - u", start) + "[noise]\nsigma=1e-14",
                                      {methods({"implicit"}), "run.paths=8", "run.steps=100", "flow.s=1"});
     CHECK_MESSAGE(outcome.results.methods[0].failed_paths() == 0, start);
     CHECK(std::abs(last(outcome, "gap").mean) < 1e-14);
@@ -192,7 +192,7 @@ TEST_CASE("the implicit scheme stops at the rounding that cancels inside a gradi
 TEST_CASE("an implicit solve that fails is inconclusive") {
   // The first query points lie beyond where f has a value.
   const Outcome outcome =
-      verified(formula_problem("u^2/2 + 0*u + 1e-9*u*log(u + 0.1)", 1) + "L=1\n[noise]\nsigma=30",
+      verified(scalar_problem("u^2/2 + 0*u + 1e-9*u*log(u + 0.1)", 1) + "L=1\n[noise]\nsigma=30",
                {methods({"implicit"}), "run.paths=16", "run.steps=3", "flow.s=1"});
   REQUIRE(outcome.results.methods[0].failed_paths() > 0);
   check_status(only(outcome, "paths"), Status::inconclusive, {"implicit solve", "The solver lost them"});
@@ -202,7 +202,7 @@ TEST_CASE("an implicit solve that fails is inconclusive") {
 TEST_CASE("an L that we only estimated breaks no claim") {
   // Noise carries the paths to where the curvature is above that between the start and the optimum.
   const std::string steep =
-      formula_problem("u^2/2 + 3*(sqrt(1 + max(u - 0.2, 0)^2) - 1)", -0.1) + "[noise]\nsigma=3";
+      scalar_problem("u^2/2 + 3*(sqrt(1 + max(u - 0.2, 0)^2) - 1)", -0.1) + "[noise]\nsigma=3";
   const Settings run{methods({"averaged"}), "flow.s=0.3", "run.dt=0.2", "run.steps=50", "run.paths=16"};
   check_status(only(verified(steep, run), "decay"), Status::inconclusive, {"only an estimate", "problem.L"});
   check_violated(only(verified(steep, run + Settings{"problem.L=1.1"}), "decay"), {"L may be too small"});

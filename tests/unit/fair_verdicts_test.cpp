@@ -14,7 +14,7 @@ Check check_of(const std::string& check, const std::string& problem, const std::
       .verdicts.at("m")[check];
 }
 
-const std::string descent = "update=['x = mirror(x - G(x)/L)']\n";
+const std::string descent_update = "update=['x = mirror(x - G(x)/L)']\n";
 const std::string accelerated = R"(state={z='x0'}
 update=['th = 2/(k+1)', 'p = (1-th)*x + th*z', 'z = mirror(z - G(p)/(th*L))', 'x = (1-th)*x + th*z']
 )";
@@ -52,11 +52,11 @@ TEST_CASE("rounding at another minimiser refutes nothing" * long_run) {
     const std::string problem = fmt::format("[problem]\nQ=[{}]\nb=[{}]\ngeometry='box'\nlower=0\nupper=inf",
                                             fmt::join(rows, ","), fmt::join(b, ","));
     INFO(problem);
-    for (const std::string& method :
-         {descent + "energy='gap(x)'", descent + descent_potential, accelerated + accelerated_potential})
+    for (const std::string& method : {descent_update + "energy='gap(x)'", descent_update + descent_potential,
+                                      accelerated + accelerated_potential})
       check_status(check_of("decay", problem, method), Status::holds);
-    CHECK(check_of("exponent", problem, descent, {"claim.exponent=-1"}).status != Status::violated);
-    check_violated(check_of("decay", problem, descent + "energy='(k + 1)^9*gap(x) + k'"));
+    CHECK(check_of("exponent", problem, descent_update, {"claim.exponent=-1"}).status != Status::violated);
+    check_violated(check_of("decay", problem, descent_update + "energy='(k + 1)^9*gap(x) + k'"));
   }
 }
 
@@ -66,14 +66,14 @@ TEST_CASE("a transient refutes no exponent that theory gives") {
     check_status(entry.second["exponent"], Status::inconclusive, {"the schedules predict t^-2"});
   for (const auto& entry : verified(stiff, {"claim.exponent=-3"}).verdicts)
     check_violated(entry.second["exponent"]);
-  check_status(check_of("exponent", stiff, descent, {"claim.exponent=-1"}), Status::inconclusive,
+  check_status(check_of("exponent", stiff, descent_update, {"claim.exponent=-1"}), Status::inconclusive,
                {"L/1e+06"});
   check_status(check_of("exponent", stiff, accelerated, {"claim.exponent=-2"}), Status::inconclusive);
   check_violated(
-      check_of("exponent", stiff, descent, {"claim.exponent=-2", "problem.Q=[[1, 0], [0, 1e-4]]"}));
+      check_of("exponent", stiff, descent_update, {"claim.exponent=-2", "problem.Q=[[1, 0], [0, 1e-4]]"}));
   // Gradient descent has t^-2 here for ever, though its energy holds and the curvature vanishes.
   check_violated(check_of("exponent", "[problem]\nf='u^4'\nvariables=['u']\nx0=[1]",
-                          descent + descent_potential, {"claim.exponent=-3"}));
+                          descent_update + descent_potential, {"claim.exponent=-3"}));
 }
 
 TEST_CASE("an estimated L excuses only what it may have caused") {
@@ -83,23 +83,23 @@ variables=['u', 'v', 'w']
 geometry='box'
 lower=-1
 upper=1)";
-  for (const std::string& method :
-       {descent + "energy='gap(x)'", descent + descent_potential, accelerated + accelerated_potential}) {
+  for (const std::string& method : {descent_update + "energy='gap(x)'", descent_update + descent_potential,
+                                    accelerated + accelerated_potential}) {
     check_status(check_of("decay", problem, method), Status::inconclusive, {"only an estimate", "problem.L"});
     check_violated(check_of("decay", problem, method, {"problem.L=1.5"}));
     check_status(check_of("decay", problem, method, {"problem.L=125"}), Status::holds);
   }
   check_violated(check_of("decay", problem, "update=['x = mirror(x - 0.7*G(x))']\nenergy='gap(x)'"));
-  check_status(
-      check_of("decay", problem + "\n[noise]\nsigma=0.01", descent + "energy='gap(x)'", {"run.steps=50"}),
-      Status::inconclusive, {"problem.L"});
-  check_status(check_of("exponent", problem, descent, {"claim.exponent=-1"}), Status::inconclusive,
+  check_status(check_of("decay", problem + "\n[noise]\nsigma=0.01", descent_update + "energy='gap(x)'",
+                        {"run.steps=50"}),
+               Status::inconclusive, {"problem.L"});
+  check_status(check_of("exponent", problem, descent_update, {"claim.exponent=-1"}), Status::inconclusive,
                {"problem.L"});
   const std::string gentle = "[problem]\nf='sqrt(1 + u^2)'\nvariables=['u']\nx0=[10]";
-  check_violated(check_of("decay", gentle, descent + "energy='k^2*gap(x)'"));
+  check_violated(check_of("decay", gentle, descent_update + "energy='k^2*gap(x)'"));
   check_violated(check_of("decay", gentle, "update=['x = x - 3*G(x)/L']\nenergy='gap(x)'"));
-  check_violated(
-      check_of("decay", gentle + "\n[noise]\nsigma=0.1", descent + "energy='k*gap(x)'", {"run.steps=50"}));
+  check_violated(check_of("decay", gentle + "\n[noise]\nsigma=0.1", descent_update + "energy='k*gap(x)'",
+                          {"run.steps=50"}));
 }
 
 TEST_CASE("a default mu is not the user's claim") {

@@ -4,11 +4,11 @@
 namespace mirrorflow::testing {
 namespace {
 
-constexpr Index size = 5;
+constexpr Index set_size = 5;
 constexpr Index width = 19;
 
 std::vector<std::shared_ptr<const Geometry>> all_geometries() {
-  return {euclidean(), ball(2), box(Vector::Constant(size, -0.5), Vector::LinSpaced(size, 0.1, 2)),
+  return {euclidean(), ball(2), box(Vector::Constant(set_size, -0.5), Vector::LinSpaced(set_size, 0.1, 2)),
           simplex()};
 }
 
@@ -30,9 +30,9 @@ TEST_CASE("every geometry keeps the invariants") {
   for (const auto& pointer : all_geometries()) {
     const Geometry& geometry = *pointer;
     INFO(geometry.name());
-    const Tile y = normal_tile(width, size, 1);
-    const Tile other_y = normal_tile(width, size, 2);
-    const Tile v = normal_tile(width, size, 3);
+    const Tile y = normal_tile(width, set_size, 1);
+    const Tile other_y = normal_tile(width, set_size, 2);
+    const Tile v = normal_tile(width, set_size, 3);
     const Tile w = primal(geometry, y);
     const Tile u = primal(geometry, other_y);
     const Tile u_dual = dual(geometry, u);
@@ -60,13 +60,13 @@ TEST_CASE("every geometry keeps the invariants") {
     geometry.dual_slope(w, v, slope);
     geometry.Geometry::dual_slope(w, v, expected);
     CHECK(mismatch(slope, expected) < 1e-5);
-    const Vector variances = Vector::LinSpaced(size, 1, 3);
+    const Vector variances = Vector::LinSpaced(set_size, 1, 3);
     CHECK(mismatch(geometry.noise_trace({w, y}, variances),
                    geometry.Geometry::noise_trace({w, y}, variances)) < 1e-8);
 
     // L bounds the curvature in the geometry's norm.
-    const Matrix factor = normal_tile(size, size, 4);
-    const Problem problem(quadratic(factor.transpose().lazyProduct(factor), normal_tile(size, 1, 5)),
+    const Matrix factor = normal_tile(set_size, set_size, 4);
+    const Problem problem(quadratic(factor.transpose().lazyProduct(factor), normal_tile(set_size, 1, 5)),
                           pointer);
     Tile bend = y;
     problem.objective().curvature(w, Tile(u - w), bend);

@@ -44,7 +44,7 @@ int check_expected(const std::filesystem::path& folder, const Results& results,
   return cells;
 }
 
-std::vector<std::filesystem::path> cases(const std::string& prefix) {
+std::vector<std::filesystem::path> golden_cases(const std::string& prefix) {
   std::vector<std::filesystem::path> found;
   for (const auto& entry : std::filesystem::directory_iterator(golden)) {
     if (entry.is_directory() && entry.path().filename().string().starts_with(prefix))
@@ -56,9 +56,9 @@ std::vector<std::filesystem::path> cases(const std::string& prefix) {
 }  // namespace
 
 TEST_CASE("the golden cases match, with and without the ledger") {
-  CHECK(cases("").size() == 15);
+  CHECK(golden_cases("").size() == 15);
   const auto same = [](const std::string& name) { return name; };
-  for (const auto& folder : cases("")) {
+  for (const auto& folder : golden_cases("")) {
     INFO(folder.string());
     CHECK(check_expected(folder, run_case(folder, Command::compare).results, same, false) >= 40);
     if (!folder.filename().string().starts_with("baselines"))
@@ -74,7 +74,7 @@ TEST_CASE("schemes typed as updates reproduce the built-in ones, ledger and all"
                        "method.typed-hybrid.allowance='a^2*dualnorm(G(p))^2/(2*S)'",
                        "method.typed-three-sequence.update=[" + first + ", 'x = mirror(dual(p) - G(p)/M)']",
                        "method.typed-three-sequence.allowance='A_next*dualnorm(noise)^2/(2*(M - L))'"};
-  for (const auto& folder : cases("accelerated-")) {
+  for (const auto& folder : golden_cases("accelerated-")) {
     INFO(folder.string());
     const auto stand_in = [](const std::string& name) {
       return name == "hybrid" || name == "three-sequence" ? "typed-" + name : "";
@@ -84,7 +84,7 @@ TEST_CASE("schemes typed as updates reproduce the built-in ones, ledger and all"
 }
 
 TEST_CASE("the accelerated flows typed as vector formulas reproduce the built-in ones") {
-  for (const auto& folder : cases("accelerated-")) {
+  for (const auto& folder : golden_cases("accelerated-")) {
     INFO(folder.string());
     Source source = Source::from_file(folder / "experiment.toml");
     toml::table tables = source.parse().root;

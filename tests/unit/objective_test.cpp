@@ -7,10 +7,10 @@
 namespace mirrorflow::testing {
 namespace {
 
-constexpr Index size = 6;
+constexpr Index variables = 6;
 
 Dataset dense_rows(Index rows, bool labels = false) {
-  SyntheticData data = synthetic_data(rows, size, 1);
+  SyntheticData data = synthetic_data(rows, variables, 1);
   return {dense_data(data.transposed),
           labels ? Vector((normal_tile(rows, 1, 9) > 0).cast<double>()) : data.target};
 }
@@ -19,9 +19,9 @@ Dataset sparse_rows(bool labels) {
   const Dataset dense = dense_rows(130, labels);
   const Matrix columns = dense.features->rows_as_columns(0, 130);
   SparseRows rows;
-  rows.cols = size;
+  rows.cols = variables;
   for (Index i = 0; i < 130; ++i) {
-    for (std::int32_t j = 0; j < size; ++j) {
+    for (std::int32_t j = 0; j < variables; ++j) {
       if (std::abs(columns(j, i)) < 1) continue;
       rows.columns.push_back(j);
       rows.values.push_back(columns(j, i));
@@ -32,31 +32,32 @@ Dataset sparse_rows(bool labels) {
 }
 
 std::map<std::string, std::shared_ptr<const Objective>> all_objectives() {
-  const Matrix factor = normal_tile(size, size, 1);
-  const auto dense = quadratic(outer_square(factor), normal_tile(size, 1, 2));
+  const Matrix factor = normal_tile(variables, variables, 1);
+  const auto dense = quadratic(outer_square(factor), normal_tile(variables, 1, 2));
   Expression formula;
-  for (const Expression& x : column_inputs(0, size)) formula = formula + Expression::apply(Op::cosh, x - 0.5);
+  for (const Expression& x : column_inputs(0, variables))
+    formula = formula + Expression::apply(Op::cosh, x - 0.5);
   return {{"quadratic", dense},
           {"rotated", dense->rotated().value_or(RotatedObjective{}).objective},
-          {"diagonal", quadratic(Vector::LinSpaced(size, 1, 2).asDiagonal(), Vector::Ones(size))},
+          {"diagonal", quadratic(Vector::LinSpaced(variables, 1, 2).asDiagonal(), Vector::Ones(variables))},
           {"least squares", least_squares(dense_rows(130))},
           {"wide least squares", least_squares(dense_rows(2))},
           {"ridge", least_squares(dense_rows(2), 0.3)},
           {"sparse least squares", least_squares(sparse_rows(false))},
           {"logistic", logistic(dense_rows(130, true), 0.01)},
           {"sparse logistic", logistic(sparse_rows(true))},
-          {"formula", formula_objective(formula, size)}};
+          {"formula", formula_objective(formula, variables)}};
 }
 
 void check_rows(const Objective& objective, const FiniteSum& rows) {
   // A batch with every row once has the full gradient, and single rows scatter about it as stated.
-  const Vector x = normal_tile(size, 1, 7);
+  const Vector x = normal_tile(variables, 1, 7);
   const Vector draws =
       (Vector::LinSpaced(rows.rows(), 0, static_cast<double>(rows.rows() - 1)).array() + 0.5) / rows.rows();
   Vector gradient = x;
   rows.batch_gradient(as_tile(x), as_tile(draws), into(gradient));
   CHECK(mismatch(gradient, objective.gradient_at(x)) < 1e-13);
-  Tile singles(rows.rows(), size);
+  Tile singles(rows.rows(), variables);
   rows.batch_gradient(repeated(x, rows.rows()), Tile(draws), singles);
   CHECK(mismatch(rows.gradient_variances(x).transpose(),
                  (singles - repeated(gradient, rows.rows())).square().colwise().mean()) < 1e-12);
@@ -68,8 +69,8 @@ TEST_CASE("every objective keeps the invariants") {
   for (const auto& entry : all_objectives()) {
     INFO(entry.first);
     const Objective& objective = *entry.second;
-    const Tile x = normal_tile(11, size, 3);
-    const Tile v = normal_tile(11, size, 4);
+    const Tile x = normal_tile(11, variables, 3);
+    const Tile v = normal_tile(11, variables, 4);
     Tile gradient = x;
     objective.gradient(x, gradient);
     Lanes slope(11);
@@ -90,8 +91,9 @@ TEST_CASE("every objective keeps the invariants") {
     }
     if (const FiniteSum* rows = objective.finite_sum()) check_rows(objective, *rows);
 
-    for (const auto& geometry : {euclidean(), ball(0.3),
-                                 box(Vector::Constant(size, -0.1), Vector::Constant(size, 0.2)), simplex()}) {
+    for (const auto& geometry :
+         {euclidean(), ball(0.3), box(Vector::Constant(variables, -0.1), Vector::Constant(variables, 0.2)),
+          simplex()}) {
       INFO(geometry->name());
       const Problem problem(entry.second, geometry);
       Tile w = x;
