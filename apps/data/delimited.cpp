@@ -26,9 +26,19 @@ void refuse_matrix_formats(std::string_view text, const std::string& source) {
 }
 
 /// Puts each word's place in byte order into the last row.
-void rank_words(const Cells& words, Matrix& values) {
+void rank_words(const Cells& words, Matrix& values, const DelimitedOptions& options) {
   std::map<std::string_view, double> ranks;
   for (const std::string_view word : words) ranks[word] = 0;
+  if (ranks.size() == 2) {
+    const std::string_view negative = ranks.begin()->first;
+    const std::string_view positive = ranks.rbegin()->first;
+    if (boost::iequals(negative, positive))
+      refuse("the only labels, {} and {}, are one word; the target needs two", shown(negative),
+             shown(positive));
+    if (options.note && boost::ilexicographical_compare(positive, negative))
+      options.note(
+          fmt::format("{} is the positive class, since capitals come first in byte order", shown(positive)));
+  }
   for (double rank = 0; auto& entry : ranks) entry.second = rank++;
   for (Index i = 0; i < std::ssize(words); ++i) values(values.rows() - 1, i) = ranks[words[i]];
 }
@@ -143,17 +153,18 @@ Matrix DelimitedTable::read(const std::vector<Index>& columns, bool labels) cons
   marks.check(source_, delimiter_, options_);
   totals.check(rows, source_, options_);
   values.conservativeResize(Eigen::NoChange, static_cast<Index>(rows));
-  rank_words(words, values);
+  rank_words(words, values, options_);
   return values;
 }
 
-std::string DelimitedTable::or_skip_last_row() const {
-  std::size_t last = 0;
+std::string DelimitedTable::or_skip_rows(Index first, Index end) const {
+  std::set<std::size_t> lines;
   RecordReader reader(text_, delimiter_, options_);
-  for (Record row; reader.next(row);) {
-    if (!row.is_comment) last = row.line;
+  Index number = 0;
+  for (Record row; number < end && reader.next(row);) {
+    if (row.line >= head_.first_data_line && !row.is_comment && number++ >= first) lines.insert(row.line);
   }
-  return options_.or_skip({last});
+  return options_.or_skip(lines);
 }
 
 void DelimitedTable::refuse_cell(const Record& row, Index column) const {

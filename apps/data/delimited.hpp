@@ -15,7 +15,7 @@ class DelimitedTable final : public DataTable {
   const std::vector<std::string>& names() const override { return head_.names; }
   bool has_row_names() const override { return head_.has_row_names; }
   Matrix read(const std::vector<Index>& columns, bool labels) const override;
-  std::string or_skip_last_row() const override;
+  std::string or_skip_rows(Index first, Index end) const override;
 
  private:
   bool fits(const Cells& row) const {

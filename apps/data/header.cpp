@@ -6,6 +6,7 @@
 #include <boost/algorithm/string/replace.hpp>
 
 #include <algorithm>
+#include <array>
 #include <span>
 
 namespace mirrorflow {
@@ -22,10 +23,15 @@ bool is_title(const Cells& row) {
          (width <= 2 || 2 * static_cast<std::size_t>(std::ranges::count_if(row, is_number)) < width);
 }
 
-/// A word that is not a damaged number, as 1.2.3, <0.5 and one with a typeset minus are.
+/// A word that is not damaged numbers, as 1.2.3, <0.5, $2 and a row with another delimiter are.
 bool is_name(std::string_view cell) {
-  if (cell.starts_with("\xE2\x88\x92")) cell.remove_prefix(3);
-  return is_word(cell) && cell.find_first_not_of("0123456789.,+-<>*% ") != std::string_view::npos;
+  // A typeset minus, spaces that do not break, and the signs of degrees, euros, pounds and yen.
+  constexpr std::array marks{"\u2212", "\u00A0", "\u202F", "\u2009", "\u00B0", "\u20AC", "\u00A3", "\u00A5"};
+  std::string rest(cell);
+  for (const char* mark : marks) boost::replace_all(rest, mark, " ");
+  const bool has_digit = rest.find_first_of("0123456789") != std::string::npos;
+  const char* within_numbers = has_digit ? "0123456789.,+-<>*% $;|\t" : ".,+-<>*% ";
+  return is_word(cell) && rest.find_first_not_of(within_numbers) != std::string::npos;
 }
 
 bool is_fraction(std::string_view cell) {
@@ -33,6 +39,13 @@ bool is_fraction(std::string_view cell) {
 }
 
 bool is_quoted(const Record& row) { return row.text.starts_with('"'); }
+
+/// Whether the first of `rows` has its last number in quotes, and those below do not.
+bool quotes_set_it_apart(Rows rows) {
+  const auto ends_in_quotes = [](const Record& row) { return trimmed(row.text).ends_with('"'); };
+  return rows.size() > 1 && ends_in_quotes(rows[0]) && parse_number(rows[0].cells.back()) &&
+         std::ranges::none_of(rows.subspan(1), ends_in_quotes);
+}
 
 template <class Kind>
 std::ptrdiff_t count_in_column(Rows rows, std::size_t j, Kind kind) {
@@ -226,7 +239,8 @@ class HeadReader {
     // Without a key to settle it, doubt needs more grounds.
     const bool numbered = options_.has_keys ? counts || labels.are_years() || labels.are_unlike_the_data()
                                             : counts && labels.over_fractions;
-    const bool doubtful = numbered || mixes_words_and_numbers(rows);
+    const bool doubtful = numbered || mixes_words_and_numbers(rows) || quotes_set_it_apart(rows);
+    if (options_.header == true && !doubtful && !commented) refuse_header_below_comment(rows[0]);
     if (options_.header) return *options_.header && (doubtful || !commented);
     const bool over_index = row[0].empty() && count_in_column(rows.subspan(1), 0, is_missing) == 0;
     if (counts && over_index && (labels.over_fractions || labels.values.size() > 2)) return true;
@@ -237,9 +251,27 @@ class HeadReader {
     return false;
   }
 
+  /// The comment may be the header that the user means, though it is not cut like the rows.
+  void refuse_header_below_comment(const Record& row) const {
+    const auto above = std::ranges::find(first_.comments, row.line - 1, &Record::line);
+    if (above == first_.comments.end()) return;
+    refuse(
+        "{}: line {} is all numbers, and the comment above it does not have {} cells, so either may be the "
+        "header. If the comment is, separate its names as the numbers are, or leave problem.header out; if "
+        "not, "
+        "remove the comment{}",
+        source_, row.line, width_, options_.or_skip({above->line}));
+  }
+
   /// Above a table without a header, a line with several cells may be its header or a row that lost some.
   void refuse_doubtful_title(const Record& title, Rows data) const {
-    if (options_.header == false || comment_mark(title.text) > 0 || title.text.starts_with('@')) return;
+    if (comment_mark(title.text) > 0 || title.text.starts_with('@')) return;
+    if (std::ranges::none_of(title.cells, is_name) &&
+        title.text.find_first_of("0123456789") != std::string_view::npos) {
+      refuse("{}, line {} has only numbers, but is not cut like the rows below; mend or remove it{}", source_,
+             title.line, options_.or_skip({title.line}));
+    }
+    if (options_.header == false) return;
     const bool is_labelled_row = has_number(title.cells) && column_is(data, 0, is_word);
     if (spaced_ ? is_labelled_row : filled_width(title.cells) > 1) refuse_misfit(title);
   }

@@ -33,6 +33,18 @@ bool numbers_every_row(Vector values) {
   return counts_up(values);
 }
 
+bool are_counts(const Vector& values) {
+  return (values.array() >= 0 && values.array() == values.array().round()).all();
+}
+
+/// As an index is once some rows have been dropped: it rises from a small number, mostly by one.
+bool counts_with_gaps(const Vector& values) {
+  const Index steps = values.size() - 1;
+  const Eigen::ArrayXd rises = values.tail(steps) - values.head(steps);
+  return steps >= 3 && are_counts(values) && values[0] <= static_cast<double>(steps) && (rises > 0).all() &&
+         2 * (rises == 1).count() > steps;
+}
+
 }  // namespace
 
 Matrix MemoryTable::read(const std::vector<Index>& columns, bool labels) const {
@@ -96,11 +108,17 @@ Index count_row_numbers(const DataTable& table, const std::vector<Index>& column
     if (!stands_for_no_name(names[columns[count]]) || columns.back() < columns[count]) break;
     if (!counts_up(values.row(count))) refuse_doubt(columns[count], "has no name of its own");
   }
-  if (!has_header && features > 1 && columns[0] == 0 && numbers_every_row(values.row(0)))
+  if (!has_header && features > 1 && columns[0] == 0 &&
+      (numbers_every_row(values.row(0)) || counts_with_gaps(values.row(0))))
     refuse_doubt(0, "numbers the rows");
   for (Index k = count; count + 1 < features && k < features && is_reset_index(names[columns[k]]); ++k) {
-    if (numbers_every_row(values.row(k))) refuse_doubt(columns[k], "numbers the rows");
+    if (are_counts(values.row(k))) refuse_doubt(columns[k], "has only whole numbers");
   }
+  // R's read.csv() calls a column without a name X.
+  if (const std::string& first = names[columns[count]]; count + 1 < features &&
+                                                        (first == "X" || boost::iequals(first, "index")) &&
+                                                        numbers_every_row(values.row(count)))
+    refuse_doubt(columns[count], "numbers the rows");
   return count;
 }
 

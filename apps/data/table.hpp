@@ -21,8 +21,8 @@ class DataTable {
   /// The chosen columns, as the rows of the result. With `labels`, the last may hold two words in place of
   /// numbers.
   virtual Matrix read(const std::vector<Index>& columns, bool labels) const = 0;
-  /// The end of a remedy, if a key can leave the last row out.
-  virtual std::string or_skip_last_row() const { return ""; }
+  /// The end of a remedy, if a key can leave out the rows from `first` up to `end`.
+  virtual std::string or_skip_rows(Index /*first*/, Index /*end*/) const { return ""; }
 };
 
 class MemoryTable final : public DataTable {

@@ -7,8 +7,15 @@
 
 namespace mirrorflow {
 
-/// `values` has a column for each row of data. Its first row need not add up, since it may number them.
-bool ends_with_sums(const Matrix& values);
+/// Rows from `first` up to `end`, counted from 0, of which the first is this statistic of the data.
+struct SummaryRows {
+  Index first;
+  Index end;
+  std::string_view statistic;
+};
+
+/// Looks at the first row and the last few. `values` has a column for each row of data.
+std::optional<SummaryRows> find_summary_rows(const Matrix& values);
 
 /// Watches the labels of a file's rows for Total, Mean and the like.
 class TotalLabels {
@@ -19,6 +26,7 @@ class TotalLabels {
 
  private:
   std::set<std::size_t> lines_;
+  std::set<std::size_t> lines_from_first_;  // labelled or not
   std::string_view first_label_;
   std::size_t first_row_ = 0;
   bool says_total_ = false;

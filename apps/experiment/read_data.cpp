@@ -87,8 +87,11 @@ DenseData read_columns(const Section& problem, const DataTable& table, bool labe
   const bool seek_index = flag(problem["row_names"]) != false && !problem["features"];
   return problem["data"].blame([&] {
     const Matrix values = table.read(columns, labels);
-    if (!keep_totals && ends_with_sums(values))
-      refuse("its last row is the sum of those above; {}", totals_remedy(table.or_skip_last_row()));
+    if (const auto summary = keep_totals ? std::nullopt : find_summary_rows(values)) {
+      refuse("its row {} is the {} of those {}; {}", summary->first + 1, summary->statistic,
+             summary->first == 0 ? "below" : "above",
+             totals_remedy(table.or_skip_rows(summary->first, summary->end)));
+    }
     const Index first = seek_index ? count_row_numbers(table, columns, values) : 0;
     const Index count = values.rows() - 1 - first;
     DenseData data{values.middleRows(first, count), values.bottomRows(1).transpose()};

@@ -43,7 +43,7 @@ void try_delimited(std::string_view text) {
   std::iota(columns.begin(), columns.end(), first);
   const Matrix values = table.read(columns, text.size() % 2 == 0);
   if (values.size() == 0 || !values.allFinite() || !is_utf8(shown(text))) std::abort();
-  if (ends_with_sums(values)) table.or_skip_last_row();
+  if (const auto summary = find_summary_rows(values)) table.or_skip_rows(summary->first, summary->end);
   count_row_numbers(table, columns, values);
 }
 
