@@ -283,3 +283,38 @@ def test_the_probe_changes_no_result_and_passes_single_precision():
     run_drift(
         lambda t, x: -np.tanh(x.astype(np.float32) @ np.ones((1, 50), np.float32)).mean(1, keepdims=True)
     )
+
+
+@pytest.mark.parametrize("factors", [[1, 0], [0.5, 0.5], [1, -1], [1, 1.1]])
+def test_a_gradient_that_is_not_its_objectives_is_refused(factors):
+    with pytest.raises(ValueError, match="not that of the objective"):
+        optimum(**FUNCTIONS | {"gradient": lambda x: 2 * (x - 3) * factors})
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_a_right_gradient_passes_in_any_units_and_precision(seed):
+    rng = np.random.default_rng(seed)
+    length, height = 10 ** rng.uniform(-4, 4, 2)
+    best, offset = length * rng.normal(size=3), height * rng.choice([0, 1e3])
+    shape, slope = [
+        (lambda u: np.exp(u) - 1 - u, lambda u: np.exp(u) - 1),
+        (lambda u: u**2 + np.maximum(u, 0) ** 2, lambda u: 2 * u + 2 * np.maximum(u, 0)),
+        (lambda u: np.sqrt(1 + u.astype(np.float32) ** 2), lambda u: u / np.sqrt(1 + u**2)),
+    ][seed % 3]
+    problem = {
+        "objective": lambda x: offset + height * shape((x - best) / length).sum(1),
+        "gradient": lambda x: height / length * slope((x - best) / length),
+        "x0": length * rng.normal(size=3),
+        "optimum": best,
+        "L": 20 * height / length**2,
+    }
+    result = mirrorflow.simulate(problem=problem, run={"steps": 300, "methods": ["three-sequence"]})
+    gap = result.stats["three-sequence"]["gap"].mean
+    assert gap[-1] < gap[0]
+
+
+def test_a_pair_may_be_a_list_and_may_not_have_its_target_twice():
+    np.testing.assert_allclose(optimum(data=[A, Y]), BEST)
+    frame = pd.DataFrame(A, columns=["a", "b"]).assign(y=Y)
+    with pytest.raises(ValueError, match='also the column "y"'):
+        optimum(data=(frame, frame.y))

@@ -129,13 +129,16 @@ def _paired_columns(features: Any, target: Any) -> list[tuple[str, NDArray[Any]]
     columns = _named_columns(features)
     name = getattr(target, "name", None)
     name = name if isinstance(name, str) and name else "y"
+    if name in dict(columns) and np.array_equal(dict(columns)[name], _array(target).reshape(-1)):
+        raise ValueError(f'data=(A, y): y is also the column "{name}" of A; drop it there')
     while name in dict(columns):
         name += "_"
     return [*columns, (name, _array(target).reshape(-1))]
 
 
 def take_data(data: Any, supplied: Supplied) -> None:
-    if isinstance(data, tuple) and len(data) == 2:
+    is_listed_pair = isinstance(data, list) and len(data) == 2 and getattr(data[0], "ndim", 1) == 2
+    if is_listed_pair or (isinstance(data, tuple) and len(data) == 2):
         columns = _paired_columns(*data)
     else:
         _check_parts({"it": data})

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from ._arrays import Array, reals
 from ._probe import Probe
+from ._slopes import SlopeCheck
 
 if TYPE_CHECKING:
     from ._engine import StepHandle, Supplied
@@ -102,7 +103,11 @@ class _Recording:
 
 
 def _checked(
-    function: Callable[..., ArrayLike], entries: tuple[int, ...], what: str, probed: bool
+    function: Callable[..., ArrayLike],
+    entries: tuple[int, ...],
+    what: str,
+    probed: bool,
+    check_row: Callable[[Array, Array], None] | None = None,
 ) -> Callable[..., Array]:
     """The function, whose last argument is the batch, with its results checked."""
     probe = Probe(what, probed)
@@ -113,6 +118,8 @@ def _checked(
         if probe.is_due():
             result = result.copy("F")
             probe.check(lambda x: _shaped(function(*arguments[:-1], x), shape, what), arguments[-1:], result)
+            if check_row:
+                check_row(arguments[-1][0], result[0])
         return result
 
     return call
@@ -126,9 +133,11 @@ def take_objective(problem: dict[str, Any], supplied: Supplied) -> bool:
         raise ValueError('an objective that is a function needs "gradient", a function, and "x0", a list')
     size, probed = len(problem["x0"]), problem.pop("probe", True)
     values = _checked(value, (), "the objective's result", probed)
-    supplied.set_objective(
-        lambda x: values(x)[:, None], _checked(gradient, (size,), "the gradient", probed), size
+    slopes = SlopeCheck(
+        _checked(value, (), "the objective's result", False), problem.get("geometry") == "simplex"
     )
+    gradients = _checked(gradient, (size,), "the gradient", probed, slopes.check)
+    supplied.set_objective(lambda x: values(x)[:, None], gradients, size)
     return True
 
 
