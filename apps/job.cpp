@@ -174,7 +174,10 @@ class Job {
       if (failure.is_ours && experiment_.command != Command::verify) refuse("{}", failure.text);
       note(failure.text);
     }
-    if (!experiment_.model.flow) note_undefined_values(results);
+    if (!experiment_.model.flow) {
+      note_undefined_values(results);
+      note_heavy_tails(results);
+    }
     if (const auto bound = outcome_.distance_bound(results)) {
       note(fmt::format(
           "{} is as close to the SDE as the reference is, so its distance is only known to be below {:.2g}",
@@ -204,6 +207,22 @@ class Job {
             results.name, quantity, living - count, living, saves[save].time));
         break;
       }
+    }
+  }
+
+  /// The paths that would carry such a mean may all be missing from the sample, and from its standard error.
+  void note_heavy_tails(const MethodResults& results) {
+    constexpr double least_spread = 3;  // over the 90% range; that of a normal law is 0.3
+    for (const std::string& quantity : experiment_.model.sde->outputs().quantities) {
+      const std::size_t k =
+          results.moments.size() - results.quantity_names.size() + results.quantity(quantity);
+      if (k >= results.bands.size()) return;
+      const double range = results.bands[k][2] - results.bands[k][0];
+      if (!(range > 0 && results.moments[k].deviation() > least_spread * range)) continue;
+      note(
+          fmt::format("{}: a few paths carry the last mean of {}, so it may be much further off than its "
+                      "standard error says",
+                      results.name, quantity));
     }
   }
 

@@ -102,6 +102,26 @@ ExitStatus Sweep::status() const {
   return done;
 }
 
+std::vector<std::string> Sweep::notes() const {
+  const auto same_end = [](const SweepPoint::Row& a, const SweepPoint::Row& b) {
+    return a.method == b.method && a.verdict == b.verdict && a.end.count == b.end.count &&
+           (a.end.count == 0 || a.end.mean == b.end.mean);
+  };
+  std::vector<std::string> found;
+  for (std::size_t k = 0; k < keys.size(); ++k) {
+    std::map<std::vector<std::string>, const SweepPoint*> first_with;  // these values of the other keys
+    const bool idle = std::ranges::all_of(points, [&](const SweepPoint& point) {
+      std::vector<std::string> others = point.values;
+      others[k].clear();
+      return std::ranges::equal(point.rows, first_with.emplace(others, &point).first->second->rows, same_end);
+    });
+    if (idle && first_with.size() < points.size())
+      found.push_back(fmt::format(
+          "every value of {} ends with the same means, so these methods may not read it", keys[k]));
+  }
+  return found;
+}
+
 std::string Sweep::csv() const {
   std::string text = "point,";
   for (const std::string& key : keys) text += csv_text(key) + ",";

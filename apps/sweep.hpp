@@ -38,6 +38,8 @@ struct Sweep {
 
   /// The gravest of the points'.
   ExitStatus status() const;
+  /// Once all points have run: a note for each key whose value changed no method's last means.
+  std::vector<std::string> notes() const;
   std::string csv() const;
   Table table() const;
   Page page() const;

@@ -82,7 +82,7 @@ void check_method(const Reading& reading, const MethodSpec& spec) {
     reading.note_idle(substeps, "without noise reference chooses its own steps");
 }
 
-/// The user who lists the methods knows which run; one who leaves that to the defaults may not.
+/// A file that lists its methods may keep tables for others. A setting was meant for this run.
 void check_method_tables(const Reading& reading) {
   const Experiment& experiment = reading.experiment;
   const Section tables = reading.root["method"];
@@ -102,6 +102,8 @@ void check_method_tables(const Reading& reading) {
       } else if (!experiment.given["run"]["methods"]) {
         reading.note_idle(table[key],
                           title + " is not a default method of this command; list it in run.methods");
+      } else if (!table[key].is_in_file()) {
+        reading.note_idle(table[key], title + " is not in run.methods");
       }
     }
   }

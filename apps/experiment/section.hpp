@@ -53,10 +53,10 @@ class Field {
   std::set<std::string> names() const;
   const std::string& key() const { return key_; }
 
- protected:
   /// Whether the file has it, and not a setting or a program.
   bool is_in_file() const;
 
+ protected:
   toml::node* node_;
   std::string key_;
   const std::string* file_;

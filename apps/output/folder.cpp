@@ -116,7 +116,8 @@ void ResultFolder::check_replaceable(const std::string& name) const {
 
 void ResultFolder::expect(const std::string& part, const std::vector<std::string>& names, bool report) {
   const std::string prefix = part.empty() ? "" : part + "/";
-  if (!part.empty()) earlier_.include(part);
+  // Only a sweep that did not end has points that no summary of its own lists.
+  if (!part.empty() && !earlier_.lists(summary_name)) earlier_.include(part);
   for (const std::string& name : names) check_replaceable(prefix + name);
   const fs::path unfinished = path_ / (prefix + checkpoint_name);
   if (fs::exists(fs::symlink_status(unfinished)) && !is_checkpoint(unfinished))

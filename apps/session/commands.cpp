@@ -68,6 +68,7 @@ class Commands {
       if (!left_points && checkpoints_in(top.path()).size() == 1) std::filesystem::remove(top.checkpoint());
       throw;
     }
+    for (const std::string& note : sweep.notes()) warn(note);
     conclude(top, sweep.table().text());
     return sweep.status();
   }

@@ -108,6 +108,12 @@ def test_an_edited_point_of_a_sweep_stays() -> None:
     assert os.listdir("o/point-002") == ["stats.csv"] and not Path("o/point-001").exists()
 
 
+def test_a_longer_sweep_does_not_take_over_a_run_that_was_put_among_its_points() -> None:
+    cli(*SWEEP)
+    cli("simulate", "e.toml", "--out", "o/point-003", "--no-report", *QUICK)
+    assert "point-003" in refused(*PLAIN, "--sweep", "run.keep_paths=[1, 8, 2]", "--force")
+
+
 def test_links_and_hidden_folders_of_the_users_stay() -> None:
     os.makedirs("o/.partial/mine")
     os.symlink("nowhere", "o/stats.csv")

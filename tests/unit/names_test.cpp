@@ -123,8 +123,9 @@ TEST_CASE("a key that this run does not use gets a note") {
   check_idle(stretched, {"method.smd.step=0.1"}, "method.smd.step");
   check_idle(stretched, {"method.three-sequence.M=9", "flow.name=mirror"}, "method.three-sequence.M");
   check_idle(stretched, {methods({"hybrid"}), "method.asmd.s=8", "method.hybrid.s=9"}, "method.asmd.s");
-  CHECK(notes_of(stretched, {methods({"hybrid"}), "method.asmd.s=c", "flow.parameters.c=8",
-                             "method.smd.step=0.1"}) == "");
+  check_idle(stretched, {methods({"hybrid"}), "method.smd.step=0.1"}, "method.smd.step");
+  CHECK(notes_of(stretched + "[method.smd]\nstep = 0.1",
+                 {methods({"hybrid"}), "method.asmd.s=c", "flow.parameters.c=8"}) == "");
 }
 
 TEST_CASE("a name with two meanings is refused where it is read") {
