@@ -9,6 +9,11 @@ target_precompile_headers(unit_tests PRIVATE unit/support.hpp)
 set_source_files_properties(unit/main.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON SKIP_UNITY_BUILD_INCLUSION ON)
 mirrorflow_compile_together(unit_tests)
 
+foreach(name quickstart own_sde own_problem own_method)
+  mirrorflow_program(released_${name} released/0.1.0-manual/${name}.cpp mirrorflow::mirrorflow)
+  target_compile_options(released_${name} PRIVATE -O1)
+endforeach()
+
 if(CMAKE_CXX_COMPILER_ID MATCHES Clang)
   mirrorflow_program(fuzz_parsers fuzz/parsers.cpp "Eigen3::Eigen;fmt::fmt;Boost::headers;TBB::tbb")
   target_include_directories(fuzz_parsers PRIVATE $<TARGET_PROPERTY:mirrorflow_apps,INTERFACE_INCLUDE_DIRECTORIES>)

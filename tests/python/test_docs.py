@@ -7,13 +7,19 @@ import pytest
 from conftest import PROGRAM, ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+# The code that a release's pages showed must keep working.
+RELEASED_PAGES = sorted((ROOT / "tests" / "released").glob("*-manual/*.md"))
 
 
 def blocks(page):
     return re.findall(r"^```(\w+)\n(.*?)^```$", page.read_text(), re.M | re.S)
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page)], ids=lambda page: page.name)
+@pytest.mark.parametrize(
+    "page",
+    [page for page in PAGES + RELEASED_PAGES if blocks(page)],
+    ids=lambda page: f"{page.parent.name}/{page.name}",
+)
 @pytest.mark.filterwarnings("ignore::mirrorflow.MirrorflowWarning")
 def test_the_code_of_a_page_runs(page):
     """Python runs in order. TOML whose first line is a file name is saved, and `console` lines are run."""
@@ -40,13 +46,11 @@ def test_links_lead_somewhere():
             assert (page.parent / target).exists(), f"{page.name}: {target}"
 
 
-def output_of(example):
-    return subprocess.run(
-        [PROGRAM.parent / f"example_{example}"], capture_output=True, text=True, check=True
-    ).stdout
+@pytest.mark.parametrize("prefix", ["example", "released"])
+def test_the_compiled_examples_get_their_answers(prefix):
+    def output_of(example):
+        return subprocess.check_output([PROGRAM.parent / f"{prefix}_{example}"], text=True)
 
-
-def test_the_compiled_examples_get_their_answers():
     energies = [float(line.split()[-1]) for line in output_of("quickstart").splitlines()]
     assert len(energies) == 4 and energies[2] == pytest.approx(energies[0], rel=0.05)
     assert float(output_of("own_sde").split()[-1]) == pytest.approx(1 / 8, rel=4 * (2 / 100_000) ** 0.5)
