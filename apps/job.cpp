@@ -39,6 +39,7 @@ class Job {
       warn_of_long_steps(choice.spec, plan_.entries[m]);
     }
     within(experiment_.name, [&] {
+      check_time_windows(*experiment_.model.sde, plan_.grid);
       for (std::size_t m = 0; m < plan_.entries.size(); ++m) settle(m);
       Section(root_["run"]).erase("tune");
       run_command();

@@ -1,5 +1,6 @@
 #include <mirrorflow/discretize/formula_scheme.hpp>
 #include <mirrorflow/lib/error.hpp>
+#include <mirrorflow/lib/formula/conditions.hpp>
 #include <mirrorflow/lib/formula/problem_scope.hpp>
 
 #include <algorithm>
@@ -18,6 +19,13 @@ enum InputTile : std::uint8_t {
 };
 
 bool same(const Expression& a, const Expression& b) { return &*a == &*b; }
+
+/// The earlier call at the same point, if there is one.
+Expression once(const Expression& call, std::vector<Expression>& earlier) {
+  const auto found = std::ranges::find_if(
+      earlier, [&](const Expression& other) { return same(other->arguments[0], call->arguments[0]); });
+  return found != earlier.end() ? *found : earlier.emplace_back(call);
+}
 
 /// The name before the =, and the statement with it blanked out, so that columns in messages stay right.
 std::pair<std::string, std::string> split_assignment(const std::string& statement) {
@@ -48,15 +56,14 @@ FormulaScheme::FormulaScheme(std::shared_ptr<const MirrorFlow> flow, const Schem
   Scope constants = parameters;
   add_method_names(constants, *flow_, formulas.updates_dual());
   Scope scope = step_scope(constants);
-  Index columns = 0;
   for (const auto& state : formulas.states) {
     within("state." + state.first, [&] {
       starts_.push_back(checked(parse_formula(state.second, constants)));
       own_states_.emplace_back(state.first,
-                               Expression::input({own_input, columns}, starts_.back()->components));
+                               Expression::input({own_input, own_columns_}, starts_.back()->components));
       scope.define(state.first, own_states_.back().second);
     });
-    columns += std::max<Index>(starts_.back()->components, 1);
+    own_columns_ += std::max<Index>(starts_.back()->components, 1);
   }
   compile_updates(formulas.updates, scope);
   if (formulas.allowance) within("allowance", [&] { compile_allowance(*formulas.allowance, scope); });
@@ -97,17 +104,13 @@ void FormulaScheme::compile_updates(const std::vector<std::string>& updates, Sco
       drivers > 0 ? Expression::input({noise_input, 0}, drivers) : Expression(), scope.values["t"],
       scope.values["dt"]};
   std::vector<Expression> calls;
+  std::vector<Expression> exact_calls;
   add_vector_function(scope, "G", 1, [&](std::span<const Expression> in) {
-    const auto earlier =
-        std::ranges::find_if(calls, [&](const Expression& call) { return same(call->arguments[0], in[0]); });
-    return earlier != calls.end()
-               ? *earlier
-               : calls.emplace_back(Expression::call(noisy, {in[0], context[0], context[1], context[2]}));
+    return once(Expression::call(noisy, {in[0], context[0], context[1], context[2]}), calls);
   });
   add_vector_function(scope, "grad", 1,
-                      [this, plain = scope.functions["grad"].build](std::span<const Expression> in) {
-                        ++gradients_;
-                        return plain(in);
+                      [&, plain = scope.functions["grad"].build](std::span<const Expression> in) {
+                        return once(plain(in), exact_calls);
                       });
 
   const Scope before = scope;
@@ -135,13 +138,21 @@ void FormulaScheme::compile_updates(const std::vector<std::string>& updates, Sco
     targets.push_back(target);
     values.push_back(value);
   };
+  for (const std::string& name : states) assign(before.values.at(name), scope.values[name]);
+  gradients_ = needed_calls(values, [&](const TileFunction& called) {
+    return &called == noisy.get() || (!exact_calls.empty() && &called == exact_calls[0]->function.get());
+  });
+  if (gradients_->op != Op::constant) {
+    // Each lane's count for the step follows the method's own states.
+    assign(Expression::input({own_input, own_columns_}), gradients_);
+    starts_.emplace_back(0);
+  }
   queries_ = static_cast<int>(calls.size());
   if (queries_ > 0) {
     assign(Expression::input({query_input, 0}, d), calls.back()->arguments[0]);
     assign(Expression::input({gradient_input, 0}, d), calls.back());
     point_is_query_ = same(scope.values["x"], calls.back()->arguments[0]);
   }
-  for (const std::string& name : states) assign(before.values.at(name), scope.values[name]);
   moves_dual_ = !same(scope.values["y"], before.values.at("y"));
   if (moves_dual_)
     assign(Expression::input({mirror_input, 0}, d), scope.functions["mirror"].build({&scope.values["y"], 1}));
@@ -175,7 +186,12 @@ void FormulaScheme::advance(SchemeStep& step) const {
   update_.update(step_numbers(step),
                  {tiles[point_and_dual_tile], tiles[scheme_tiles], step.w, step.p, step.gradient},
                  step.step.noise.values);
-  step.state.gradient_calls += queries_ + gradients_;
+  if (gradients_->op == Op::constant) {
+    step.state.gradient_calls += gradients_->value;
+  } else {
+    const auto counts = tiles[scheme_tiles].col(own_columns_).head(step.state.live);
+    step.state.gradient_calls += counts.isNaN().select(0.0, counts).mean();
+  }
   if (fits_ledger()) step.note_query(point_is_query_);
 }
 

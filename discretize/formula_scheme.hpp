@@ -48,7 +48,8 @@ class FormulaScheme final : public Scheme {
   Program update_;
   std::optional<Program> allowance_;
   int queries_ = 0;
-  int gradients_ = 0;
+  Index own_columns_ = 0;
+  Expression gradients_;  // that a path needs in a step
   bool moves_dual_ = false;
   bool point_is_query_ = false;
   bool allows_rotation_ = true;

@@ -110,6 +110,14 @@ FormulaSde::FormulaSde(SdeFormulas formulas) : formulas_(std::move(formulas)) {
   kind_ = classify_noise();
   if (kind_ == NoiseKind::none) formulas_.drivers = 0;
   if (kind_ <= NoiseKind::additive) formulas_.stratonovich = false;
+  const auto switches_with_state = [](const Node& part) {
+    return part.op == Op::below && std::ranges::any_of(part.arguments, reads_state);
+  };
+  if (sde.stratonovich && has_part(sde.noise, switches_with_state))
+    refuse(
+        "a diffusion with a condition on the state may jump, and then has no Stratonovich correction; write "
+        "it "
+        "with abs, min and max, or in Itô's sense");
   if (!sde.stratonovich) drift_slope_ = slope_program(sde.drift, sde);
 
   std::vector<Expression> states;

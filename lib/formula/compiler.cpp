@@ -27,6 +27,7 @@ class ProgramCompiler {
       fuse_products(value, one);
       fuse_factor(value, one);
     }
+    find_branches();
     for (Value& value : values_) {
       if (value.node->uniform) emit_number(value);
       if (!value.node->uniform && value.node->op == Op::variable)
@@ -49,6 +50,9 @@ class ProgramCompiler {
     for (const Output& output : outputs_) {
       if (!output.written) copy(output.source.value_or(values_[output.value].place), output.target);
     }
+    if (branches_.size() == 1) return;
+    for (const Branch& branch : branches_)
+      program_.branches_.push_back({branch.parent, values_[branch.condition].place});
   }
 
  private:
@@ -59,6 +63,14 @@ class ProgramCompiler {
     int readers = 0;
     bool fused = false;                            // into the combination that reads it
     std::optional<std::array<double, 2>> signs{};  // if it is a combination
+    std::optional<std::size_t> branch{};           // the innermost that holds all its readers
+  };
+
+  struct Branch {
+    std::size_t parent = 0;
+    std::size_t condition = 0;
+
+    bool operator==(const Branch&) const = default;
   };
 
   struct Output {
@@ -139,6 +151,37 @@ class ProgramCompiler {
     product.arguments[4] = factor;
   }
 
+  /// A gate's condition has a lower number than what only its branch needs, so it is computed first.
+  void find_branches() {
+    for (const Output& output : outputs_) values_[output.value].branch = 0;
+    for (auto value = values_.rbegin(); value != values_.rend(); ++value) {
+      if (!value->branch || value->node->uniform) continue;
+      std::size_t branch = value->branch.value();
+      for (const std::size_t argument : value->arguments) {
+        std::optional<std::size_t>& own = values_[argument].branch;
+        own = enclosing(own.value_or(branch), branch);
+        if (value->node->op == Op::gate && argument == value->arguments[0])
+          branch = number_of({branch, argument});
+      }
+    }
+  }
+
+  std::size_t number_of(Branch branch) {
+    const auto found = std::find(branches_.begin() + 1, branches_.end(), branch);
+    if (found != branches_.end()) return found - branches_.begin();
+    branches_.push_back(branch);
+    return branches_.size() - 1;
+  }
+
+  /// A branch has a higher number than its parent.
+  std::size_t enclosing(std::size_t first, std::size_t second) const {
+    while (first != second) {
+      std::size_t& inner = first > second ? first : second;
+      inner = branches_[inner].parent;
+    }
+    return first;
+  }
+
   /// Joins a step to the last, if it does the same to the next columns of the output.
   bool extends_last(const Program::TileStep& step) {
     if (program_.tile_steps_.empty() || step.kernel == nullptr || step.target.bank != Program::output)
@@ -176,7 +219,7 @@ class ProgramCompiler {
   void emit_tile(std::size_t id) {
     Value& value = values_[id];
     const Node& node = *value.node;
-    Program::TileStep step{node.op, nullptr, node.function, {}, {}, value.signs};
+    Program::TileStep step{node.op, nullptr, node.function, {}, {}, value.signs, value.branch.value_or(0)};
     for (const std::size_t argument : value.arguments) step.operands.push_back(values_[argument].place);
     // An element-wise step may overwrite its own operand, which keeps the cache warm.
     const bool element_wise = node.op != Op::call && node.op != Op::sum && node.op != Op::spread;
@@ -229,6 +272,7 @@ class ProgramCompiler {
   const Expression one_ = 1;
   std::vector<Value> values_;
   std::vector<Output> outputs_;
+  std::vector<Branch> branches_{1};
   std::unordered_map<const Node*, std::size_t> by_node_;
   std::map<Key, std::size_t> by_key_;
   std::map<std::pair<int, Index>, std::size_t> inputs_;

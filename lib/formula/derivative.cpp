@@ -157,7 +157,10 @@ Expression tangent_of(const Expression& y, const std::vector<Expression>& tangen
     case Op::max:
       return kink_tangent(y, tangents, tangents);
     case Op::less:
+    case Op::below:
       return 0;
+    case Op::gate:
+      return Expression::apply(Op::gate, a, db);
     case Op::negate:
       return -da;
     case Op::sum:

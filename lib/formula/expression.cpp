@@ -37,6 +37,10 @@ std::optional<Expression> simplified(Op op, const Expression& a, const Expressio
     case Op::chain:
       if (a->op == Op::constant || b->op == Op::constant) return a * b;
       break;
+    case Op::gate:
+      if (a.is(0) || b.is(0)) return 0;
+      if (a.is(1)) return b;
+      break;
     case Op::multiply:
       if (a.is(0) || b.is(0)) return 0;
       if (a.is(1) || b.is(1)) return a.is(1) ? b : a;
@@ -133,7 +137,10 @@ double apply_to_numbers(Op op, double a, double b) {
     case Op::max:
       return a < b || std::isnan(b) ? b : a;
     case Op::chain:
+    case Op::gate:
       return a == 0 ? 0 : a * b;
+    case Op::below:
+      return a < b ? 1 : a >= b ? 0 : not_a_number;
     case Op::less:
       return a < b ? 1 : 0;
     case Op::negate:

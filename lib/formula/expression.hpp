@@ -15,7 +15,8 @@ enum class Op : std::uint8_t {
   variable,
   call,
   // Two arguments. `chain` is a product that is zero if its first factor is, even against an infinite second:
-  // the chain rule needs that where a square root meets zero. `less` is 1 or 0.
+  // the chain rule needs that where a square root meets zero. `less` is 1 or 0. `below` and `gate` are the
+  // same two for users' conditions: see conditions.hpp.
   add,
   subtract,
   multiply,
@@ -25,6 +26,8 @@ enum class Op : std::uint8_t {
   max,
   chain,
   less,
+  below,
+  gate,
   // One argument. `sum` adds up a vector's components, and `spread` repeats a scalar as a vector.
   negate,
   abs,

@@ -26,6 +26,7 @@ Value combine(Value a, Value b) {
   if constexpr (Operation == Op::max) return b >= -infinity ? at_least(a, b) : b;
   if constexpr (Operation == Op::chain) return a == 0 ? a : a * b;
   if constexpr (Operation == Op::less) return a < b ? one : Value{};
+  if constexpr (Operation == Op::below) return a < b ? one : a >= b ? Value{} : spread<Value>(not_a_number);
   if constexpr (Operation == Op::negate) return -a;
   if constexpr (Operation == Op::abs) return a < 0 ? -a : a;
 }
@@ -85,7 +86,10 @@ Kernel element_kernel(Op op, bool a_is_uniform, bool b_is_uniform) {
       return arithmetic_kernel<Op::min>(a_is_uniform, b_is_uniform);
     case Op::max:
       return arithmetic_kernel<Op::max>(a_is_uniform, b_is_uniform);
+    case Op::below:
+      return arithmetic_kernel<Op::below>(a_is_uniform, b_is_uniform);
     case Op::chain:
+    case Op::gate:
       return arithmetic_kernel<Op::chain>(a_is_uniform, b_is_uniform);
     case Op::less:
       return arithmetic_kernel<Op::less>(a_is_uniform, b_is_uniform);

@@ -1,10 +1,13 @@
 #include <mirrorflow/lib/error.hpp>
+#include <mirrorflow/lib/formula/conditions.hpp>
 #include <mirrorflow/lib/formula/parser.hpp>
 
 #include <algorithm>
 #include <charconv>
 #include <cmath>
 #include <numbers>
+#include <optional>
+#include <utility>
 
 namespace mirrorflow {
 
@@ -30,8 +33,9 @@ class Parser {
   Parser(std::string_view text, const Scope& scope) : text_(text), scope_(scope) {}
 
   Expression whole() {
-    Expression result = sum();
+    Expression result = disjunction();
     if (peek() == ')') fail(position_, "this ) closes nothing");
+    hint_at_logic();
     if (position_ < text_.size()) {
       const bool factor = is_name_part(peek()) || peek() == '(';
       fail(position_, factor ? "expected an operator; a product needs *" : "expected one of + - * / ^");
@@ -40,6 +44,89 @@ class Parser {
   }
 
  private:
+  using Rule = Expression (Parser::*)();
+
+  Expression disjunction() {
+    Expression result = conjunction();
+    while (accept_word("or"))
+      result =
+          1 - gated(1 - truth_of(result), 1 - truth_of(branch(1 - truth_of(result), &Parser::conjunction)));
+    return result;
+  }
+
+  Expression conjunction() {
+    Expression result = negation();
+    while (accept_word("and")) result = gated(truth_of(result), truth_of(branch(result, &Parser::negation)));
+    return result;
+  }
+
+  static Expression gated(const Expression& truth, const Expression& value) {
+    return Expression::apply(Op::gate, truth, value);
+  }
+
+  /// A part that counts only where `condition` holds. If that is nowhere, it need not have a value.
+  Expression branch(const Expression& condition, Rule rule) {
+    const bool outer = std::exchange(is_dead_, is_dead_ || condition.is(0));
+    Expression result = (this->*rule)();
+    is_dead_ = outer;
+    return result;
+  }
+
+  Expression negation() {
+    const bool is_users = scope_.values.contains("not") || scope_.fallbacks.contains("not");
+    int count = 0;
+    while (!is_users && accept_word("not")) ++count;
+    Expression value = comparison();
+    if (count == 0) return value;
+    return count % 2 == 0 ? truth_of(value) : 1 - truth_of(value);
+  }
+
+  /// As in Python, a < b < c is a < b and b < c.
+  Expression comparison() {
+    Expression left = sum();
+    std::optional<Expression> all;
+    while (const auto sign = accept_comparison()) {
+      const Expression right = branch(all.value_or(1), &Parser::sum);
+      const bool rises = sign->front() == '<';
+      const bool strict = sign->size() == 1;
+      Expression holds = rises == strict ? is_below(left, right) : is_below(right, left);
+      if (*sign == "==" || *sign == "!=") holds = differs(left, right);
+      all = gated(all.value_or(1), strict || *sign == "!=" ? holds : 1 - holds);
+      left = right;
+    }
+    return all.value_or(left);
+  }
+
+  std::optional<std::string_view> accept_comparison() {
+    for (const std::string_view sign : {"<=", ">=", "==", "!=", "<", ">"}) {
+      if (accept(sign)) return sign;
+    }
+    return std::nullopt;
+  }
+
+  /// After `if(`.
+  Expression conditional(std::size_t at) {
+    const auto expect = [&](std::string_view token) {
+      hint_at_logic();
+      if (!accept(token)) fail(at, "write if(condition, value if it holds, value if not)");
+    };
+    const Expression holds = truth_of(disjunction());
+    expect(",");
+    const Expression then = branch(holds, &Parser::disjunction);
+    expect(",");
+    const Expression otherwise = branch(1 - holds, &Parser::disjunction);
+    expect(")");
+    return choice(holds, then, otherwise);
+  }
+
+  /// Where an operand has ended, and other languages' spellings may follow.
+  void hint_at_logic() {
+    const std::size_t at = (peek(), position_);
+    if (peek() == '=') fail(at, "a comparison is written ==, <= or >=");
+    if (peek() == '&' || peek() == '|') fail(at, "conditions are joined by the words and, or");
+    if (peek() == '?' || accept_word("if")) fail(at, "write if(condition, value if it holds, value if not)");
+  }
+
   Expression sum() {
     Expression result = product();
     while (peek() == '+' || peek() == '-') {
@@ -54,7 +141,7 @@ class Parser {
     while (peek() == '*' || peek() == '/') {
       const std::size_t at = position_++;
       const Expression factor = signed_factor();
-      if (text_[at] == '/' && factor.is(0)) fail(at, "this divides by zero");
+      if (text_[at] == '/' && factor.is(0) && !is_dead_) fail(at, "this divides by zero");
       result = checked(at, Expression::apply(text_[at] == '*' ? Op::multiply : Op::divide, result, factor));
     }
     return result;
@@ -84,7 +171,8 @@ class Parser {
     if (is_digit(peek()) || peek() == '.') return number();
     if (is_letter(peek())) return name();
     if (!accept("(")) fail(position_, "expected a number, a name or (");
-    Expression inner = sum();
+    Expression inner = disjunction();
+    hint_at_logic();
     if (!accept(")")) fail(position_, "expected )");
     return inner;
   }
@@ -101,14 +189,14 @@ class Parser {
     const std::size_t at = position_;
     while (position_ < text_.size() && is_name_part(text_[position_])) ++position_;
     const std::string_view word = text_.substr(at, position_ - at);
-    if (accept("(")) return checked(at, call(at, word));
+    if (accept("(")) return checked(at, word == "if" ? conditional(at) : call(at, word));
     if (scope_.ambiguous.contains(word))
       fail(at, fmt::format("\"{0}\" is a name of yours, and has another meaning here too; rename your {0}",
                            word));
     if (const auto found = scope_.values.find(word); found != scope_.values.end()) return found->second;
     if (word == "pi") return std::numbers::pi;
     if (const auto found = scope_.fallbacks.find(word); found != scope_.fallbacks.end()) return found->second;
-    if (usual_functions.contains(word) || scope_.functions.contains(word))
+    if (word == "if" || usual_functions.contains(word) || scope_.functions.contains(word))
       fail(at, fmt::format("{0} is a function: write {0}(...)", word));
     std::vector<std::string> known{"pi"};
     append_names(scope_.values, known);
@@ -128,8 +216,8 @@ class Parser {
       append_names(scope_.functions, known);
       fail(at, fmt::format("unknown function \"{}\"; {}", word, suggestion(word, known)));
     }
-    std::vector<Expression> arguments{sum()};
-    while (accept(",")) arguments.push_back(sum());
+    std::vector<Expression> arguments{disjunction()};
+    while (accept(",")) arguments.push_back(disjunction());
     if (!accept(")")) fail(position_, "expected )");
     std::size_t arity = word == "min" || word == "max" ? 2 : 1;
     if (own != scope_.functions.end()) arity = own->second.arity;
@@ -148,7 +236,8 @@ class Parser {
   }
 
   Expression checked(std::size_t at, Expression part) const {
-    if (part->op == Op::constant && !std::isfinite(part->value)) fail(at, "this part has no finite value");
+    if (part->op == Op::constant && !std::isfinite(part->value) && !is_dead_)
+      fail(at, "this part has no finite value");
     return part;
   }
 
@@ -164,6 +253,12 @@ class Parser {
     return true;
   }
 
+  bool accept_word(std::string_view word) {
+    peek();
+    const std::size_t end = position_ + word.size();
+    return (end >= text_.size() || !is_name_part(text_[end])) && accept(word);
+  }
+
   [[noreturn]] void fail(std::size_t at, std::string_view reason) const {
     const std::size_t from = at < 60 ? 0 : at - 60;
     std::string excerpt(text_.substr(from, 100));
@@ -175,6 +270,7 @@ class Parser {
   const Scope& scope_;
   std::size_t position_ = 0;
   int depth_ = 0;
+  bool is_dead_ = false;  // within a branch that is never taken
 };
 
 }  // namespace

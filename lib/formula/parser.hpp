@@ -31,7 +31,8 @@ struct Scope {
   void define_if_read(const std::string& name, const Expression& value);
 };
 
-/// Reads `+ - * / ^` (or `**`), numbers, names and calls. An InputError points at the column.
+/// Reads `+ - * / ^` (or `**`), comparisons, `and`, `or`, `not`, numbers, names and calls. An InputError
+/// points at the column.
 Expression parse_formula(std::string_view text, const Scope& scope);
 
 /// The names of values and functions that a formula spells, whether or not it is valid.

@@ -79,7 +79,8 @@ Turning turning_of(const Expression& part, std::unordered_map<const Node*, Turni
     const bool linear = count(turned) == in.size() &&
                         (part->op == Op::add || part->op == Op::subtract || part->op == Op::negate);
     const bool scaled = count(turned) == 1 && count(unchanged) == 1 &&
-                        (part->op == Op::multiply || (part->op == Op::divide && in[0] == turned));
+                        (part->op == Op::multiply || (part->op == Op::divide && in[0] == turned) ||
+                         (part->op == Op::gate && in[1] == turned));
     if (linear || scaled) result = turned;
   }
   return known[&*part] = result;

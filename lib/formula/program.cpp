@@ -29,9 +29,10 @@ double Program::operator()(std::initializer_list<double> uniforms) const {
 
 void Program::execute(std::span<const double> uniforms, Memory& memory) const {
   const Index width = memory.width;
-  Scratch space(1, width * register_columns_ + static_cast<Index>(constants_.size()));
+  Scratch space(1, width * register_columns_ + std::ssize(constants_) + std::ssize(branches_));
   double* slots = space.data() + width * register_columns_;
-  std::ranges::copy(constants_, slots);
+  double* known = std::ranges::copy(constants_, slots).out;
+  std::fill_n(known, branches_.size(), not_a_number);
   for (const NumberStep& step : number_steps_) {
     if (step.op == Op::variable) {
       slots[step.target] = uniforms[step.a];
@@ -45,6 +46,7 @@ void Program::execute(std::span<const double> uniforms, Memory& memory) const {
   memory.readable[registers] = memory.writable[registers] = space.data();
 
   for (const TileStep& step : tile_steps_) {
+    if (step.branch != 0 && !is_taken(step.branch, memory, known)) continue;
     double* target = memory.writable[step.target.bank] + step.target.column * width;
     const Index size = width * step.target.count;
     const std::vector<Place>& operands = step.operands;
@@ -61,6 +63,16 @@ void Program::execute(std::span<const double> uniforms, Memory& memory) const {
       execute_rare(step, memory, {target, width, step.target.count});
     }
   }
+}
+
+/// `known` has the answer for each branch that has been asked about, and NaN for the others.
+bool Program::is_taken(std::size_t branch, const Memory& memory, double* known) const {
+  if (branch == 0) return true;
+  if (std::isnan(known[branch])) {
+    const auto& [parent, condition] = branches_[branch];
+    known[branch] = is_taken(parent, memory, known) && (memory.tile(condition) > 0).any() ? 1 : 0;
+  }
+  return known[branch] != 0;
 }
 
 void Program::execute_rare(const TileStep& step, const Memory& memory, TileOut target) {

@@ -65,6 +65,13 @@ class Program {
     std::vector<Place> operands;
     Place target;
     std::optional<std::array<double, 2>> signs{};  ///< of a combination's two terms
+    std::size_t branch = 0;
+  };
+
+  /// Steps that are needed only where a gate's condition holds. Branch 0 is the whole program.
+  struct Branch {
+    std::size_t parent = 0;
+    Place condition{};
   };
 
   struct Memory {
@@ -81,11 +88,13 @@ class Program {
   };
 
   void execute(std::span<const double> uniforms, Memory& memory) const;
+  bool is_taken(std::size_t branch, const Memory& memory, double* known) const;
   static void execute_rare(const TileStep& step, const Memory& memory, TileOut target);
 
   std::vector<double> constants_;  // a slot for every uniform value; constants are filled in
   std::vector<NumberStep> number_steps_;
   std::vector<TileStep> tile_steps_;
+  std::vector<Branch> branches_;
   Index register_columns_ = 0;
   Index output_columns_ = 0;
 };

@@ -1,3 +1,4 @@
+#include <mirrorflow/lib/formula/conditions.hpp>
 #include <mirrorflow/lib/formula/derivative.hpp>
 #include <mirrorflow/lib/formula/program.hpp>
 #include <mirrorflow/lib/formula/work.hpp>
@@ -23,11 +24,11 @@ class FormulaObjective final : public Objective {
     gradient_ = Program(slopes);
     curvature_ = Program(bends);
     work_.add(slopes);
-    // abs, min and max have a Hessian that is constant only between their kinks.
-    constant_hessian_ =
-        !has_part(formula, is_kink) && std::ranges::none_of(bends, [](const Expression& bend) {
-          return reads(bend, [](Variable v) { return v.tile == 0; });
-        });
+    // abs, min, max and if have a Hessian that is constant only between their kinks.
+    constant_hessian_ = !has_part(formula, is_kink) && !has_condition(formula) &&
+                        std::ranges::none_of(bends, [](const Expression& bend) {
+                          return reads(bend, [](Variable v) { return v.tile == 0; });
+                        });
   }
 
   Index dimension() const override { return gradient_.output_columns(); }

@@ -1,0 +1,39 @@
+#pragma once
+
+// Comparisons and choices, made of two operations. below(a, b) is 1 or 0, or undefined if a or b is.
+// gate(c, a) is a where c is 1 and zero where c is 0, whatever a is there; a program skips an `a` that no
+// lane lets through.
+
+#include <mirrorflow/lib/formula/expression.hpp>
+
+namespace mirrorflow {
+
+inline Expression is_below(const Expression& a, const Expression& b) {
+  return Expression::apply(Op::below, a, b);
+}
+inline Expression differs(const Expression& a, const Expression& b) {
+  return is_below(a, b) + is_below(b, a);
+}
+
+/// 1 where the value is not zero.
+Expression truth_of(const Expression& value);
+Expression choice(const Expression& condition, const Expression& then, const Expression& otherwise);
+
+bool has_condition(const Expression& formula);
+
+/// How many calls of the functions that `counted` accepts one path needs to get `values`: those in branches
+/// that it does not take are left out.
+Expression needed_calls(std::span<const Expression> values,
+                        const std::function<bool(const TileFunction&)>& counted);
+
+/// Two neighbouring doubles, between which a comparison changes.
+struct Switch {
+  double before;
+  double after;
+};
+
+/// In order, where the formulas' comparisons that read only t change. Each is looked at apart, at evenly
+/// spaced times, so a window between two of them is found however short it is.
+std::vector<Switch> switches_in_time(std::span<const Expression> formulas, double start, double end);
+
+}  // namespace mirrorflow
