@@ -2,7 +2,6 @@
 #include <mirrorflow/discretize/lyapunov.hpp>
 #include <mirrorflow/discretize/quadrature.hpp>
 #include <mirrorflow/lib/error.hpp>
-#include <mirrorflow/lib/formula/conditions.hpp>
 #include <mirrorflow/lib/formula/derivative.hpp>
 #include <mirrorflow/lib/formula/program.hpp>
 #include <mirrorflow/lib/lanewise.hpp>
@@ -24,11 +23,6 @@ class ClaimedIntegration final : public Integration {
       refuse(
           "an energy's generator needs a diffusion, which mini-batch noise does not have; check it along a "
           "discrete method");
-    if (has_condition(claim.energy))
-      refuse(
-          "an energy with a condition may jump, which its generator would not show; write it with abs, min "
-          "and "
-          "max, or check it along a discrete method");
     std::vector<Expression> direction;
     for (const Expression& variable : claim.variables)
       direction.push_back(Expression::input({1, variable->variable.index}, variable->components));

@@ -1,5 +1,4 @@
 #include <mirrorflow/lib/error.hpp>
-#include <mirrorflow/lib/formula/conditions.hpp>
 #include <mirrorflow/lib/formula/derivative.hpp>
 #include <mirrorflow/lib/formula/logarithmic.hpp>
 #include <mirrorflow/lib/formula/parser.hpp>
@@ -190,16 +189,6 @@ ResolvedFlow resolve_flow(const Problem& problem, const FlowOptions& options) {
 void check_schedule(const MirrorFlow& flow, const TimeGrid& grid) {
   if (!std::isfinite(flow.definition().noise.growth(grid.start)))
     refuse("the noise's factor t^q is not finite at t0 = {}", grid.start);
-  const std::array schedules{flow.definition().weight, flow.definition().shrinkage};
-  for (const auto& [before, after] : switches_in_time(schedules, grid.start, grid.end)) {
-    const Weights next = flow.weights(after);
-    const Weights now = flow.weights(before).on_scale_of(next);
-    const double mu = flow.definition().mu;
-    const bool weight_jumps = std::abs(next.weight - now.weight) > 1e-9 * next.weight;
-    if (weight_jumps || std::abs(next.stiffness(mu) - now.stiffness(mu)) > 1e-9 * next.stiffness(mu))
-      refuse("{} jumps at t = {:.6g}; the flow needs its slope, so make it continuous",
-             weight_jumps ? "A" : "s", after);
-  }
   for (const Index k : probed_steps(grid)) {
     const double t = grid.time(k);
     const Weights next = flow.weights(grid.time(k + 1));

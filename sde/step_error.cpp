@@ -58,7 +58,6 @@ class Estimator {
     pilot.grid = TimeGrid::until(pilot.grid.start, span / steps, pilot.saves[0].time);
     pilot.saves = {{pilot.grid.steps, pilot.grid.end}};
     solver.level = level_that_sees_time(sde, pilot.grid);
-    if (std::ldexp(steps, solver.level) > 2 * most_forced_substeps) return std::nullopt;
     const Sample truth = samples_of({solver}, pilot, runner_, stage())[0];
     if (truth.failed.paths > 0) return std::nullopt;
     return Errors::NullaryExpr(truth.paths[0].rows(), 2, [&](Index q, Index /*column*/) {

@@ -256,7 +256,6 @@ void SubstepChoice::refine_to(int finer) {
 
 SubstepChoice choose_substeps(const Entry& entry, const Plan& full, const Runner& runner,
                               const PilotOptions& options) {
-  check_time_windows(entry.method->sde(), full.grid);
   return Search(entry, full, runner, options).choose();
 }
 

@@ -1,5 +1,3 @@
-#include <mirrorflow/lib/error.hpp>
-#include <mirrorflow/lib/formula/conditions.hpp>
 #include <mirrorflow/sde/formula_sde.hpp>
 #include <mirrorflow/sde/time_features.hpp>
 
@@ -43,16 +41,11 @@ class InTime {
   std::unordered_map<const Node*, Expression> done_;
 };
 
-std::vector<Expression> coefficients(const SdeFormulas& sde) {
-  std::vector<Expression> formulas = sde.drift;
-  formulas.insert(formulas.end(), sde.noise.begin(), sde.noise.end());
-  return formulas;
-}
-
 /// Each drift and diffusion that reads t as a whole, since a pulse may be a difference of two terms. Then
 /// their largest parts that read nothing else, since at this state the rest may hide them.
 std::vector<Expression> parts_in_time(const SdeFormulas& sde) {
-  const std::vector<Expression> formulas = coefficients(sde);
+  std::vector<Expression> formulas = sde.drift;
+  formulas.insert(formulas.end(), sde.noise.begin(), sde.noise.end());
   std::vector<Expression> parts;
   InTime in_time(sde.initial);
   const auto take = [&](const Expression& part) {
@@ -107,51 +100,14 @@ int level_that_sees(const Expression& part, const TimeGrid& grid, int finest) {
   return level;
 }
 
-/// The least time from one change of a condition on t to the next.
-struct Window {
-  double start = 0;
-  double width = infinity;
-
-  /// How many substeps a step needs, for two to fit into it.
-  double substeps(const TimeGrid& grid) const { return std::max(1.0, 2 * grid.step_size / width); }
-};
-
-Window shortest_window(const SdeFormulas& sde, const TimeGrid& grid) {
-  const std::vector<Switch> switches = switches_in_time(coefficients(sde), grid.start, grid.end);
-  Window shortest;
-  for (std::size_t k = 1; k < switches.size(); ++k) {
-    const Window window{switches[k - 1].after, switches[k].after - switches[k - 1].after};
-    // Two formulas may reach one time with different rounding.
-    const double rounding = 1e3 * epsilon * std::max(std::abs(window.start), grid.step_size);
-    if (window.width > rounding && window.width < shortest.width) shortest = window;
-  }
-  return shortest;
-}
-
 }  // namespace
-
-void check_time_windows(const Sde& sde, const TimeGrid& grid) {
-  const auto* typed = dynamic_cast<const FormulaSde*>(&sde);
-  const Window window = typed == nullptr ? Window{} : shortest_window(typed->formulas(), grid);
-  const double substeps = window.substeps(grid);
-  if (substeps == 1 ||
-      (substeps <= scanned_times && substeps * static_cast<double>(grid.steps) <= most_forced_substeps))
-    return;
-  refuse(
-      "the conditions on t change at {:.12g} and again at {:.12g}, and steps that short would be too many; "
-      "run up "
-      "to the first, between the two and after the second apart",
-      window.start, window.start + window.width);
-}
 
 int level_that_sees_time(const Sde& sde, const TimeGrid& grid) {
   const auto* typed = dynamic_cast<const FormulaSde*>(&sde);
   const int finest =
       static_cast<int>(std::bit_width(scanned_times / static_cast<std::size_t>(grid.steps))) - 1;
-  if (typed == nullptr) return 0;
-  int level = static_cast<int>(std::ceil(
-      std::log2(std::min<double>(scanned_times, shortest_window(typed->formulas(), grid).substeps(grid)))));
-  if (finest < 1) return level;
+  if (typed == nullptr || finest < 1) return 0;
+  int level = 0;
   for (const Expression& part : parts_in_time(typed->formulas()))
     level = std::max(level, level_that_sees(part, grid, std::min(finest, 14)));
   return level;

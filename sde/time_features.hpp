@@ -9,10 +9,4 @@ namespace mirrorflow {
 /// pulse. No comparison of steps shows what all of them miss. It looks at half a million times.
 int level_that_sees_time(const Sde& sde, const TimeGrid& grid);
 
-/// The most substeps in a run that a short window between two conditions on t may call for.
-inline constexpr double most_forced_substeps = 1 << 21;
-
-/// Refuses a window that calls for more.
-void check_time_windows(const Sde& sde, const TimeGrid& grid);
-
 }  // namespace mirrorflow

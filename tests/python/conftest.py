@@ -1,3 +1,4 @@
+import signal
 import subprocess
 from pathlib import Path
 
@@ -5,6 +6,9 @@ import pytest
 
 ROOT = Path(__file__).parents[2]
 PROGRAM = ROOT / "build" / "bin" / "mirrorflow"
+
+# A shell starts a background job with Ctrl-C ignored, and the tests that interrupt a run would never end.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 QUADRATIC = """[problem]
 Q = [[2.0, 0.5], [0.5, 1.0]]
