@@ -3,6 +3,7 @@
 #include <mirrorflow/lib/error.hpp>
 #include <mirrorflow/lib/formula/program.hpp>
 #include <mirrorflow/sde/integrator.hpp>
+#include <mirrorflow/sde/time_features.hpp>
 
 #include <algorithm>
 #include <cmath>
@@ -184,6 +185,9 @@ OrderStudy study_order(const Plan& plan, const OrderOptions& options, const Runn
   const std::size_t solution = study.entries.size();
   study.entries.push_back(
       solution_entry(plan.entries[0], std::ranges::max(study.entries, {}, &Entry::level).level, options));
+  // Errors against a solution that misses a pulse too would all look small.
+  if (int& level = study.entries.back().level; !options.exact)
+    level = std::max(level, level_that_sees_time(plan.entries[0].method->sde(), plan.grid));
   study.entries.back().derived = {position_size(solution)};
   for (std::size_t m = 0; m < solution; ++m) {
     study.entries[m].derived = {distance_between(m, solution),

@@ -2,6 +2,8 @@
 #include <mirrorflow/discretize/order_study.hpp>
 #include <mirrorflow/sde/integrators/rosenbrock.hpp>
 
+#include <numbers>
+
 namespace mirrorflow::testing {
 namespace {
 
@@ -136,6 +138,12 @@ TEST_CASE("a step that cannot be chosen is refused with the time and the cause" 
       "[sde]\nstate=['x','y','z']\nx0=[1,1,1]\ndrift=['10*(y-x)','x*(28-z)-y','x*y-8/3*z']\n[run]\nt1=100\n";
   check_mentions(refusal(lorenz, {by_reference}), {"from t = ", "chaotic", "run.dt"});
   CHECK(simulate(lorenz, {by_reference, "run.dt=0.1"}).status() == done);
+}
+
+TEST_CASE("an order study measures against a solution that sees a pulse") {
+  const Outcome outcome =
+      job(Command::order, equation("1e4*exp(-((t - 0.5017)*1e4)^2)", "0", 0), {"run.dt=0.1", "run.levels=2"});
+  CHECK(last(outcome, "distance").mean == doctest::Approx(std::sqrt(std::numbers::pi)).epsilon(1e-6));
 }
 
 TEST_CASE("an order study checks its options") {
