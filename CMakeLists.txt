@@ -51,8 +51,8 @@ function(mirrorflow_compile_options target)
 endfunction()
 
 # Code that runs on no step of a simulation. The Python package builds it once, and all else for each processor.
-set(cold_sources error interrupt limits memory parallel compiler conditions derivative logarithmic parser problem_scope work
-    optimum data_search factored_model newton polytope
+set(cold_sources error interrupt limits memory parallel compiler conditions derivative logarithmic parser
+    problem_scope work optimum data_search factored_model newton polytope
     diagnosis discrepancy ensemble flow_defaults linear_moments modes pilot plan results step_error substeps
     time_features time_grid
     catalog estimates flow_checks free_constants mean_tests order_study rate_checks reference_error tuning verdict

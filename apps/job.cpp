@@ -1,4 +1,5 @@
 #include <mirrorflow/apps/advice.hpp>
+#include <mirrorflow/apps/doubts.hpp>
 #include <mirrorflow/apps/experiment/section.hpp>
 #include <mirrorflow/apps/job.hpp>
 #include <mirrorflow/discretize/comparison.hpp>
@@ -39,7 +40,6 @@ class Job {
       warn_of_long_steps(choice.spec, plan_.entries[m]);
     }
     within(experiment_.name, [&] {
-      check_time_windows(*experiment_.model.sde, plan_.grid);
       for (std::size_t m = 0; m < plan_.entries.size(); ++m) settle(m);
       Section(root_["run"]).erase("tune");
       run_command();
@@ -48,10 +48,10 @@ class Job {
   }
 
  private:
-  void note(const std::string& text) {
-    if (std::ranges::count(experiment_.notes, text) > 0) return;
-    experiment_.notes.push_back(text);
-    if (listener_) listener_(text);
+  void note(const std::optional<std::string>& text) {
+    if (!text || std::ranges::count(experiment_.notes, *text) > 0) return;
+    experiment_.notes.push_back(*text);
+    if (listener_) listener_(*text);
   }
 
   void tune_method(MethodSpec& spec, Entry& entry) {
@@ -175,10 +175,16 @@ class Job {
       if (failure.is_ours && experiment_.command != Command::verify) refuse("{}", failure.text);
       note(failure.text);
     }
+    const SavePoints& saves = outcome_.results.saves;
     if (!experiment_.model.flow) {
-      note_undefined_values(results);
-      note_heavy_tails(results);
+      for (const std::string& quantity : experiment_.model.sde->outputs().quantities) {
+        const Doubt undefined = undefined_values(results, quantity, saves, plan_.paths);
+        outcome_.has_undefined_values = outcome_.has_undefined_values || undefined.has_value();
+        note(undefined);
+        note(heavy_tail(results, quantity));
+      }
     }
+    if (experiment_.problem) note(negative_gap(results, *experiment_.problem, saves));
     if (const auto bound = outcome_.distance_bound(results)) {
       note(fmt::format(
           "{} is as close to the SDE as the reference is, so its distance is only known to be below {:.2g}",
@@ -190,59 +196,7 @@ class Job {
       return;
     const StepErrors errors = estimate_step_errors(plan_.entries[m], plan_, results, runner_);
     chosen->second.errors = errors.estimates;
-    note_gross_error(results, errors);
-  }
-
-  void note_undefined_values(const MethodResults& results) {
-    const auto living = static_cast<double>(plan_.paths - results.failed_paths());
-    const SavePoints& saves = outcome_.results.saves;
-    for (const std::string& quantity : experiment_.model.sde->outputs().quantities) {
-      const Index column = results.quantity(quantity);
-      for (std::size_t save = saves.size(); save-- > 0;) {
-        const double count = results.moments[save * results.quantity_names.size() + column].count;
-        // A quantity that no path has, such as x/t at the start, has an empty cell and misleads nobody.
-        if (count >= living || (count == 0 && save + 1 < saves.size())) continue;
-        outcome_.has_undefined_values = true;
-        note(fmt::format(
-            "{}: {} has no value on {} of {} paths at t = {:.6g}, and its statistics leave them out",
-            results.name, quantity, living - count, living, saves[save].time));
-        break;
-      }
-    }
-  }
-
-  /// The paths that would carry such a mean may all be missing from the sample, and from its standard error.
-  void note_heavy_tails(const MethodResults& results) {
-    constexpr double least_spread = 3;  // over the 90% range; that of a normal law is 0.3
-    for (const std::string& quantity : experiment_.model.sde->outputs().quantities) {
-      const std::size_t k =
-          results.moments.size() - results.quantity_names.size() + results.quantity(quantity);
-      if (k >= results.bands.size()) return;
-      const double range = results.bands[k][2] - results.bands[k][0];
-      if (!(range > 0 && results.moments[k].deviation() > least_spread * range)) continue;
-      note(
-          fmt::format("{}: a few paths carry the last mean of {}, so it may be much further off than its "
-                      "standard error says",
-                      results.name, quantity));
-    }
-  }
-
-  /// Those who read only the numbers should hear of it too.
-  void note_gross_error(const MethodResults& results, const StepErrors& errors) {
-    const std::size_t states = errors.certain.size() - experiment_.model.sde->outputs().observables;
-    for (std::size_t q = 0; q < errors.certain.size(); ++q) {
-      double size = 0;
-      for (std::size_t k = q; k < results.moments.size(); k += results.quantity_names.size())
-        size = std::max(size,
-                        std::abs(results.moments[k].mean) + std::fmax(0, 3 * results.moments[k].deviation()));
-      const bool unknown = errors.estimates[q] == infinity;
-      if (!unknown && !(q < states && errors.certain[q] > size / 5)) continue;
-      note(fmt::format("{}: the step is too long to trust: the step error of the last mean of {} is {}",
-                       results.name, results.quantity_names[q],
-                       unknown ? "unknown, since half the step is no better"
-                               : fmt::format("about {:.2g}", errors.estimates[q])));
-      return;
-    }
+    note(gross_step_error(results, errors, experiment_.model.sde->outputs()));
   }
 
   Outcome& outcome_;

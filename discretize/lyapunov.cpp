@@ -2,6 +2,7 @@
 #include <mirrorflow/discretize/lyapunov.hpp>
 #include <mirrorflow/discretize/quadrature.hpp>
 #include <mirrorflow/lib/error.hpp>
+#include <mirrorflow/lib/formula/conditions.hpp>
 #include <mirrorflow/lib/formula/derivative.hpp>
 #include <mirrorflow/lib/formula/program.hpp>
 #include <mirrorflow/lib/lanewise.hpp>
@@ -23,6 +24,7 @@ class ClaimedIntegration final : public Integration {
       refuse(
           "an energy's generator needs a diffusion, which mini-batch noise does not have; check it along a "
           "discrete method");
+    refuse_conditions(std::array{claim.energy, claim.rate, claim.offset}, "a claim along an SDE");
     std::vector<Expression> direction;
     for (const Expression& variable : claim.variables)
       direction.push_back(Expression::input({1, variable->variable.index}, variable->components));

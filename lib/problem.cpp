@@ -81,9 +81,9 @@ Problem::Problem(std::shared_ptr<const Objective> objective, std::shared_ptr<con
   curvature_.matrix = Matrix();
   if (!(smoothness_ > 0 && smoothness_ < infinity)) {
     refuse(
-        "the objective has no curvature on this set (L = {}), and the default step is 1/(2 sqrt(L)); give a "
-        "positive L",
-        smoothness_);
+        "the objective has no curvature {} (L = {}), and the default step is 1/(2 sqrt(L)); give a positive "
+        "L",
+        curvature_.certain ? "on this set" : "between the start and the end of a local search", smoothness_);
   }
   objective_ = with_sharp_gap(objective_, start_, optimum_, curvatures);
   settle_optimum(options.optimum.has_value(), curvatures);

@@ -1,4 +1,5 @@
 #include <mirrorflow/lib/error.hpp>
+#include <mirrorflow/lib/formula/conditions.hpp>
 #include <mirrorflow/lib/formula/derivative.hpp>
 #include <mirrorflow/lib/lanewise.hpp>
 #include <mirrorflow/lib/random.hpp>
@@ -102,6 +103,10 @@ FormulaSde::FormulaSde(SdeFormulas formulas) : formulas_(std::move(formulas)) {
       sde.noise.size() != sde.variables.size()) {
     refuse("an SDE needs a start, a drift and a diffusion for each of its {} states", sde.variables.size());
   }
+  refuse_conditions(sde.drift, "the drift");
+  refuse_conditions(sde.noise, "the diffusion");
+  for (const SdeFormulas::Named& observable : sde.observables)
+    refuse_conditions({&observable.formula, 1}, "the observable " + observable.name);
   drift_ = Program(shaped(sde.drift, sde.variables));
   noise_ = Program(shaped(sde.noise, sde.variables));
   work_.add(sde.drift);
@@ -110,14 +115,6 @@ FormulaSde::FormulaSde(SdeFormulas formulas) : formulas_(std::move(formulas)) {
   kind_ = classify_noise();
   if (kind_ == NoiseKind::none) formulas_.drivers = 0;
   if (kind_ <= NoiseKind::additive) formulas_.stratonovich = false;
-  const auto switches_with_state = [](const Node& part) {
-    return part.op == Op::below && std::ranges::any_of(part.arguments, reads_state);
-  };
-  if (sde.stratonovich && has_part(sde.noise, switches_with_state))
-    refuse(
-        "a diffusion with a condition on the state may jump, and then has no Stratonovich correction; write "
-        "it "
-        "with abs, min and max, or in Itô's sense");
   if (!sde.stratonovich) drift_slope_ = slope_program(sde.drift, sde);
 
   std::vector<Expression> states;

@@ -1,4 +1,5 @@
 #include <mirrorflow/lib/error.hpp>
+#include <mirrorflow/lib/formula/conditions.hpp>
 #include <mirrorflow/lib/formula/program.hpp>
 #include <mirrorflow/lib/lanewise.hpp>
 #include <mirrorflow/lib/problem.hpp>
@@ -187,6 +188,7 @@ std::shared_ptr<const Sigma> formula_sigma(const std::vector<std::vector<Express
       product = product + rows[i][k] * increments[k];
     }
   }
+  refuse_conditions(products, "sigma");
   return std::make_shared<FormulaSigma>(products, drivers);
 }
 

@@ -1,3 +1,4 @@
+#include <mirrorflow/lib/formula/conditions.hpp>
 #include <mirrorflow/lib/formula/derivative.hpp>
 #include <mirrorflow/lib/formula/logarithmic.hpp>
 #include <mirrorflow/sde/schedule.hpp>
@@ -30,7 +31,10 @@ Lanes Weights::unscaled(const Lanes& scaled) const {
 Schedule::Schedule(const Expression& weight, const Expression& shrinkage)
     : formulas_{weight, derivative(weight, time_input()), shrinkage, derivative(shrinkage, time_input())},
       program_(formulas_),
-      identity_(++schedules_made) {}
+      identity_(++schedules_made) {
+  refuse_conditions({&weight, 1}, "A");
+  refuse_conditions({&shrinkage, 1}, "s");
+}
 
 Weights Schedule::at(double t) const {
   // A step asks for the time at which the last one ended, and often for one time twice.

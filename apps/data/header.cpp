@@ -258,8 +258,7 @@ class HeadReader {
     refuse(
         "{}: line {} is all numbers, and the comment above it does not have {} cells, so either may be the "
         "header. If the comment is, separate its names as the numbers are, or leave problem.header out; if "
-        "not, "
-        "remove the comment{}",
+        "not, remove the comment{}",
         source_, row.line, width_, options_.or_skip({above->line}));
   }
 

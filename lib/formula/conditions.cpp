@@ -1,9 +1,6 @@
+#include <mirrorflow/lib/error.hpp>
 #include <mirrorflow/lib/formula/conditions.hpp>
-#include <mirrorflow/lib/formula/program.hpp>
 
-#include <algorithm>
-#include <cmath>
-#include <numeric>
 #include <unordered_map>
 
 namespace mirrorflow {
@@ -40,8 +37,17 @@ Expression choice(const Expression& condition, const Expression& then, const Exp
   return Expression::apply(Op::gate, holds, then) + Expression::apply(Op::gate, 1 - holds, otherwise);
 }
 
-bool has_condition(const Expression& formula) {
-  return has_part(formula, [](const Node& part) { return part.op == Op::below; });
+bool has_condition(std::span<const Expression> formulas) {
+  return has_part(formulas, [](const Node& part) { return part.op == Op::below; });
+}
+
+void refuse_conditions(std::span<const Expression> formulas, std::string_view what) {
+  if (!has_condition(formulas)) return;
+  refuse(
+      "{} has a condition on the time or the state, and a jump between two steps would go unseen. Use abs, "
+      "min, "
+      "max or a smooth step such as tanh",
+      what);
 }
 
 Expression needed_calls(std::span<const Expression> values,
@@ -63,29 +69,6 @@ Expression needed_calls(std::span<const Expression> values,
     }
   }
   return total;
-}
-
-std::vector<Switch> switches_in_time(std::span<const Expression> formulas, double start, double end) {
-  constexpr int looks = 4096;
-  std::vector<Switch> found;
-  has_part(formulas, [&](const Node& part) {
-    if (part.op != Op::below || !part.uniform) return false;
-    const Program comparison({is_below(part.arguments[0], part.arguments[1])});
-    const auto holds = [&](double t) { return comparison({t, 0}) == 1; };
-    for (int k = 0; k < looks; ++k) {
-      Switch span{std::lerp(start, end, 1.0 * k / looks), std::lerp(start, end, (k + 1.0) / looks)};
-      const bool at_first = holds(span.before);
-      if (holds(span.after) == at_first) continue;
-      while (std::nextafter(span.before, infinity) < span.after) {
-        const double middle = std::midpoint(span.before, span.after);
-        (holds(middle) == at_first ? span.before : span.after) = middle;
-      }
-      found.push_back(span);
-    }
-    return false;
-  });
-  std::ranges::sort(found, {}, &Switch::before);
-  return found;
 }
 
 }  // namespace mirrorflow

@@ -19,21 +19,15 @@ inline Expression differs(const Expression& a, const Expression& b) {
 Expression truth_of(const Expression& value);
 Expression choice(const Expression& condition, const Expression& then, const Expression& otherwise);
 
-bool has_condition(const Expression& formula);
+bool has_condition(std::span<const Expression> formulas);
+
+/// For formulas of continuous time. A step may pass over a jump there, and neither a slope nor a comparison
+/// of steps would show it.
+void refuse_conditions(std::span<const Expression> formulas, std::string_view what);
 
 /// How many calls of the functions that `counted` accepts one path needs to get `values`: those in branches
 /// that it does not take are left out.
 Expression needed_calls(std::span<const Expression> values,
                         const std::function<bool(const TileFunction&)>& counted);
-
-/// Two neighbouring doubles, between which a comparison changes.
-struct Switch {
-  double before;
-  double after;
-};
-
-/// In order, where the formulas' comparisons that read only t change. Each is looked at apart, at evenly
-/// spaced times, so a window between two of them is found however short it is.
-std::vector<Switch> switches_in_time(std::span<const Expression> formulas, double start, double end);
 
 }  // namespace mirrorflow

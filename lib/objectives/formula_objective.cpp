@@ -25,7 +25,7 @@ class FormulaObjective final : public Objective {
     curvature_ = Program(bends);
     work_.add(slopes);
     // abs, min, max and if have a Hessian that is constant only between their kinks.
-    constant_hessian_ = !has_part(formula, is_kink) && !has_condition(formula) &&
+    constant_hessian_ = !has_part(formula, is_kink) && !has_condition({&formula, 1}) &&
                         std::ranges::none_of(bends, [](const Expression& bend) {
                           return reads(bend, [](Variable v) { return v.tile == 0; });
                         });

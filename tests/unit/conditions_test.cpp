@@ -1,7 +1,6 @@
 #include "verdict_support.hpp"
 #include <mirrorflow/lib/formula/conditions.hpp>
 #include <mirrorflow/lib/formula/derivative.hpp>
-#include <mirrorflow/lib/formula/logarithmic.hpp>
 #include <mirrorflow/lib/formula/program.hpp>
 
 #include <random>
@@ -59,10 +58,6 @@ Branching random_branching(std::mt19937& random, int depth) {
 
 const std::string three_scales = "[problem]\nQ=[[1,0,0],[0,0.05,0],[0,0,0.002]]\nx0=[1,1,1]\n";
 
-std::string driven_by(const std::string& drift) {
-  return fmt::format("[sde]\nstate=['x']\nx0=[0]\ndrift=['{}']\n[run]\nt1=10\n", drift);
-}
-
 }  // namespace
 
 TEST_CASE("conditions bind as in Python") {
@@ -72,8 +67,6 @@ TEST_CASE("conditions bind as in Python") {
   for (const char* text : {"3 > t > 2", "not t or 0", "(t > 1 or t > 5) and t > 9", "t < 2", "not t == 2"})
     CHECK_MESSAGE(at_two(text) == 0, text);
   CHECK(at_two("if(t - 2, 5, 7) + if(t, 10, 20)") == 17);
-  CHECK(evaluate_logarithmically(parse_time_formula("if(-t >= -900, exp(t), exp(2*t))"), 900).log_size ==
-        doctest::Approx(900).epsilon(1e-14));
 }
 
 TEST_CASE("only a branch that is taken needs a value") {
@@ -190,27 +183,26 @@ L = 2
   check_all_hold(outcome);
 }
 
-TEST_CASE("no step jumps over a condition on t" * long_run) {
-  CHECK(last(simulate(driven_by("if(5.0031 < t < 5.0051, 500, 0)"), {methods({"reference"})}), "x").mean ==
-        doctest::Approx(1).epsilon(1e-6));
-  CHECK(last(simulate(driven_by("if(5.0031 < t < 5.0051, 500, 0)")), "x").mean ==
-        doctest::Approx(1).epsilon(0.01));
-  CHECK(last(simulate(driven_by("if(t < 0.3, 1, 0) + if(t/3 >= 0.1, 2, 0)")), "x").mean ==
-        doctest::Approx(19.7).epsilon(0.01));
-  for (const char* method : {"reference", "euler-maruyama"})
-    check_mentions(refusal(driven_by("if(t > 5.0031 and t < 5.0031001, 1e7, 0)"), {methods({method})}),
-                   {"change at 5.0031 and again at 5.0031001"});
+TEST_CASE("a run that disproves its optimum says so") {
+  const Outcome outcome = simulate("[problem]\nf='u^2 + if(u < 1, 5, 0)'\nvariables=['u']\nx0=[3]\n",
+                                   {methods({"hybrid"}), "run.save_every=1"});
+  check_mentions(outcome.experiment.notes.back(), {"the mean gap is -", "not the minimum"});
 }
 
-TEST_CASE("a jump is refused where a slope would miss it") {
-  check_mentions(refusal(three_scales, {"flow.s='if(t < 20, 1, t)'"}), {"s jumps at t = 20"});
-  check_mentions(refusal(three_scales, {"flow.A='t^2 + (t > 20)'"}), {"A jumps at t = 20"});
-  check_all_hold(
-      verified(three_scales, {"flow.s='if(t < 20, 1, (t/20)^0.5)'", methods({"reference", "implicit"})}));
-  const std::string noisy = driven_by("-x") + "dt=0.1\n";
-  check_mentions(refusal(noisy, {"sde.lyapunov={V='x^2 + (t > 5)'}"}, Command::verify), {"may jump"});
-  check_mentions(refusal(noisy, {"sde.diffusion=['1 + (x > 0)']", "sde.calculus=stratonovich"}),
-                 {"may jump"});
+TEST_CASE("in continuous time, a condition may read only constants") {
+  const std::string cause = "has a condition on the time or the state";
+  for (const char* setting :
+       {"flow.s='if(t < 20, 1, t)'", "flow.A='t^2 + (t > 20)'", "method.hybrid.s='1 + (k > 9)'",
+        "noise.sigma='t > 5'", "claim.energy='gap(x) > 1'"})
+    check_mentions(refusal(three_scales, {setting}, Command::verify), {cause});
+  const std::string sde =
+      "[sde]\nstate=['x']\nx0=[1]\ndrift=['if(c > 0, -c*x, 1/c)']\nparameters={c=1}\n[run]\nt1=1\n";
+  for (const char* setting :
+       {"sde.drift=['5 < t < 6']", "sde.diffusion=['x > 0']", "sde.observe={p='x == 0'}",
+        "sde.lyapunov={V='x^2', rate='t < 5'}", "sde.lyapunov={V='x^2', offset='x < 5'}"})
+    check_mentions(refusal(sde, {setting}, Command::verify), {cause});
+  CHECK(last(simulate(sde, {methods({"reference"})}), "x").mean ==
+        doctest::Approx(std::exp(-1)).epsilon(1e-8));
 }
 
 }  // namespace mirrorflow::testing
