@@ -46,8 +46,9 @@ class SlopeCheck:
             wrong = (misses > doubt + _TOLERANCE * np.sum(self._largest * np.abs(direction))) & (slopes != 0)
             sure = wrong[1:] & wrong[:-1] & (np.abs(np.diff(slopes)) < misses[1:] / 10)
         if sure.any():
+            where, along = (np.array2string(vector, threshold=8) for vector in (point, direction))
             raise ValueError(
-                f"the gradient is not that of the objective: at {np.array2string(point, threshold=8)}, along "
-                f"{np.array2string(direction, threshold=8)}, it gives the slope {claimed:.6g}, and the objective "
-                f'has {slopes[1:][sure][0]:.6g}. If you mean it, put "probe": False beside the functions'
+                f"the gradient is not that of the objective: at {where}, along {along}, it gives the slope "
+                f"{claimed:.6g}, and the objective has {slopes[1:][sure][0]:.6g}. If you mean it, put "
+                '"probe": False beside the functions'
             )
