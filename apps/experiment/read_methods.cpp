@@ -114,7 +114,7 @@ void check_unlisted(const Reading& reading, const MethodSpec& spec, const Sectio
 
 Section method_table(const Reading& reading, const std::string& name, const std::string& key) {
   const Section tables = reading.root["method"];
-  const Section own = tables[name];
+  Section own = tables[name];
   if (own[key] || defines_itself(reading, name) || canonical_kind(name).empty()) return own;
   const Field listed = Section(reading.root["run"])["methods"];
   for (const std::string& other : tables.keys()) {

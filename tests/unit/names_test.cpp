@@ -174,11 +174,10 @@ TEST_CASE("renaming a state, a parameter or a method changes no number, or is re
        "[flow]\nparameters={NAME=0.5}\ns='NAME*t + L'\n"
        "[run]\nsteps=6\npaths=2\nmethods=['hybrid','smd','sage','three-sequence']\n"
        "[claim]\nenergy='A*gap(x) + NAME*k'"),
-      "[problem]\nf='NAME*(u - 1)^2 + v^2'\nvariables=['u','v']\nparameters={NAME=2}\n[noise]\nsigma='NAME + "
-      "x2'\n"
-      "[run]\nsteps=6\npaths=2\nmethods=['smd','hybrid']",
-      "[problem]\nf='(NAME - 1)^2 + v^2'\nvariables=['NAME','v']\n[noise]\nsigma='NAME + t'\n"
-      "[run]\nsteps=6\npaths=2\nmethods=['smd','hybrid']",
+      ("[problem]\nf='NAME*(u - 1)^2 + v^2'\nvariables=['u','v']\nparameters={NAME=2}\n"
+       "[noise]\nsigma='NAME + x2'\n[run]\nsteps=6\npaths=2\nmethods=['smd','hybrid']"),
+      ("[problem]\nf='(NAME - 1)^2 + v^2'\nvariables=['NAME','v']\n[noise]\nsigma='NAME + t'\n"
+       "[run]\nsteps=6\npaths=2\nmethods=['smd','hybrid']"),
       "[problem]\nsynthetic={n=9,d=3}\n[noise]\nsigma=1\n[run]\nsteps=6\npaths=2\nmethods=['m']\n[method.m]\n"
       "state={NAME='x0'}\nupdate=['NAME = NAME/2 + G(x)', 'x = x - NAME/(L*k + mu)']\nenergy='gap(NAME) + A'",
       "[sde]\nstate=['NAME','v']\nx0=[1,0]\ndrift=['v','-NAME']\ndiffusion=[0,'t']\nlyapunov={V='NAME^2'}\n"
