@@ -1,3 +1,4 @@
+import json
 import os
 import resource
 import shutil
@@ -7,10 +8,10 @@ import time
 from pathlib import Path
 
 import pytest
-from conftest import PROGRAM, cli, numbers
+from conftest import PROGRAM, QUADRATIC, cli, numbers
 
 LONG = ["verify", "e.toml", "--no-report", "--quiet", "--threads", "1", "--set", "run.paths=1500"]
-LONG += ["--set", "run.steps=30000", "--set", 'run.methods=["reference", "hybrid"]']
+LONG += ["--set", 'run.methods=["reference", "hybrid"]']
 MPIRUN = ["mpirun", "--allow-run-as-root", "--oversubscribe", "--mca", "btl", "self,tcp"]
 MPIRUN += ["--mca", "btl_tcp_if_include", "lo", "--mca", "oob_tcp_if_include", "lo"]
 
@@ -19,12 +20,15 @@ needs_mpi = pytest.mark.skipif(not shutil.which("mpirun"), reason="MPI is option
 
 @pytest.fixture(scope="module")
 def unbroken(tmp_path_factory):
-    from conftest import QUADRATIC
-
+    """The words of a run that outlasts its first checkpoint several times on this machine, and its numbers."""
     folder = tmp_path_factory.mktemp("unbroken")
     (folder / "e.toml").write_text(QUADRATIC)
-    cli(*[word for word in LONG if word not in ("--threads", "1")], "--out", "o", cwd=folder)
-    return numbers(folder / "o")
+    cli(*LONG, "--set", "run.steps=3000", "--out", "trial", cwd=folder)
+    methods = json.loads((folder / "trial" / "summary.json").read_text())["methods"]
+    seconds = sum(method["seconds"] for method in methods.values())
+    words = [*LONG, "--set", f"run.steps={round(3000 * 8 / seconds)}"]
+    cli(*[word for word in words if word not in ("--threads", "1")], "--out", "o", cwd=folder)
+    return words, numbers(folder / "o")
 
 
 def wait_for(path, process):
@@ -36,26 +40,27 @@ def wait_for(path, process):
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
 def test_resume_ends_with_the_same_bytes(stop, unbroken):
-    with subprocess.Popen([PROGRAM, *LONG, "--out", "o"]) as process:
+    words, expected = unbroken
+    with subprocess.Popen([PROGRAM, *words, "--out", "o"]) as process:
         wait_for("o/checkpoint.bin", process)
         assert "another run is writing" in cli("simulate", "e.toml", "--out", "o", "--force", status=2).stderr
         process.send_signal(stop)
     assert process.returncode == (-stop if stop == signal.SIGKILL else 128 + stop)
     assert not Path("o/stats.csv").exists()
 
-    assert "--resume" in cli(*LONG, "--out", "o", status=2).stderr
+    assert "--resume" in cli(*words, "--out", "o", status=2).stderr
     assert (
-        "another experiment" in cli(*LONG, "--out", "o", "--resume", "--set", "run.seed=1", status=2).stderr
+        "another experiment" in cli(*words, "--out", "o", "--resume", "--set", "run.seed=1", status=2).stderr
     )
     shutil.copytree("o", "damaged")
     Path("damaged/checkpoint.bin").write_bytes(Path("o/checkpoint.bin").read_bytes()[:-9])
-    assert "damaged" in cli(*LONG, "--out", "damaged", "--resume", status=2).stderr
+    assert "damaged" in cli(*words, "--out", "damaged", "--resume", status=2).stderr
 
     # Another number of threads or ranks may finish it.
-    rest = [word for word in LONG if word not in ("--threads", "1")] + ["--out", "o", "--resume"]
+    rest = [word for word in words if word not in ("--threads", "1")] + ["--out", "o", "--resume"]
     launcher = [*MPIRUN, "-n", "2"] if stop == signal.SIGTERM and shutil.which("mpirun") else []
     subprocess.run([*launcher, PROGRAM, *rest], check=True, timeout=120)
-    assert numbers("o") == unbroken
+    assert numbers("o") == expected
     assert sorted(os.listdir("o")) == ["experiment.toml", "paths.csv", "stats.csv", "summary.json"]
 
 

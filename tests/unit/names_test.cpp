@@ -178,21 +178,21 @@ TEST_CASE("renaming a state, a parameter or a method changes no number, or is re
        "[noise]\nsigma='NAME + x2'\n[run]\nsteps=6\npaths=2\nmethods=['smd','hybrid']"),
       ("[problem]\nf='(NAME - 1)^2 + v^2'\nvariables=['NAME','v']\n[noise]\nsigma='NAME + t'\n"
        "[run]\nsteps=6\npaths=2\nmethods=['smd','hybrid']"),
-      "[problem]\nsynthetic={n=9,d=3}\n[noise]\nsigma=1\n[run]\nsteps=6\npaths=2\nmethods=['m']\n[method.m]\n"
-      "state={NAME='x0'}\nupdate=['NAME = NAME/2 + G(x)', 'x = x - NAME/(L*k + mu)']\nenergy='gap(NAME) + A'",
-      "[sde]\nstate=['NAME','v']\nx0=[1,0]\ndrift=['v','-NAME']\ndiffusion=[0,'t']\nlyapunov={V='NAME^2'}\n"
-      "[run]\nt0=1\nt1=9\nsteps=300\npaths=2\nmethods=['heun']",
-      "[sde]\nstate=['u']\nx0=[1]\nparameters={NAME=2}\ndrift=['-NAME*u']\ndiffusion=['NAME']\nlyapunov={V='"
-      "NAME*u^2'}\n"
-      "[run]\nt1=1\nsteps=6\npaths=2\nmethods=['heun']",
-      "[problem]\nsynthetic={n=30,d=12}\n[sde]\nstate=['z','NAME']\nx0=['x0','x0']\ndrift=['NAME','-grad(z)']"
-      "\n"
-      "diffusion=[0,1]\nlyapunov={V='gap(z)'}\n[run]\nt1=1\nsteps=6\npaths=2\nmethods=['heun']",
-      "[problem]\nsynthetic={n=30,d=12}\n[sde]\nstate=['z']\nx0=['x0']\ndrift=['-grad(z)']\ndiffusion=[1]\n"
-      "observe={NAME='norm(z)'}\nlyapunov={V='gap(z)'}\n[run]\nt1=1\nsteps=6\npaths=2\nmethods=['heun']",
-      "[problem]\nsynthetic={n=9,d=3}\n[noise]\nsigma=1\n[run]\nsteps=6\npaths=2\nmethods=['NAME','implicit']"
-      "\n"
-      "[method.NAME]\nkind='averaged'\ns='9 + t'"};
+      ("[problem]\nsynthetic={n=9,d=3}\n[noise]\nsigma=1\n[run]\nsteps=6\npaths=2\nmethods=['m']\n"
+       "[method.m]\nstate={NAME='x0'}\nupdate=['NAME = NAME/2 + G(x)', 'x = x - NAME/(L*k + mu)']\n"
+       "energy='gap(NAME) + A'"),
+      ("[sde]\nstate=['NAME','v']\nx0=[1,0]\ndrift=['v','-NAME']\ndiffusion=[0,'t']\n"
+       "lyapunov={V='NAME^2'}\n[run]\nt0=1\nt1=9\nsteps=300\npaths=2\nmethods=['heun']"),
+      ("[sde]\nstate=['u']\nx0=[1]\nparameters={NAME=2}\ndrift=['-NAME*u']\ndiffusion=['NAME']\n"
+       "lyapunov={V='NAME*u^2'}\n[run]\nt1=1\nsteps=6\npaths=2\nmethods=['heun']"),
+      ("[problem]\nsynthetic={n=30,d=12}\n[sde]\nstate=['z','NAME']\nx0=['x0','x0']\n"
+       "drift=['NAME','-grad(z)']\ndiffusion=[0,1]\nlyapunov={V='gap(z)'}\n[run]\nt1=1\nsteps=6\n"
+       "paths=2\nmethods=['heun']"),
+      ("[problem]\nsynthetic={n=30,d=12}\n[sde]\nstate=['z']\nx0=['x0']\ndrift=['-grad(z)']\n"
+       "diffusion=[1]\nobserve={NAME='norm(z)'}\nlyapunov={V='gap(z)'}\n[run]\nt1=1\nsteps=6\npaths=2\n"
+       "methods=['heun']"),
+      ("[problem]\nsynthetic={n=9,d=3}\n[noise]\nsigma=1\n[run]\nsteps=6\npaths=2\n"
+       "methods=['NAME','implicit']\n[method.NAME]\nkind='averaged'\ns='9 + t'")};
   const std::vector<std::string> names{"k",
                                        "s",
                                        "L",
