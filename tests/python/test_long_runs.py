@@ -20,7 +20,7 @@ needs_mpi = pytest.mark.skipif(not shutil.which("mpirun"), reason="MPI is option
 
 @pytest.fixture(scope="module")
 def unbroken(tmp_path_factory):
-    """The words of a run that outlasts its first checkpoint several times on this machine, and its numbers."""
+    """The words of a run that lasts well past its first checkpoint on any machine, and its numbers."""
     folder = tmp_path_factory.mktemp("unbroken")
     (folder / "e.toml").write_text(QUADRATIC)
     cli(*LONG, "--set", "run.steps=3000", "--out", "trial", cwd=folder)
