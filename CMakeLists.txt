@@ -55,14 +55,10 @@ function(mirrorflow_compile_options target)
 endfunction()
 
 # Code that runs on no step of a simulation. The Python package builds it once, and all else for each processor.
-set(cold_sources error interrupt limits memory parallel compiler conditions derivative logarithmic parser
-    problem_scope work optimum data_search factored_model newton polytope
-    diagnosis discrepancy ensemble flow_defaults linear_moments modes pilot plan results step_error substeps
-    time_features time_grid
-    catalog estimates flow_checks free_constants mean_tests order_study rate_checks reference_error tuning verdict
-    verification)
-list(JOIN cold_sources | cold_pattern)
-set(cold_pattern "/(${cold_pattern})[.]cpp$")
+set(cold_rooms lib/system lib/formula/passes lib/optimum sde/accuracy discretize/verify discretize/kinds
+               discretize/study)
+list(JOIN cold_rooms | cold_pattern)
+set(cold_pattern "/(${cold_pattern})/[^/]*[.]cpp$")
 
 # Most of a file's compilation goes to Eigen's templates, so up to ten files of a folder are compiled as one.
 # Private names must therefore differ within a layer. Cold files keep apart, so that the others can be replaced.

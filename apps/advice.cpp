@@ -1,8 +1,8 @@
 #include <mirrorflow/apps/advice.hpp>
-#include <mirrorflow/discretize/mean_tests.hpp>
+#include <mirrorflow/discretize/verify/mean_tests.hpp>
 #include <mirrorflow/lib/error.hpp>
-#include <mirrorflow/sde/formula_sde.hpp>
-#include <mirrorflow/sde/pilot.hpp>
+#include <mirrorflow/sde/accuracy/pilot.hpp>
+#include <mirrorflow/sde/model/formula_sde.hpp>
 
 #include <algorithm>
 

@@ -3,7 +3,7 @@
 // Words for what went wrong with a method's steps. A remedy is named only after it has been tried.
 
 #include <mirrorflow/apps/experiment/experiment.hpp>
-#include <mirrorflow/sde/diagnosis.hpp>
+#include <mirrorflow/sde/accuracy/diagnosis.hpp>
 #include <mirrorflow/sde/substeps.hpp>
 
 namespace mirrorflow {

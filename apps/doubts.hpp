@@ -3,7 +3,7 @@
 // What a method's results should not be trusted for, as notes to the user.
 
 #include <mirrorflow/lib/problem.hpp>
-#include <mirrorflow/sde/step_error.hpp>
+#include <mirrorflow/sde/accuracy/step_error.hpp>
 
 namespace mirrorflow {
 

@@ -3,11 +3,11 @@
 #include <mirrorflow/apps/experiment/section.hpp>
 #include <mirrorflow/apps/job.hpp>
 #include <mirrorflow/discretize/comparison.hpp>
-#include <mirrorflow/discretize/free_constants.hpp>
-#include <mirrorflow/sde/linear_moments.hpp>
-#include <mirrorflow/sde/pilot.hpp>
-#include <mirrorflow/sde/step_error.hpp>
-#include <mirrorflow/sde/time_features.hpp>
+#include <mirrorflow/discretize/kinds/free_constants.hpp>
+#include <mirrorflow/sde/accuracy/linear_moments.hpp>
+#include <mirrorflow/sde/accuracy/pilot.hpp>
+#include <mirrorflow/sde/accuracy/step_error.hpp>
+#include <mirrorflow/sde/accuracy/time_features.hpp>
 
 #include <fmt/format.h>
 

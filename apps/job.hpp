@@ -1,7 +1,7 @@
 #pragma once
 
 #include <mirrorflow/apps/experiment/experiment.hpp>
-#include <mirrorflow/discretize/reference_error.hpp>
+#include <mirrorflow/discretize/study/reference_error.hpp>
 #include <mirrorflow/discretize/tuning.hpp>
 #include <mirrorflow/sde/substeps.hpp>
 

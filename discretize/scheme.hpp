@@ -1,6 +1,6 @@
 #pragma once
 
-#include <mirrorflow/discretize/scheme_step.hpp>
+#include <mirrorflow/discretize/schemes/scheme_step.hpp>
 #include <mirrorflow/lib/formula/expression.hpp>
 
 namespace mirrorflow {

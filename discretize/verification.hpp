@@ -1,6 +1,6 @@
 #pragma once
 
-#include <mirrorflow/discretize/lyapunov.hpp>
+#include <mirrorflow/discretize/observers/lyapunov.hpp>
 
 namespace mirrorflow {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <mirrorflow/lib/curvature_bound.hpp>
+#include <mirrorflow/lib/objectives/curvature_bound.hpp>
 #include <mirrorflow/lib/tile.hpp>
 
 #include <memory>

@@ -1,8 +1,8 @@
 #pragma once
 
 #include <mirrorflow/lib/geometry.hpp>
+#include <mirrorflow/lib/linalg/product.hpp>
 #include <mirrorflow/lib/objective.hpp>
-#include <mirrorflow/lib/product.hpp>
 
 namespace mirrorflow {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <mirrorflow/sde/tile_run.hpp>
+#include <mirrorflow/sde/run/tile_run.hpp>
 
 namespace mirrorflow {
 

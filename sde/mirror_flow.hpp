@@ -1,8 +1,8 @@
 #pragma once
 
 #include <mirrorflow/lib/problem.hpp>
-#include <mirrorflow/sde/gradient_noise.hpp>
-#include <mirrorflow/sde/schedule.hpp>
+#include <mirrorflow/sde/flow/gradient_noise.hpp>
+#include <mirrorflow/sde/flow/schedule.hpp>
 
 namespace mirrorflow {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <mirrorflow/lib/statistics.hpp>
+#include <mirrorflow/lib/tile/statistics.hpp>
 #include <mirrorflow/sde/plan.hpp>
 
 namespace mirrorflow {

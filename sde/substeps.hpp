@@ -1,6 +1,6 @@
 #pragma once
 
-#include <mirrorflow/sde/diagnosis.hpp>
+#include <mirrorflow/sde/accuracy/diagnosis.hpp>
 #include <mirrorflow/sde/ensemble.hpp>
 
 namespace mirrorflow {

@@ -1,13 +1,21 @@
 find_package(doctest REQUIRED)
 
-file(GLOB unit_sources CONFIGURE_DEPENDS unit/*.cpp)
-mirrorflow_program(unit_tests "${unit_sources}" "mirrorflow_apps;doctest::doctest")
-target_compile_definitions(unit_tests PRIVATE SOURCE_FOLDER="${PROJECT_SOURCE_DIR}")
-# The tests spend their time in the library, so their own code is built quickly instead of well.
-target_compile_options(unit_tests PRIVATE -O1)
-target_precompile_headers(unit_tests PRIVATE unit/support.hpp)
-set_source_files_properties(unit/main.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON SKIP_UNITY_BUILD_INCLUSION ON)
-mirrorflow_compile_together(unit_tests)
+# Each layer's tests link that layer alone. They spend their time in it, so their own code is built quickly.
+add_library(test_main OBJECT main.cpp)
+target_link_libraries(test_main PUBLIC doctest::doctest)
+target_compile_options(test_main PRIVATE -O0)
+add_custom_target(unit_tests)
+foreach(layer lib sde discretize apps)
+  file(GLOB sources CONFIGURE_DEPENDS ${layer}/*.cpp)
+  if(NOT sources)
+    continue()
+  endif()
+  mirrorflow_program(${layer}_tests "${sources}" "mirrorflow_${layer};test_main")
+  target_compile_definitions(${layer}_tests PRIVATE SOURCE_FOLDER="${PROJECT_SOURCE_DIR}")
+  target_compile_options(${layer}_tests PRIVATE -O1)
+  mirrorflow_compile_together(${layer}_tests)
+  add_dependencies(unit_tests ${layer}_tests)
+endforeach()
 
 foreach(name quickstart own_sde own_problem own_method)
   mirrorflow_program(released_${name} released/0.1.0-manual/${name}.cpp mirrorflow::mirrorflow)
@@ -20,10 +28,9 @@ if(CMAKE_CXX_COMPILER_ID MATCHES Clang)
   target_compile_features(fuzz_parsers PRIVATE cxx_std_20)
   if(CMAKE_CXX_FLAGS MATCHES fuzzer)
     # Only what the parsers need, since the numerical layers are slow to build for fuzzing.
-    file(GLOB parser_sources ../lib/formula/*.cpp ../apps/data/*.cpp)
+    file(GLOB_RECURSE parser_sources ../lib/formula/*.cpp ../lib/system/*.cpp ../apps/data/*.cpp)
     list(FILTER parser_sources EXCLUDE REGEX problem_scope)
-    target_sources(fuzz_parsers PRIVATE ${parser_sources} ../lib/error.cpp ../lib/memory.cpp ../lib/tile.cpp
-                   ../lib/limits.cpp ../lib/tile_math.cpp ../lib/parallel.cpp ../lib/interrupt.cpp
+    target_sources(fuzz_parsers PRIVATE ${parser_sources} ../lib/tile/tile.cpp ../lib/tile/tile_math.cpp
                    ../apps/experiment/large_matrix.cpp ../apps/experiment/toml_library.cpp)
   endif()
   target_link_options(fuzz_parsers PRIVATE -fsanitize=fuzzer)

@@ -1,8 +1,8 @@
 // What one core needs for the parts of a step that no scheme can avoid, in nanoseconds, as JSON.
 
 #include <mirrorflow/lib/lanewise.hpp>
-#include <mirrorflow/lib/random.hpp>
-#include <mirrorflow/lib/tile_math.hpp>
+#include <mirrorflow/lib/random/random.hpp>
+#include <mirrorflow/lib/tile/tile_math.hpp>
 
 #include <fmt/format.h>
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <mirrorflow/lib/random.hpp>
+#include <mirrorflow/lib/random/random.hpp>
 
 #include <cmath>
 #include <map>

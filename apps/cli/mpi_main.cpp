@@ -1,6 +1,6 @@
 #include <mirrorflow/apps/session/commands.hpp>
-#include <mirrorflow/lib/limits.hpp>
-#include <mirrorflow/lib/parallel.hpp>
+#include <mirrorflow/lib/system/limits.hpp>
+#include <mirrorflow/lib/system/parallel.hpp>
 
 #include <mpi.h>
 

@@ -2,7 +2,7 @@
 #include <mirrorflow/apps/data/delimited.hpp>
 #include <mirrorflow/apps/data/totals.hpp>
 #include <mirrorflow/lib/error.hpp>
-#include <mirrorflow/lib/memory.hpp>
+#include <mirrorflow/lib/system/memory.hpp>
 
 #include <boost/algorithm/string/predicate.hpp>
 

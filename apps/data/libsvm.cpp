@@ -1,7 +1,7 @@
 #include <mirrorflow/apps/data/libsvm.hpp>
 #include <mirrorflow/apps/data/text.hpp>
 #include <mirrorflow/lib/error.hpp>
-#include <mirrorflow/lib/interrupt.hpp>
+#include <mirrorflow/lib/system/interrupt.hpp>
 
 #include <boost/algorithm/string/predicate.hpp>
 

@@ -1,6 +1,6 @@
 #include <mirrorflow/apps/data/records.hpp>
 #include <mirrorflow/apps/data/text.hpp>
-#include <mirrorflow/lib/interrupt.hpp>
+#include <mirrorflow/lib/system/interrupt.hpp>
 
 #include <algorithm>
 #include <array>

@@ -1,6 +1,6 @@
 #include <mirrorflow/apps/data/text.hpp>
 #include <mirrorflow/lib/error.hpp>
-#include <mirrorflow/lib/memory.hpp>
+#include <mirrorflow/lib/system/memory.hpp>
 
 #include <boost/locale/utf.hpp>
 

@@ -2,7 +2,7 @@
 #include <mirrorflow/apps/experiment/readers.hpp>
 #include <mirrorflow/apps/output/checksum.hpp>
 #include <mirrorflow/apps/output/folder.hpp>
-#include <mirrorflow/lib/product.hpp>
+#include <mirrorflow/lib/linalg/product.hpp>
 
 #include <boost/container_hash/hash.hpp>
 #include <fmt/format.h>

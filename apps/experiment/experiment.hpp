@@ -2,7 +2,7 @@
 
 #include <mirrorflow/apps/experiment/record.hpp>
 #include <mirrorflow/apps/experiment/source.hpp>
-#include <mirrorflow/discretize/catalog.hpp>
+#include <mirrorflow/discretize/kinds/catalog.hpp>
 #include <mirrorflow/discretize/order_study.hpp>
 #include <mirrorflow/discretize/verification.hpp>
 

@@ -1,5 +1,5 @@
 #include <mirrorflow/apps/experiment/large_matrix.hpp>
-#include <mirrorflow/lib/parallel.hpp>
+#include <mirrorflow/lib/system/parallel.hpp>
 
 #include <algorithm>
 #include <atomic>

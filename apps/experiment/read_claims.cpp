@@ -1,7 +1,7 @@
 #include <mirrorflow/apps/experiment/readers.hpp>
 #include <mirrorflow/discretize/baseline.hpp>
 #include <mirrorflow/lib/formula/problem_scope.hpp>
-#include <mirrorflow/sde/formula_sde.hpp>
+#include <mirrorflow/sde/model/formula_sde.hpp>
 
 namespace mirrorflow {
 

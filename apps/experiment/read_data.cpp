@@ -3,7 +3,7 @@
 #include <mirrorflow/apps/data/text.hpp>
 #include <mirrorflow/apps/data/totals.hpp>
 #include <mirrorflow/apps/experiment/readers.hpp>
-#include <mirrorflow/lib/memory.hpp>
+#include <mirrorflow/lib/system/memory.hpp>
 
 #include <fmt/format.h>
 

@@ -1,7 +1,7 @@
 #include <mirrorflow/apps/experiment/readers.hpp>
-#include <mirrorflow/lib/memory.hpp>
 #include <mirrorflow/lib/objectives/formula_objective.hpp>
 #include <mirrorflow/lib/objectives/linear_model.hpp>
+#include <mirrorflow/lib/system/memory.hpp>
 
 #include <fmt/format.h>
 

@@ -1,6 +1,6 @@
 #include <mirrorflow/apps/experiment/readers.hpp>
 #include <mirrorflow/lib/formula/problem_scope.hpp>
-#include <mirrorflow/sde/formula_sde.hpp>
+#include <mirrorflow/sde/model/formula_sde.hpp>
 
 #include <fmt/format.h>
 

@@ -4,7 +4,7 @@
 
 #include <mirrorflow/apps/experiment/experiment.hpp>
 #include <mirrorflow/apps/experiment/section.hpp>
-#include <mirrorflow/lib/data_matrix.hpp>
+#include <mirrorflow/lib/data/data_matrix.hpp>
 
 namespace mirrorflow {
 

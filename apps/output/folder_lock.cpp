@@ -1,6 +1,6 @@
 #include <mirrorflow/apps/output/folder_lock.hpp>
 #include <mirrorflow/lib/error.hpp>
-#include <mirrorflow/lib/interrupt.hpp>
+#include <mirrorflow/lib/system/interrupt.hpp>
 
 #include <sys/file.h>
 #include <sys/stat.h>

@@ -1,5 +1,5 @@
 #include <mirrorflow/apps/output/rows.hpp>
-#include <mirrorflow/lib/parallel.hpp>
+#include <mirrorflow/lib/system/parallel.hpp>
 
 #include <algorithm>
 #include <vector>

@@ -5,7 +5,7 @@
 #include <mirrorflow/apps/output/save.hpp>
 #include <mirrorflow/apps/output/summary.hpp>
 #include <mirrorflow/apps/report/report.hpp>
-#include <mirrorflow/lib/memory.hpp>
+#include <mirrorflow/lib/system/memory.hpp>
 
 #include <fmt/format.h>
 

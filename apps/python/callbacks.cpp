@@ -1,6 +1,6 @@
 #include <mirrorflow/apps/python/callbacks.hpp>
 #include <mirrorflow/lib/error.hpp>
-#include <mirrorflow/lib/interrupt.hpp>
+#include <mirrorflow/lib/system/interrupt.hpp>
 
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <mirrorflow/lib/interrupt.hpp>
+#include <mirrorflow/lib/system/interrupt.hpp>
 
 #include <nanobind/nanobind.h>
 

@@ -10,8 +10,8 @@
 #include <mirrorflow/apps/session/progress.hpp>
 #include <mirrorflow/apps/version.hpp>
 #include <mirrorflow/lib/error.hpp>
-#include <mirrorflow/lib/parallel.hpp>
-#include <mirrorflow/lib/tile_math.hpp>
+#include <mirrorflow/lib/system/parallel.hpp>
+#include <mirrorflow/lib/tile/tile_math.hpp>
 
 #include <nanobind/stl/filesystem.h>
 #include <nanobind/stl/map.h>

@@ -5,7 +5,7 @@
 #include <mirrorflow/apps/session/checkpoint_file.hpp>
 #include <mirrorflow/apps/version.hpp>
 #include <mirrorflow/lib/error.hpp>
-#include <mirrorflow/lib/tile_math.hpp>
+#include <mirrorflow/lib/tile/tile_math.hpp>
 
 #include <array>
 #include <fstream>

@@ -3,7 +3,7 @@
 #include <mirrorflow/apps/session/session.hpp>
 #include <mirrorflow/apps/version.hpp>
 #include <mirrorflow/lib/error.hpp>
-#include <mirrorflow/lib/parallel.hpp>
+#include <mirrorflow/lib/system/parallel.hpp>
 
 #include <CLI/CLI.hpp>
 #ifdef __GLIBC__

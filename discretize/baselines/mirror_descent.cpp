@@ -4,7 +4,7 @@
 
 #include <mirrorflow/discretize/baseline.hpp>
 #include <mirrorflow/lib/error.hpp>
-#include <mirrorflow/lib/formula/program.hpp>
+#include <mirrorflow/lib/formula/backends/program.hpp>
 
 namespace mirrorflow {
 

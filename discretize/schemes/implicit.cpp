@@ -3,9 +3,9 @@
 // Stable, and its one-step inequality holds, at any step size. Strong order 1 against the flow. It costs a
 // few gradients a step while M > L, and Newton's method beyond that.
 
-#include <mirrorflow/discretize/gradient_guess.hpp>
-#include <mirrorflow/discretize/implicit_solver.hpp>
 #include <mirrorflow/discretize/scheme.hpp>
+#include <mirrorflow/discretize/schemes/gradient_guess.hpp>
+#include <mirrorflow/discretize/schemes/implicit_solver.hpp>
 
 namespace mirrorflow {
 

@@ -7,7 +7,7 @@
 
 #include <mirrorflow/discretize/scheme.hpp>
 #include <mirrorflow/lib/error.hpp>
-#include <mirrorflow/lib/formula/program.hpp>
+#include <mirrorflow/lib/formula/backends/program.hpp>
 
 namespace mirrorflow {
 

@@ -1,7 +1,7 @@
 #include <mirrorflow/lib/error.hpp>
-#include <mirrorflow/lib/finite_difference.hpp>
+#include <mirrorflow/lib/formula/backends/program.hpp>
 #include <mirrorflow/lib/formula/problem_scope.hpp>
-#include <mirrorflow/lib/formula/program.hpp>
+#include <mirrorflow/lib/tile/finite_difference.hpp>
 
 #include <algorithm>
 #include <unordered_map>

@@ -1,6 +1,6 @@
 #include <mirrorflow/lib/error.hpp>
 #include <mirrorflow/lib/geometries/projection.hpp>
-#include <mirrorflow/lib/linear_algebra.hpp>
+#include <mirrorflow/lib/linalg/linear_algebra.hpp>
 
 namespace mirrorflow {
 

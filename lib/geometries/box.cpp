@@ -1,6 +1,6 @@
 #include <mirrorflow/lib/error.hpp>
-#include <mirrorflow/lib/geometries/polytope.hpp>
 #include <mirrorflow/lib/geometries/projection.hpp>
+#include <mirrorflow/lib/optimum/polytope.hpp>
 
 namespace mirrorflow {
 

@@ -1,7 +1,7 @@
 #include <mirrorflow/lib/error.hpp>
-#include <mirrorflow/lib/exp_log.hpp>
-#include <mirrorflow/lib/geometries/polytope.hpp>
-#include <mirrorflow/lib/tile_math.hpp>
+#include <mirrorflow/lib/optimum/polytope.hpp>
+#include <mirrorflow/lib/tile/exp_log.hpp>
+#include <mirrorflow/lib/tile/tile_math.hpp>
 
 namespace mirrorflow {
 

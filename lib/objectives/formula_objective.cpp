@@ -1,7 +1,7 @@
+#include <mirrorflow/lib/formula/backends/program.hpp>
 #include <mirrorflow/lib/formula/conditions.hpp>
-#include <mirrorflow/lib/formula/derivative.hpp>
-#include <mirrorflow/lib/formula/program.hpp>
-#include <mirrorflow/lib/formula/work.hpp>
+#include <mirrorflow/lib/formula/passes/derivative.hpp>
+#include <mirrorflow/lib/formula/passes/work.hpp>
 #include <mirrorflow/lib/objectives/formula_objective.hpp>
 
 #include <algorithm>

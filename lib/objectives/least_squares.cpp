@@ -1,8 +1,8 @@
 #include <mirrorflow/lib/lanewise.hpp>
-#include <mirrorflow/lib/linear_algebra.hpp>
-#include <mirrorflow/lib/memory.hpp>
+#include <mirrorflow/lib/linalg/linear_algebra.hpp>
 #include <mirrorflow/lib/objectives/linear_model.hpp>
 #include <mirrorflow/lib/objectives/quadratic.hpp>
+#include <mirrorflow/lib/system/memory.hpp>
 
 namespace mirrorflow {
 

@@ -1,10 +1,10 @@
 #include <mirrorflow/lib/error.hpp>
 #include <mirrorflow/lib/geometry.hpp>
-#include <mirrorflow/lib/interrupt.hpp>
 #include <mirrorflow/lib/lanewise.hpp>
-#include <mirrorflow/lib/linear_algebra.hpp>
+#include <mirrorflow/lib/linalg/linear_algebra.hpp>
 #include <mirrorflow/lib/objectives/linear_model.hpp>
-#include <mirrorflow/lib/random.hpp>
+#include <mirrorflow/lib/random/random.hpp>
+#include <mirrorflow/lib/system/interrupt.hpp>
 
 #include <utility>
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <mirrorflow/lib/data_matrix.hpp>
+#include <mirrorflow/lib/data/data_matrix.hpp>
 #include <mirrorflow/lib/objective.hpp>
 
 namespace mirrorflow {

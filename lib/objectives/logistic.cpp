@@ -1,8 +1,8 @@
 #include <mirrorflow/lib/error.hpp>
-#include <mirrorflow/lib/exp_log.hpp>
-#include <mirrorflow/lib/linear_algebra.hpp>
+#include <mirrorflow/lib/linalg/linear_algebra.hpp>
 #include <mirrorflow/lib/objectives/linear_model.hpp>
-#include <mirrorflow/lib/optimum.hpp>
+#include <mirrorflow/lib/optimum/optimum.hpp>
+#include <mirrorflow/lib/tile/exp_log.hpp>
 
 #include <algorithm>
 #include <array>

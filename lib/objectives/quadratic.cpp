@@ -1,8 +1,8 @@
 #include <mirrorflow/lib/error.hpp>
 #include <mirrorflow/lib/lanewise.hpp>
-#include <mirrorflow/lib/linear_algebra.hpp>
+#include <mirrorflow/lib/linalg/linear_algebra.hpp>
+#include <mirrorflow/lib/linalg/product.hpp>
 #include <mirrorflow/lib/objectives/quadratic.hpp>
-#include <mirrorflow/lib/product.hpp>
 
 namespace mirrorflow {
 

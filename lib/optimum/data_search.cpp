@@ -2,7 +2,7 @@
 // that relies on the Hessian then settles without having moved along that difference.
 
 #include <mirrorflow/lib/error.hpp>
-#include <mirrorflow/lib/linear_algebra.hpp>
+#include <mirrorflow/lib/linalg/linear_algebra.hpp>
 #include <mirrorflow/lib/objectives/linear_model.hpp>
 #include <mirrorflow/lib/optimum/data_search.hpp>
 #include <mirrorflow/lib/optimum/factored_model.hpp>

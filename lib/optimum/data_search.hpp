@@ -1,6 +1,6 @@
 #pragma once
 
-#include <mirrorflow/lib/optimum.hpp>
+#include <mirrorflow/lib/optimum/optimum.hpp>
 
 namespace mirrorflow {
 

@@ -1,5 +1,5 @@
-#include <mirrorflow/lib/interrupt.hpp>
 #include <mirrorflow/lib/optimum/factored_model.hpp>
+#include <mirrorflow/lib/system/interrupt.hpp>
 
 #include <Eigen/QR>
 

@@ -1,5 +1,5 @@
-#include <mirrorflow/lib/interrupt.hpp>
 #include <mirrorflow/lib/optimum/search.hpp>
+#include <mirrorflow/lib/system/interrupt.hpp>
 
 namespace mirrorflow {
 

@@ -1,9 +1,9 @@
 // Every test here compares gains in f, or each variable with its own rounding. A test on a norm of x or of
 // the gradient would see only the variable with the largest units.
 
-#include <mirrorflow/lib/interrupt.hpp>
-#include <mirrorflow/lib/linear_algebra.hpp>
+#include <mirrorflow/lib/linalg/linear_algebra.hpp>
 #include <mirrorflow/lib/optimum/search.hpp>
+#include <mirrorflow/lib/system/interrupt.hpp>
 
 namespace mirrorflow {
 

@@ -2,7 +2,7 @@
 
 // The searches that find_optimum() chooses from.
 
-#include <mirrorflow/lib/optimum.hpp>
+#include <mirrorflow/lib/optimum/optimum.hpp>
 
 namespace mirrorflow {
 

@@ -3,7 +3,7 @@
 // that is not in use tries a step of the length at which it would be the cheaper one, and takes over if that
 // passes.
 
-#include <mirrorflow/lib/interrupt.hpp>
+#include <mirrorflow/lib/system/interrupt.hpp>
 #include <mirrorflow/sde/integrator.hpp>
 #include <mirrorflow/sde/integrators/rosenbrock.hpp>
 

@@ -5,9 +5,9 @@
 // each lane.
 
 #include <mirrorflow/lib/error.hpp>
-#include <mirrorflow/lib/interrupt.hpp>
-#include <mirrorflow/lib/lane_solve.hpp>
 #include <mirrorflow/lib/lanewise.hpp>
+#include <mirrorflow/lib/system/interrupt.hpp>
+#include <mirrorflow/lib/tile/lane_solve.hpp>
 #include <mirrorflow/sde/integrator.hpp>
 
 namespace mirrorflow {

@@ -1,8 +1,8 @@
 // Hairer and Wanner's RODAS, with Odeint's table. Odeint's own stepper is not used: its uBLAS matrices do not
 // compile as C++20 in Boost 1.74.
 
+#include <mirrorflow/sde/accuracy/modes.hpp>
 #include <mirrorflow/sde/integrators/rosenbrock.hpp>
-#include <mirrorflow/sde/modes.hpp>
 
 #include <Eigen/LU>
 #include <boost/numeric/odeint/stepper/rosenbrock4.hpp>

@@ -7,9 +7,9 @@
 #include <mirrorflow/apps/data/totals.hpp>
 #include <mirrorflow/apps/experiment/large_matrix.hpp>
 #include <mirrorflow/lib/error.hpp>
-#include <mirrorflow/lib/formula/derivative.hpp>
+#include <mirrorflow/lib/formula/backends/program.hpp>
 #include <mirrorflow/lib/formula/parser.hpp>
-#include <mirrorflow/lib/formula/program.hpp>
+#include <mirrorflow/lib/formula/passes/derivative.hpp>
 
 #include <cstdlib>
 #include <numeric>

@@ -1,0 +1,82 @@
+#include <mirrorflow/discretize/observers/ledger.hpp>
+#include <mirrorflow/lib/lanewise.hpp>
+
+namespace mirrorflow {
+
+namespace {
+
+const std::array<std::string, 13> quantity_names{
+    "dissipation", "shrinkage", "martingale", "remainder",     "allowance", "compensated_energy", "bound",
+    "_decaying",   "_slack",    "_remainder", "_uncontrolled", "_flux",     "_rounding"};
+
+}  // namespace
+
+Ledger::Ledger(const MirrorFlow& flow, const Resolution& resolution) : flow_(flow), resolution_(resolution) {
+  const Geometry& geometry = flow.geometry();
+  const Problem& problem = flow.problem();
+  optimal_potential_ = geometry.potential(as_tile(problem.optimum()))[0];
+  potential_range_ =
+      optimal_potential_ - geometry.potential(as_tile(geometry.primal_of(Vector::Zero(flow.dimension()))))[0];
+  optimum_size_ = problem.optimum().norm();
+  optimum_dual_size_ = geometry.is_projection() ? optimum_size_ : 1 + std::abs(optimal_potential_);
+}
+
+Tile Ledger::open(double t0, Index width) const {
+  Tile quantities(width, flow_.outputs().quantities.size());
+  flow_.observe(t0, repeated(flow_.initial_state(), width), quantities);
+  Tile sums = Tile::Zero(width, columns);
+  sums.col(gap) = quantities.col(MirrorFlow::gap_column);
+  for (const Column column : {bound, start_energy, energy})
+    sums.col(column) = quantities.col(MirrorFlow::scaled_energy_column);
+  // The first energy is itself rounded, and not alike in tiles of all widths.
+  const Weights first = flow_.weights(t0);
+  const Tile point = repeated(flow_.problem().start(), width);
+  sums.col(rounding) =
+      tolerance(step_precision, first.stiffness(flow_.definition().mu) / first.weight, point,
+                squared_norm(repeated(flow_.initial_state().tail(point.cols()), width)), squared_norm(point));
+  return sums;
+}
+
+void Ledger::append_names(Outputs& outputs) {
+  outputs.quantities.insert(outputs.quantities.end(), quantity_names.begin(), quantity_names.end());
+}
+
+void Ledger::write(double t, TileIn sums, const Lanes& decaying, TileOut quantities) const {
+  const Weights now = flow_.weights(t);
+  Index next = quantities.cols() - std::ssize(quantity_names);
+  const auto put = [&](const Lanes& value) { quantities.col(next++) = value; };
+  for (const Column column : {dissipation, shrinkage, martingale, remainder, allowance})
+    put(now.unscaled(sums.col(column)));
+  put(now.unscaled(quantities.col(MirrorFlow::scaled_energy_column) - sums.col(shrinkage) -
+                   sums.col(martingale) - sums.col(allowance)));
+  put(sums.col(bound));
+  put(decaying);
+  put(quantities.col(MirrorFlow::gap_column) - sums.col(bound));
+  put(sums.col(remainder));
+  put(sums.col(remainder) + sums.col(martingale));
+  put(sums.col(dissipation).abs() + sums.col(shrinkage).abs() + sums.col(allowance));
+  put(sums.col(rounding));
+}
+
+Lanes Ledger::shrinkage_price(const Lanes& coupling, TileIn w) const {
+  return flow_.definition().anchored ? Lanes(optimal_potential_ - flow_.geometry().potential(w)) : coupling;
+}
+
+Lanes Ledger::tolerance(double precision, double stiffness, TileIn point, const Lanes& dual_squared,
+                        const Lanes& primal_squared) const {
+  return resolution_.gap + resolution_.slope * (primal_squared.sqrt() + optimum_size_) +
+         precision * std::sqrt(static_cast<double>(flow_.dimension())) *
+             (flow_.problem().value_scale(point) +
+              stiffness * ((dual_squared + optimum_dual_size_ * optimum_dual_size_) *
+                           (primal_squared + optimum_size_ * optimum_size_))
+                              .sqrt());
+}
+
+void Ledger::note_causes(const Step& step, const Lanes& convexity, const Lanes& strong_convexity,
+                         const Lanes& tolerance, MethodState& state) {
+  if ((convexity.min(strong_convexity) + tolerance).minCoeff<Eigen::PropagateNumbers>() >= 0) return;
+  state.note(incident::not_convex, step.number, step.end, -convexity, tolerance);
+  state.note(incident::mu_too_large, step.number, step.end, -strong_convexity, tolerance);
+}
+
+}  // namespace mirrorflow

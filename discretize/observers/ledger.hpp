@@ -1,0 +1,77 @@
+#pragma once
+
+#include <mirrorflow/discretize/scheme.hpp>
+#include <mirrorflow/discretize/verify/resolution.hpp>
+#include <mirrorflow/sde/integrator.hpp>
+
+namespace mirrorflow {
+
+namespace incident {
+inline const std::string unbalanced = "unbalanced";  ///< the ledger did not close on a step
+inline const std::string rise = "rise";              ///< an inequality that should hold on every step did not
+inline const std::string not_a_theorem =
+    "not a theorem";  ///< a step on which the inequality is claimed only in the mean
+inline const std::string first_rise = "first rise";  ///< the first rise on such a step
+inline const std::string no_allowance = "no allowance";
+inline const std::string not_convex = "not convex";
+inline const std::string mu_too_large = "mu too large";
+inline const std::string long_step = "long step";  ///< M <= L
+}  // namespace incident
+
+/// The running sums of a flow's energy, each carried divided by A so that exponential weights do not
+/// overflow.
+class Ledger {
+ public:
+  /// Those before `bound` are plain sums.
+  enum Column : std::uint8_t {
+    dissipation,
+    shrinkage,
+    martingale,
+    remainder,
+    allowance,
+    rounding,
+    bound,
+    start_energy,
+    gap,
+    energy,
+    columns
+  };
+
+  /// The relative error that one step of a scheme may leave.
+  static constexpr double step_precision = 256 * epsilon;
+
+  Ledger(const MirrorFlow& flow, const Resolution& resolution);
+
+  Tile open(double t0, Index width) const;
+  static void append_names(Outputs& outputs);
+  /// Writes the last columns of `quantities`. `decaying` is the scaled quantity that should not rise in the
+  /// mean.
+  void write(double t, TileIn sums, const Lanes& decaying, TileOut quantities) const;
+
+  /// K(y): what a unit of shrinkage adds to the energy, given the coupling F(x*, y).
+  Lanes shrinkage_price(const Lanes& coupling, TileIn w) const;
+  /// R = h(x*) - min h.
+  double potential_range() const { return potential_range_; }
+  /// The error in E/A that a relative error of `precision` in the state and the terms may leave on one step.
+  /// It is never below the problem's resolution.
+  Lanes tolerance(double precision, double stiffness, TileIn point, const Lanes& dual_squared,
+                  const Lanes& primal_squared) const;
+  /// Notes the paths on which the assumptions behind the dissipation fail.
+  static void note_causes(const Step& step, const Lanes& convexity, const Lanes& strong_convexity,
+                          const Lanes& tolerance, MethodState& state);
+
+ private:
+  const MirrorFlow& flow_;
+  Resolution resolution_;
+  double optimal_potential_;
+  double potential_range_;
+  double optimum_size_;
+  double optimum_dual_size_;
+};
+
+/// The same methods, with the ledger kept on every step.
+std::shared_ptr<const Method> with_ledger(const Discretization& method, const Resolution& resolution);
+std::shared_ptr<const Method> with_ledger(const Integration& method, const MirrorFlow& flow,
+                                          const Resolution& resolution);
+
+}  // namespace mirrorflow

@@ -1,0 +1,27 @@
+#pragma once
+
+// Whether the mean of a quantity rises. A slow rise drowns in the sampling error of neighbouring inspections,
+// so it is also taken, path by path, from the last inspection whose number is a multiple of 2, 4, 8 and so
+// on.
+
+#include <mirrorflow/discretize/verify/mean_tests.hpp>
+
+namespace mirrorflow {
+
+/// Makes the entry gather the rises of `quantity`; that since the last inspection is called `_rise`. The
+/// quantity starts at `first`, and is carried divided by a weight whose logarithm is `log_weight` of t.
+void watch_rises(
+    Plan& plan, std::size_t entry, const std::string& quantity, double first = 0,
+    const std::function<double(double)>& log_weight = [](double) { return 0.0; });
+
+struct Rise {
+  double from;  ///< the two times
+  double to;
+  double mean;
+  double allowed;
+};
+
+/// The first rise of the mean that sampling and `_rounding` do not explain, over the shortest span.
+std::optional<Rise> first_mean_rise(const Evidence& evidence);
+
+}  // namespace mirrorflow

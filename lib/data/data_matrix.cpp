@@ -1,0 +1,199 @@
+#include <mirrorflow/lib/data/data_matrix.hpp>
+#include <mirrorflow/lib/lanewise.hpp>
+#include <mirrorflow/lib/linalg/linear_algebra.hpp>
+#include <mirrorflow/lib/linalg/product.hpp>
+#include <mirrorflow/lib/random/random.hpp>
+#include <mirrorflow/lib/system/interrupt.hpp>
+
+namespace mirrorflow {
+
+namespace {
+
+class DenseData final : public DataMatrix {
+ public:
+  explicit DenseData(Matrix transposed) : transposed_(std::move(transposed)) {}
+
+  Index rows() const override { return transposed_.cols(); }
+  Index cols() const override { return transposed_.rows(); }
+  Index stored_entries() const override { return transposed_.size(); }
+  DataRow row(Index number) const override {
+    return {{&transposed_(0, number), static_cast<std::size_t>(cols())}};
+  }
+
+  void margins(TileIn x, Index first, TileOut out) const override {
+    multiply(x, view(transposed_).columns(first, out.cols()), out);
+  }
+
+  void add_rows(TileIn weights, Index first, TileOut out) const override {
+    add_product(weights, view(transposed_).columns(first, weights.cols()).transposed(), out);
+  }
+
+  // Each lane has its own rows, so in these two the vectors run along the components instead.
+
+  void drawn_margins(TileIn x, TileIn drawn, TileOut out) const override {
+    Scratch points(x.cols(), x.rows());
+    points = x.transpose();
+    for (Index lane = 0; lane < x.rows(); ++lane) {
+      for (Index k = 0; k < drawn.cols(); ++k) {
+        if (lane + 1 < x.rows()) fetch(drawn_row(drawn(lane + 1, k)).data());
+        out(lane, k) = drawn_row(drawn(lane, k)).dot(points.col(lane).matrix());
+      }
+    }
+  }
+
+  void add_drawn_rows(TileIn weights, TileIn drawn, TileOut out) const override {
+    Scratch sums(out.cols(), out.rows());
+    for (Index lane = 0; lane < out.rows(); ++lane) {
+      detail::over_lanes(cols(), [&]<class Group>(Group components) {
+        typename Group::Values sum{};
+        for (Index k = 0; k < drawn.cols(); ++k) {
+          components.each([&, values = drawn_row(drawn(lane, k)).data()](Index n, Index j) {
+            sum[n] += weights(lane, k) * load<typename Group::Value>(values + j);
+          });
+        }
+        components.each([&](Index n, Index j) { store(&sums(j, lane), sum[n]); });
+      });
+    }
+    out += sums.transpose();
+  }
+
+ private:
+  Matrix::ConstColXpr drawn_row(double number) const { return transposed_.col(static_cast<Index>(number)); }
+
+  /// A drawn row is seldom in the cache. The processor follows a long one by itself, once it is under way.
+  void fetch(const double* values) const {
+    for (Index j = 0; j < std::min<Index>(cols(), 64); j += 8) __builtin_prefetch(values + j);
+  }
+
+  Matrix transposed_;
+};
+
+class SparseData final : public DataMatrix {
+ public:
+  explicit SparseData(SparseRows rows) : rows_(std::move(rows)) {}
+
+  Index rows() const override { return static_cast<Index>(rows_.starts.size()) - 1; }
+  Index cols() const override { return rows_.cols; }
+  Index stored_entries() const override { return rows_.starts.back(); }
+
+  DataRow row(Index number) const override {
+    const Index start = rows_.starts[number];
+    return {std::span(rows_.values).subspan(start, rows_.starts[number + 1] - start),
+            rows_.columns.data() + start};
+  }
+
+  void margins(TileIn x, Index first, TileOut out) const override {
+    for_rows_and_lanes(out, [&, in = x.data(), width = x.rows()]<class Group>(Group lanes, Index number) {
+      typename Group::Values sums{};
+      row(first + number).for_entries([&](Index j, double entry) {
+        lanes.each([&](Index k, Index lane) {
+          sums[k] += entry * load<typename Group::Value>(in + j * width + lane);
+        });
+      });
+      lanes.each([&](Index k, Index lane) { store(&out(lane, number), sums[k]); });
+    });
+  }
+
+  void add_rows(TileIn weights, Index first, TileOut out) const override {
+    for_rows_and_lanes(
+        weights, [&, sums = out.data(), width = out.rows()]<class Group>(Group lanes, Index number) {
+          using Value = typename Group::Value;
+          typename Group::Values weight;
+          lanes.each(
+              [&](Index k, Index lane) { weight[k] = load<Value>(weights.data() + number * width + lane); });
+          row(first + number).for_entries([=](Index j, double entry) {
+            lanes.each([&](Index k, Index lane) {
+              store(sums + j * width + lane, load<Value>(sums + j * width + lane) + entry * weight[k]);
+            });
+          });
+        });
+  }
+
+  void drawn_margins(TileIn x, TileIn drawn, TileOut out) const override {
+    for (Index i = 0; i < drawn.size(); ++i) {
+      double sum = 0;
+      row(static_cast<Index>(drawn(i))).for_entries([&, lane = i % x.rows()](Index j, double entry) {
+        sum += entry * x(lane, j);
+      });
+      out(i) = sum;
+    }
+  }
+
+  void add_drawn_rows(TileIn weights, TileIn drawn, TileOut out) const override {
+    for (Index i = 0; i < drawn.size(); ++i) {
+      row(static_cast<Index>(drawn(i))).for_entries([&, lane = i % out.rows()](Index j, double entry) {
+        out(lane, j) += weights(i) * entry;
+      });
+    }
+  }
+
+  Matrix gram(const Vector& weights) const override {
+    // A dense product is some hundred times as fast for each pair of entries.
+    if (10 * stored_entries() > rows() * cols()) return DataMatrix::gram(weights);
+    Matrix sum = Matrix::Zero(cols(), cols());
+    for (Index i = 0; i < rows(); ++i) {
+      if (i % 1024 == 0) stop_if_interrupted();
+      row(i).for_entries([&](Index j, double first) {
+        row(i).for_entries([&](Index k, double second) { sum(k, j) += first * second * weights[i]; });
+      });
+    }
+    return sum;
+  }
+
+ private:
+  template <class Body>
+  [[gnu::flatten]] static void for_rows_and_lanes(TileIn per_row, Body body) {
+    for (Index row = 0; row < per_row.cols(); ++row)
+      detail::over_lanes(per_row.rows(), [&](auto lanes) { body(lanes, row); });
+  }
+
+  SparseRows rows_;
+};
+
+}  // namespace
+
+Matrix DataMatrix::rows_as_columns(Index first, Index count) const {
+  Matrix block = Matrix::Zero(cols(), count);
+  for (Index k = 0; k < count; ++k)
+    row(first + k).for_entries([&](Index j, double entry) { block(j, k) = entry; });
+  return block;
+}
+
+Matrix DataMatrix::gram(const Vector& weights) const {
+  constexpr Index block_rows = 1024;
+  const auto of_block = [&](Index first) {
+    const Index count = std::min(block_rows, rows() - first);
+    return outer_square(rows_as_columns(first, count) *
+                        weights.segment(first, count).cwiseSqrt().asDiagonal());
+  };
+  Matrix sum = of_block(0);
+  for (Index first = block_rows; first < rows(); first += block_rows) sum += of_block(first);
+  return sum;
+}
+
+std::shared_ptr<const DataMatrix> dense_data(Matrix transposed) {
+  return std::make_shared<DenseData>(std::move(transposed));
+}
+
+std::shared_ptr<const DataMatrix> sparse_data(SparseRows rows) {
+  const auto sparse = std::make_shared<SparseData>(std::move(rows));
+  // Mostly filled rows take no more memory dense, and multiply several times faster.
+  if (3 * sparse->stored_entries() > 2 * sparse->rows() * sparse->cols())
+    return dense_data(sparse->rows_as_columns(0, sparse->rows()));
+  return sparse;
+}
+
+SyntheticData synthetic_data(Index rows, Index cols, std::uint64_t seed) {
+  SyntheticData data{Matrix(cols, rows), Vector(cols), Vector(rows)};
+  RandomStreams stream(seed, 0, 1, Purpose::synthetic_data);
+  stream.normals(into(data.truth));
+  for (Index i = 0; i < rows; ++i) {
+    if (i % 256 == 0) stop_if_interrupted();
+    stream.normals({data.transposed.col(i).data(), 1, cols});
+    stream.normals({&data.target[i], 1, 1});
+    data.target[i] += data.transposed.col(i).dot(data.truth);
+  }
+  return data;
+}
+
+}  // namespace mirrorflow

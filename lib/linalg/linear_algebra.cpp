@@ -1,0 +1,143 @@
+#include <mirrorflow/lib/linalg/linear_algebra.hpp>
+#include <mirrorflow/lib/system/interrupt.hpp>
+#include <mirrorflow/lib/system/parallel.hpp>
+
+#include <Eigen/Cholesky>
+#include <Eigen/Eigenvalues>
+#include <Eigen/QR>
+
+namespace mirrorflow {
+
+namespace {
+
+/// Eigen blocks its products by the cache sizes it detects, which would tie the last bits to the machine.
+void pin_blocking() {
+  [[maybe_unused]] static const bool pinned =
+      (Eigen::setCpuCacheSizes(32L << 10, 512L << 10, 8L << 20), true);
+}
+
+/// Threads share the work in blocks of this many columns, however many threads there are.
+constexpr Index block_size = 192;
+
+/// Calls work(first, count) for the blocks of `size` columns, side by side.
+void over_blocks(Index size, const std::function<void(Index, Index)>& work) {
+  pin_blocking();
+  parallel_for((size + block_size - 1) / block_size, [&](std::size_t number) {
+    stop_if_interrupted();
+    const Index first = static_cast<Index>(number) * block_size;
+    work(first, std::min(block_size, size - first));
+  });
+}
+
+/// Adds sign * factor * factor' to the lower triangle.
+void add_outer_square(double sign, const Eigen::Ref<const Matrix>& factor, Eigen::Ref<Matrix> lower) {
+  over_blocks(factor.rows(), [&](Index first, Index count) {
+    const Index below = factor.rows() - first - count;
+    const auto own = factor.middleRows(first, count);
+    lower.block(first, first, count, count).selfadjointView<Eigen::Lower>().rankUpdate(own, sign);
+    lower.block(first + count, first, below, count).noalias() +=
+        sign * factor.bottomRows(below) * own.transpose();
+  });
+}
+
+}  // namespace
+
+Spectrum spectrum(const Matrix& symmetric) {
+  pin_blocking();
+  const Eigen::SelfAdjointEigenSolver<Matrix> solver(symmetric);
+  return {solver.eigenvalues(), solver.eigenvectors()};
+}
+
+Vector eigenvalues(const Matrix& symmetric) { return Tridiagonal(symmetric).eigenvalues(); }
+
+Vector Tridiagonal::eigenvalues() const {
+  const double scale = std::max({diagonal_.cwiseAbs().maxCoeff(), beside_.norm(), 1e-300});
+  return scale * Eigen::SelfAdjointEigenSolver<Matrix>()
+                     .computeFromTridiagonal(diagonal_ / scale, beside_ / scale, Eigen::EigenvaluesOnly)
+                     .eigenvalues();
+}
+
+Matrix Tridiagonal::axes() const {
+  Matrix result = Matrix::Identity(reflectors_.rows(), reflectors_.rows());
+  over_blocks(result.cols(), [&](Index first, Index count) {
+    // The later reflectors leave these columns alone.
+    result.middleCols(first, count)
+        .applyOnTheLeft(
+            Eigen::householderSequence(reflectors_, coefficients_).setLength(first + count - 1).setShift(1));
+  });
+  result.conservativeResize(diagonal_.size(), diagonal_.size());
+  return result;
+}
+
+Vector absolute_product(const Matrix& symmetric, const Vector& v) {
+  return symmetric.transpose().cwiseAbs().lazyProduct(v.cwiseAbs());
+}
+
+Matrix outer_square(const Matrix& factor) {
+  Matrix lower = Matrix::Zero(factor.rows(), factor.rows());
+  add_outer_square(1, factor, lower);
+  lower.triangularView<Eigen::StrictlyUpper>() = lower.transpose();
+  return lower;
+}
+
+std::optional<Cholesky> Cholesky::of(Matrix symmetric) {
+  pin_blocking();
+  Cholesky result;
+  result.diagonal_ = symmetric.diagonal();
+  Matrix& lower = result.lower_ = std::move(symmetric);
+  for (Index first = 0; first < lower.rows(); first += block_size) {
+    const Index count = std::min(block_size, lower.rows() - first);
+    const Index rest = lower.rows() - first - count;
+    Eigen::Ref<Matrix> corner = lower.block(first, first, count, count);
+    const Eigen::LLT<Eigen::Ref<Matrix>> factors(corner);
+    if (factors.info() != Eigen::Success) return std::nullopt;
+    auto panel = lower.block(first + count, first, rest, count);
+    over_blocks(rest, [&](Index row, Index rows) {
+      factors.matrixU().solveInPlace<Eigen::OnTheRight>(panel.middleRows(row, rows));
+    });
+    add_outer_square(-1, panel, lower.bottomRightCorner(rest, rest));
+  }
+  return result;
+}
+
+Vector Cholesky::solve(Vector right_side) const {
+  lower_.triangularView<Eigen::Lower>().solveInPlace(right_side);
+  lower_.transpose().triangularView<Eigen::Upper>().solveInPlace(right_side);
+  return right_side;
+}
+
+double Cholesky::weakest_pivot() const {
+  return (lower_.diagonal().array().square() / diagonal_.array()).minCoeff();
+}
+
+Vector shortest_solution(const Matrix& matrix, const Vector& right_side) {
+  pin_blocking();
+  Eigen::CompleteOrthogonalDecomposition<Matrix> factors;
+  factors.setThreshold(8 * epsilon * std::sqrt(static_cast<double>(matrix.size())));
+  const Vector norms = matrix.colwise().norm().transpose();
+  const Vector lengths = (norms.array() > 0).select(norms, 1.0);
+  const Index rank = factors.compute(matrix * lengths.cwiseInverse().asDiagonal()).rank();
+  Vector scaled_solution = Vector(factors.solve(right_side)).cwiseQuotient(lengths);
+  stop_if_interrupted();
+  // Scaling changes which solution is the shortest.
+  if (rank == matrix.cols() || factors.compute(matrix).rank() != rank) return scaled_solution;
+  return factors.solve(right_side);
+}
+
+Vector newton_step_of(const Matrix& hessian, const Vector& gradient) {
+  const auto factors = Cholesky::of(hessian);
+  if (factors && factors->weakest_pivot() > 1e-8) return factors->solve(-gradient);
+  Vector step = shortest_solution(hessian, -gradient);
+  const Vector left_out = gradient + hessian * step;
+  if ((left_out.array().abs() <= 1e-8 * absolute_product(hessian, step).array()).all()) return step;
+  // The rows have the units of the columns, and may have decided the rank.
+  const Vector diagonal = hessian.diagonal();
+  const Vector units =
+      (diagonal.array() > 0).select(diagonal, std::max(diagonal.maxCoeff(), 1e-300)).cwiseSqrt();
+  if (units.maxCoeff() < 1e2 * units.minCoeff()) return step;
+  const Vector inverse = units.cwiseInverse();
+  return inverse.cwiseProduct(shortest_solution(inverse.asDiagonal() * hessian * inverse.asDiagonal(),
+                                                -inverse.cwiseProduct(gradient)));
+}
+
+}  // namespace mirrorflow
