@@ -55,7 +55,7 @@ function(mirrorflow_compile_options target)
 endfunction()
 
 # Code that runs on no step of a simulation. The Python package builds it once, and all else for each processor.
-set(cold_rooms lib/system lib/formula/passes lib/optimum sde/accuracy discretize/verify discretize/kinds
+set(cold_rooms lib/system lib/formula lib/formula/passes lib/optimum sde/accuracy discretize/verify discretize/kinds discretize/baselines
                discretize/study)
 list(JOIN cold_rooms | cold_pattern)
 set(cold_pattern "/(${cold_pattern})/[^/]*[.]cpp$")

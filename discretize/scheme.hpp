@@ -1,7 +1,6 @@
 #pragma once
 
 #include <mirrorflow/discretize/schemes/scheme_step.hpp>
-#include <mirrorflow/lib/formula/expression.hpp>
 
 namespace mirrorflow {
 
@@ -11,7 +10,8 @@ struct Allowance {
   bool is_theorem = true;  ///< whether that holds on every path, and not just in the mean
 };
 
-/// A discretization of any flow. It reads the flow only through a SchemeStep.
+/// A discretization of any flow, written as code on tiles. It reads the flow only through a SchemeStep. See
+/// derived_scheme() for one that is a rule.
 class Scheme {
  public:
   virtual ~Scheme() = default;
@@ -36,7 +36,23 @@ class Scheme {
   virtual bool moves_dual() const { return true; }
   /// True if it changes the state only through the moves of SchemeStep, which may then take short cuts.
   virtual bool uses_only_moves() const { return false; }
+  /// Whether x stays in the set and the flow's theory covers it, so that a failure lies with the constants.
+  virtual bool is_proved() const { return uses_only_moves(); }
+  /// Whether it is known to treat all directions alike, and so may run on a rotated problem.
+  virtual bool allows_rotation() const { return false; }
+
+  /// The scheme that runs in its place on this flow; null if it runs itself.
+  virtual std::shared_ptr<const Scheme> for_flow(const std::shared_ptr<const MirrorFlow>& /*flow*/) const {
+    return nullptr;
+  }
+  /// Its step as a graph; null if that is code.
+  virtual const Rule* rule() const { return nullptr; }
+  /// The last query point.
+  virtual TileIn query(const MethodState& state) const { return state.tiles[query_tile]; }
 };
+
+/// A scheme whose step `write` gives as a rule, for whichever flow it is to discretize.
+std::shared_ptr<const Scheme> derived_scheme(std::function<void(MethodRule&)> write);
 
 std::shared_ptr<const Scheme> implicit_scheme();
 std::shared_ptr<const Scheme> hybrid_scheme();
@@ -65,6 +81,8 @@ class Discretization : public Method {
   Tile position(const MethodState& state) const override { return flow_->position(state.tiles[0]); }
 
   bool follows_sde() const override { return scheme_->follows_flow(); }
+  StateLayout layout() const override { return rule() != nullptr ? rule()->layout() : flow_->layout(); }
+  const Rule* rule() const override { return scheme_->rule(); }
 
   const MirrorFlow& flow() const { return *flow_; }
   const Scheme& scheme() const { return *scheme_; }
@@ -73,6 +91,9 @@ class Discretization : public Method {
   std::shared_ptr<const MirrorFlow> flow_;
   std::shared_ptr<const Scheme> scheme_;
 };
+
+/// Null unless the method is a Discretization, watched or not.
+const Scheme* scheme_of(const Method& method);
 
 inline std::shared_ptr<const Method> discretize(std::shared_ptr<const MirrorFlow> flow,
                                                 std::shared_ptr<const Scheme> scheme) {

@@ -1,6 +1,7 @@
 #pragma once
 
-#include <mirrorflow/discretize/observers/lyapunov.hpp>
+#include <mirrorflow/discretize/verify/claim_checks.hpp>
+#include <mirrorflow/sde/integrator.hpp>
 
 namespace mirrorflow {
 
@@ -16,6 +17,8 @@ struct Claims {
   std::vector<std::string> use_smoothness{};
   /// Whether the flow's mu is a default, and so nobody's claim.
   bool mu_is_default = false;
+  /// Whether the flow's ledger is kept and judged beside an energy too.
+  bool keeps_ledger = false;
 };
 
 struct Verification {

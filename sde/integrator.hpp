@@ -7,14 +7,14 @@
 
 namespace mirrorflow {
 
-/// What an integrator may carry from one step to the next.
-struct IntegratorMemory {
-  double drift_calls = 0;
-  // Of an error-controlled solver:
-  double next_size = 0;
-  bool stiff = false;
-  double since_race = 0;                ///< attempts since the other rule was last tried
-  std::vector<double> largest_drift{};  ///< of each component, so far
+/// An integrator's step for one equation, kept as a graph and compiled.
+class IntegratorRule {
+ public:
+  explicit IntegratorRule(Rule rule) : kept(std::move(rule)) {}
+  virtual ~IntegratorRule() = default;
+  virtual void step(const Step& step, TileOut x, double& drift_calls) const = 0;
+
+  const Rule kept;
 };
 
 /// A one-step rule that knows only an SDE's drift and diffusion.
@@ -27,6 +27,10 @@ class Integrator {
 
   /// The strong order on this kind of noise; 0 if the rule does not accept it.
   virtual double strong_order(NoiseKind noise) const = 0;
+  /// Null unless its step is a formula. The SDE must outlive the result.
+  virtual std::shared_ptr<const IntegratorRule> rule_for(const Sde& /*sde*/, Index /*components*/) const {
+    return nullptr;
+  }
   virtual bool uses_area() const { return false; }
   /// The relative error of an error-controlled solver; 0 for a rule with fixed steps.
   virtual double tolerance() const { return 0; }
@@ -62,7 +66,9 @@ class Integration : public Method {
   const Sde& sde() const override { return *sde_; }
   void start(double t0, Index width, MethodState& state) const override;
   void advance(const Step& step, MethodState& state) const override;
-  void observe(double t, const MethodState& state, TileOut quantities) const override;
+  void observe(double t, const MethodState& state, TileOut quantities) const override {
+    sde_->observe(t, state.tiles[0], quantities);
+  }
   void write_state(const MethodState& state, TileOut out) const override {
     sde_->write_state(state.tiles[0], out);
   }
@@ -71,17 +77,19 @@ class Integration : public Method {
   bool uses_area() const override { return integrator_->uses_area(); }
   double extra_memory() const override { return integrator_->extra_memory(*sde_); }
 
-  const Integrator& integrator() const { return *integrator_; }
-
- protected:
-  Index own_quantities() const { return quantities_; }
+  const Rule* rule() const override { return rule_ ? &rule_->kept : nullptr; }
+  const Integrator* integrator() const override { return integrator_.get(); }
 
  private:
   std::shared_ptr<const Sde> sde_;
   std::shared_ptr<const Integrator> integrator_;
 
-  Index quantities_;
+  std::shared_ptr<const IntegratorRule> rule_;
 };
+
+inline bool is_error_controlled(const Method& method) {
+  return method.integrator() != nullptr && method.integrator()->tolerance() > 0;
+}
 
 inline std::shared_ptr<const Method> integrate(std::shared_ptr<const Sde> sde,
                                                std::shared_ptr<const Integrator> integrator) {

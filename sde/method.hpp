@@ -32,16 +32,40 @@ inline const std::string failed = "failed";      ///< the state stopped being fi
 inline const std::string unsolved = "unsolved";  ///< an implicit solve did not converge
 }  // namespace incident
 
+class Integrator;
+
+/// What an integrator may carry from one step to the next.
+struct IntegratorMemory {
+  double drift_calls = 0;
+  // Of an error-controlled solver:
+  double next_size = 0;
+  bool stiff = false;
+  double since_race = 0;                ///< attempts since the other rule was last tried
+  std::vector<double> largest_drift{};  ///< of each component, so far
+
+  template <class Archive>
+  void serialize(Archive& archive) {
+    archive(drift_calls, next_size, stiff, since_race, largest_drift);
+  }
+};
+
 /// All that changes while a method runs on one tile.
 struct MethodState {
   Index first_path = 0;
-  Index live = 0;           ///< the lanes from here on only pad the tile
-  std::vector<Tile> tiles;  ///< a path fails when its lane of the first stops being finite
-  std::vector<double> numbers;
-  double gradient_calls = 0;    ///< of one path
-  double largest_residual = 0;  ///< of an implicit solve, relative to the terms of its equation
+  Index live = 0;               ///< the lanes from here on only pad the tile
+  std::vector<Tile> tiles;      ///< a path fails when its lane of the first stops being finite
+  std::vector<double> numbers;  ///< the same for all lanes
+  IntegratorMemory solver;
+  std::vector<std::vector<Tile>> watched;  ///< what each observer keeps
+  double gradient_calls = 0;               ///< of one path
+  double largest_residual = 0;             ///< of an implicit solve, relative to the terms of its equation
   Incidents incidents;
   std::map<std::string, std::bitset<max_tile_width>, std::less<>> affected;
+
+  /// The columns that a block's variable stands for.
+  TileIn operator[](const Expression& variable) const {
+    return TileIn(tiles[variable->variable.tile]).columns(variable->variable.index, variable->columns());
+  }
 
   /// Notes an incident in each lane where `size` is above `threshold`.
   void note(const std::string& kind, Index step, double time, const Lanes& size, const Lanes& threshold,
@@ -49,7 +73,8 @@ struct MethodState {
 
   template <class Archive>
   void serialize(Archive& archive) {
-    archive(first_path, live, tiles, numbers, gradient_calls, largest_residual, incidents, affected);
+    archive(first_path, live, tiles, numbers, solver, watched, gradient_calls, largest_residual, incidents,
+            affected);
   }
 };
 
@@ -67,6 +92,15 @@ class Method {
   virtual void observe(double t, const MethodState& state, TileOut quantities) const = 0;
   virtual void write_state(const MethodState& state, TileOut out) const = 0;
   virtual Tile position(const MethodState& state) const = 0;
+
+  /// The parts of its state that a claim may read.
+  virtual StateLayout layout() const { return sde().layout(); }
+  /// Its step as a graph; null if that is code.
+  virtual const Rule* rule() const { return nullptr; }
+  /// Null unless it is an integrator of its SDE.
+  virtual const Integrator* integrator() const { return nullptr; }
+  /// Without its observers.
+  virtual const Method& unwatched() const { return *this; }
 
   /// Whether it approximates a process in continuous time, and so has values between steps.
   virtual bool is_continuous() const { return false; }

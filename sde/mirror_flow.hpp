@@ -1,6 +1,6 @@
 #pragma once
 
-#include <mirrorflow/lib/problem.hpp>
+#include <mirrorflow/lib/formula/oracles.hpp>
 #include <mirrorflow/sde/flow/gradient_noise.hpp>
 #include <mirrorflow/sde/flow/schedule.hpp>
 
@@ -30,6 +30,7 @@ class MirrorFlow final : public Sde {
   const Problem& problem() const { return *problem_; }
   const std::shared_ptr<const Problem>& shared_problem() const { return problem_; }
   const Geometry& geometry() const { return problem_->geometry(); }
+  const Oracles& oracles() const { return oracles_; }
   const FlowDefinition& definition() const { return definition_; }
   Weights weights(double t) const { return schedule_.at(t); }
   Index dimension() const { return problem_->dimension(); }
@@ -48,19 +49,17 @@ class MirrorFlow final : public Sde {
   void write_state(TileIn state, TileOut out) const override;
   void observe(double t, TileIn state, TileOut out) const override;
   Tile position(TileIn state) const override { return state.columns(0, dimension()); }
-  std::vector<Index> falling_quantities() const override { return {gap_column}; }
-  double negligible_size() const override { return negligible_gap(*problem_); }
+  StateLayout layout() const override;
+  const Problem* problem_if_any() const override { return problem_.get(); }
+  const MirrorFlow* as_flow() const override { return this; }
   double work(Index lanes) const override;
   Index pilot_paths() const override { return 32; }
   Index widest_tile() const override;
 
-  /// What drift() works out on its way, for those who need it too. The caller supplies the memory.
-  struct Evaluation {
-    TileOut w;
-    TileOut gradient;    ///< at P
-    TileOut query_dual;  ///< grad h(P); filled only if mu > 0
-  };
-  void evaluate(TileIn state, Evaluation parts) const;
+  /// The drifts of X and Y as formulas in the blocks of layout(), for these weights and their slopes.
+  std::array<Expression, 2> drift_formulas(const Expression& weight, const Expression& weight_slope,
+                                           const Expression& shrinkage,
+                                           const Expression& shrinkage_slope) const;
 
   /// G = grad f(p) + epsilon for a discrete step; sigma is taken at `noise_point`.
   void noisy_gradient(const Step& step, TileIn p, TileIn noise_point, TileOut out) const;
@@ -70,7 +69,8 @@ class MirrorFlow final : public Sde {
   void split_gradient(const Step& step, TileIn p, TileIn noise_point, TileIn noisy, TileOut exact,
                       TileOut noise) const;
 
-  /// The first two quantities, objective and gap.
+  /// The first quantities, which are those of the point alone.
+  Outputs point_outputs() const;
   void observe_point(TileIn x, TileOut out) const;
 
   /// E/A = gap(x) + (S/A) F(x*, y).
@@ -78,13 +78,12 @@ class MirrorFlow final : public Sde {
     return gap + (weights.stiffness(definition_.mu) / weights.weight) * coupling;
   }
 
-  static constexpr Index gap_column = 1;
-  static constexpr Index scaled_energy_column = 3;
-
  private:
   std::shared_ptr<const Problem> problem_;
   FlowDefinition definition_;
   Schedule schedule_;
+  Oracles oracles_;
+  Program drift_;
 };
 
 }  // namespace mirrorflow

@@ -8,6 +8,7 @@ namespace mirrorflow {
 /// The statistics of one method's quantities at a list of times.
 struct Statistics {
   std::vector<std::string> quantity_names;
+  std::vector<std::string> users_names;                 ///< see Outputs
   std::vector<Moments> moments;                         ///< for each time, for each quantity
   std::map<std::string, std::array<Matrix, 2>> groups;  ///< sums and counts: times by groups of paths
 
@@ -18,6 +19,10 @@ struct Statistics {
   const Moments& last(std::string_view quantity_name) const {
     return at(moments.size() / quantity_names.size() - 1, quantity_name);
   }
+  bool has(Role role) const;
+  /// These two need a quantity with that role.
+  const Moments& at(std::size_t save, Role role) const { return at(save, name_of(role)); }
+  const Moments& last(Role role) const { return last(name_of(role)); }
   /// Adds those of other paths.
   void merge(const Statistics& other);
 };
@@ -43,8 +48,9 @@ struct MethodResults : Statistics {
 
   template <class Archive>
   void serialize(Archive& archive) {
-    archive(name, state_names, quantity_names, moments, bands, samples, groups, kept, incidents, seconds,
-            gradient_calls, largest_residual, inspected.quantity_names, inspected.moments, inspected.groups);
+    archive(name, state_names, quantity_names, users_names, moments, bands, samples, groups, kept, incidents,
+            seconds, gradient_calls, largest_residual, inspected.quantity_names, inspected.users_names,
+            inspected.moments, inspected.groups);
   }
 };
 

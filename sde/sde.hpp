@@ -1,13 +1,16 @@
 #pragma once
 
-#include <mirrorflow/lib/tile.hpp>
+#include <mirrorflow/lib/formula/rule.hpp>
+#include <mirrorflow/sde/model/outputs.hpp>
 
 #include <string>
 #include <vector>
 
 namespace mirrorflow {
 
+class MirrorFlow;
 class Problem;
+struct SdeFormulas;
 
 /// From the most to the least structured. An integrator that accepts one kind accepts those before it.
 enum class NoiseKind : std::uint8_t {
@@ -40,17 +43,7 @@ struct Step {
   Increment noise;
 
   double size() const { return noise.duration; }
-};
-
-/// What a run writes and measures.
-struct Outputs {
-  std::vector<std::string> state;       ///< the columns of paths.csv before the quantities
-  std::vector<std::string> quantities;  ///< these get statistics
-  Index observables = 0;                ///< this many last quantities are the user's functions of the state
-  Index vital = 0;                      ///< a path fails if one of this many first quantities is not finite
-
-  /// The quantities as people want to see them.
-  std::vector<std::string> observables_first() const;
+  double middle() const { return time + size() / 2; }
 };
 
 /// dX = drift(t, X) dt + diffusion(t, X) dW, in Itô's sense. An SDE needs only the first four functions.
@@ -77,11 +70,16 @@ class Sde {
   /// The part of the state that distances between methods measure.
   virtual Tile position(TileIn x) const { return x; }
 
-  /// The quantities that fall over decades, so that their step error is judged against their size at each
-  /// time and not over the run; and the size at which they count as zero.
-  virtual std::vector<Index> falling_quantities() const { return {}; }
-  virtual double negligible_size() const { return 0; }
-  static double negligible_gap(const Problem& problem);
+  /// The states by name, in input tile 0. By default each is a scalar, called as its quantity is.
+  virtual StateLayout layout() const;
+
+  /// What else is known of it; each is null where it does not apply.
+  virtual const Problem* problem_if_any() const { return nullptr; }
+  virtual const MirrorFlow* as_flow() const { return nullptr; }
+  virtual const SdeFormulas* as_formulas() const { return nullptr; }
+
+  /// The size at which its gap counts as zero; 0 without one.
+  double negligible_size() const;
   virtual Index pilot_paths() const { return 128; }
   /// The counted work of one Euler-Maruyama step on a tile: roughly nanoseconds, but the same on any machine.
   virtual double work(Index lanes) const;
@@ -94,8 +92,5 @@ class Sde {
   /// Half the sum over the drivers k of the slope of column k along itself: Itô's drift less Stratonovich's.
   void ito_correction(double t, TileIn x, TileOut out) const;
 };
-
-/// "x1", "x2", ...
-std::vector<std::string> numbered(const std::string& stem, Index count);
 
 }  // namespace mirrorflow

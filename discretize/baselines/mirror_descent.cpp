@@ -3,45 +3,29 @@
 // It reports the last iterate. One gradient a step.
 
 #include <mirrorflow/discretize/baseline.hpp>
-#include <mirrorflow/lib/error.hpp>
-#include <mirrorflow/lib/formula/backends/program.hpp>
+#include <mirrorflow/discretize/method_kind.hpp>
 
 namespace mirrorflow {
 
-namespace {
-
-class MirrorDescent final : public Baseline {
- public:
-  MirrorDescent(std::shared_ptr<const MirrorFlow> flow, const Expression& step_size)
-      : Baseline(std::move(flow)), step_size_({step_size}) {}
-
-  void start(double /*t0*/, Index width, MethodState& state) const override {
-    state.tiles = {start_tile(width), start_tile(width), start_dual_tile(width)};
-  }
-
-  void advance(const Step& step, MethodState& state) const override {
-    const double length = step_size_({step.time, static_cast<double>(step.number)});
-    if (!(length > 0 && length < infinity))
-      refuse("smd's step is {} at k = {}; it must be positive and finite", length, step.number);
-    Tile& x = state.tiles[0];
-    Tile& dual = state.tiles[2];
-    x.swap(state.tiles[1]);
-    Scratch gradient(x);
-    ask(step, state, gradient);
-    dual -= length * gradient;
-    geometry().to_primal(dual, x);
-    geometry().canonical_dual({x, dual}, dual);
-  }
-
- private:
-  Program step_size_;
-};
-
-}  // namespace
-
 std::shared_ptr<const Method> stochastic_mirror_descent(std::shared_ptr<const MirrorFlow> flow,
                                                         const Expression& step_size) {
-  return std::make_shared<MirrorDescent>(std::move(flow), step_size);
+  return baseline(std::move(flow), [&](MethodRule& rule) {
+    const Expression step = rule.positive(step_size, "smd's step");
+    rule.x = rule.mirror(rule.dual(rule.x) - step * rule.noisy_gradient(rule.x));
+  });
+}
+
+MethodKind mirror_descent_kind() {
+  const auto inverse_step = [](const Model& model) -> PowerLaw {
+    const MirrorFlow& flow = *model.flow->flow;
+    const FlowScales& scales = model.flow->scales;
+    if (flow.definition().mu > 0) return {scales.batch_smoothness, flow.definition().mu / 2, 1};
+    return {flow.problem().smoothness(), scales.noise_size / scales.distance, 0.5};
+  };
+  return {.name = "smd",
+          .aliases = {"sgd"},
+          .settings = {{"step", Setting::Shape::step, inverse_step}},
+          .make = [](const MethodInputs& in) { return stochastic_mirror_descent(in.flow, in["step"]); }};
 }
 
 }  // namespace mirrorflow

@@ -1,63 +1,45 @@
-#include <mirrorflow/discretize/observers/discrete_claim.hpp>
-#include <mirrorflow/discretize/observers/ledger.hpp>
-#include <mirrorflow/discretize/verify/rises.hpp>
+#include <mirrorflow/discretize/observers/claim.hpp>
 #include <mirrorflow/lib/formula/backends/program.hpp>
 
-#include <fmt/format.h>
-
-#include <algorithm>
 #include <utility>
 
 namespace mirrorflow {
-
 namespace {
 
-class WatchedMethod final : public Method {
+class DiscreteClaim final : public Observer {
  public:
-  WatchedMethod(std::shared_ptr<const Method> inner, const LyapunovClaim& claim, const Resolution& resolution)
-      : inner_(std::move(inner)),
-        quantities_(std::ssize(inner_->outputs().quantities)),
-        terms_({claim.energy, claim.offset - claim.rate * claim.energy}),
-        rounding_({resolution.error_of(claim.energy)}),
-        reads_own_(std::ranges::any_of(claim.variables,
-                                       [](const Expression& v) { return v->variable.tile == 1; })) {}
-
-  const Sde& sde() const override { return inner_->sde(); }
-  bool follows_sde() const override { return inner_->follows_sde(); }
-  Tile position(const MethodState& state) const override { return inner_->position(state); }
-  void write_state(const MethodState& state, TileOut out) const override { inner_->write_state(state, out); }
-
-  Outputs outputs() const override {
-    Outputs names = inner_->outputs();
-    names.quantities.insert(names.quantities.end(), {"V", "_compensated", "_rounding"});
-    return names;
+  DiscreteClaim(const LyapunovClaim& claim, const Resolution& resolution)
+      : terms_({claim.energy, claim.offset - claim.rate * claim.energy}),
+        rounding_({resolution.error_of(claim.energy)}) {
+    std::ranges::copy_if(claim.variables, std::back_inserter(further_states_),
+                         [](const Expression& v) { return v->variable.tile > 0; });
   }
 
-  void start(double t0, Index width, MethodState& state) const override {
-    inner_->start(t0, width, state);
-    state.tiles.emplace_back(Tile::Zero(width, columns));
-    terms_.run({t0, 0}, {state.tiles[0], own_states(state)}, TileOut(state.tiles.back()).columns(energy, 2));
+  std::vector<std::string> quantities() const override {
+    return {name_of(Role::claimed_energy), "_V_compensated", "_V_rounding"};
   }
 
-  void advance(const Step& step, MethodState& state) const override {
-    inner_->advance(step, state);
-    TileOut sums = state.tiles.back();
+  void start(double t0, MethodState& state, Tiles& own) const override {
+    own = {Tile::Zero(state.tiles[0].rows(), columns)};
+    evaluate(terms_, t0, 0, state, TileOut(own[0]).columns(energy, 2));
+  }
+
+  void after_step(const Step& step, MethodState& state, Tiles& own) const override {
+    TileOut sums = own[0];
     const Lanes allowed = sums.col(energy) + step.size() * sums.col(allowed_rate);
     const Lanes size = sums.col(energy).abs() + allowed.abs();
-    terms_.run({step.end, static_cast<double>(step.number)}, {state.tiles[0], own_states(state)},
-               sums.columns(energy, 2));
+    evaluate(terms_, step.end, step.number, state, sums.columns(energy, 2));
     const Lanes rise = sums.col(energy) - allowed;
     Lanes tolerance = 1e-13 * size;
     // Under noise single steps rise all the time; only the first on each path is of interest.
-    const auto seen = state.affected.find(incident::rise);
+    const auto seen = state.affected.find(incident::claim_fails);
     const bool all_seen = seen != state.affected.end() && std::cmp_equal(seen->second.count(), state.live);
     if (!all_seen && !(rise <= tolerance).all()) {
       Lanes error(rise.size());
-      rounding_.run({step.end, static_cast<double>(step.number)}, {state.tiles[0], own_states(state)}, error);
+      evaluate(rounding_, step.end, step.number, state, error);
       tolerance += finite_or_zero(error);
-      Tile visible(sums.rows(), state.tiles[0].cols() + own_states(state).cols());
-      visible << state.tiles[0], own_states(state);
-      state.note(incident::rise, step.number, step.end, rise, tolerance, visible);
+      const Tile visible = visible_state(state);
+      state.note(incident::claim_fails, step.number, step.end, rise, tolerance, visible);
       const Lanes undefined = (rise.isNaN() && visible.abs().rowwise().sum() < 1e30).cast<double>();
       state.note(incident::claim_undefined, step.number, step.end, undefined, Lanes::Zero(rise.size()),
                  visible);
@@ -66,60 +48,40 @@ class WatchedMethod final : public Method {
     sums.col(rounding) += tolerance;
   }
 
-  void observe(double t, const MethodState& state, TileOut quantities) const override {
-    inner_->observe(t, state, quantities.columns(0, quantities_));
-    Index next = quantities_;
-    for (const Column column : {energy, compensated, rounding})
-      quantities.col(next++) = state.tiles.back().col(column);
+  void observe(double /*t*/, const MethodState& /*state*/, const Tiles& own, TileIn /*measured*/,
+               TileOut out) const override {
+    Index next = 0;
+    for (const Column column : {energy, compensated, rounding}) out.col(next++) = own[0].col(column);
   }
 
  private:
   enum Column : std::uint8_t { energy, allowed_rate, compensated, rounding, columns };
 
-  TileIn own_states(const MethodState& state) const {
-    return reads_own_ ? TileIn(state.tiles[scheme_tiles]) : TileIn(nullptr, state.tiles[0].rows(), 0);
+  static void evaluate(const Program& program, double t, Index k, const MethodState& state, TileOut out) {
+    Program::Frame frame(out.rows());
+    for (int tile = 0; tile < std::min<Index>(std::ssize(state.tiles), Program::max_tiles); ++tile)
+      frame.reading(tile, state.tiles[tile].data());
+    program.run(std::array{t, static_cast<double>(k)}, frame, out);
   }
 
-  std::shared_ptr<const Method> inner_;
-  Index quantities_;
+  Tile visible_state(const MethodState& state) const {
+    Tile visible = state.tiles[0];
+    for (const Expression& variable : further_states_) {
+      visible.conservativeResize(Eigen::NoChange, visible.cols() + variable->columns());
+      visible.rightCols(variable->columns()) = state[variable];
+    }
+    return visible;
+  }
+
   Program terms_;
   Program rounding_;
-  bool reads_own_;
+  std::vector<Expression> further_states_;  // beyond the first tile
 };
 
 }  // namespace
 
-std::shared_ptr<const Method> with_discrete_claim(std::shared_ptr<const Method> method,
-                                                  const LyapunovClaim& claim, const Resolution& resolution) {
-  return std::make_shared<WatchedMethod>(std::move(method), claim, resolution);
-}
-
-void prepare_discrete_claim(Plan& plan, std::size_t entry) { watch_rises(plan, entry, "_compensated"); }
-
-Verdict check_discrete_claim(const Evidence& evidence, const LyapunovClaim& claim) {
-  const auto verdict = [](Status status, std::string detail) {
-    return Verdict{{{"decay", status, std::move(detail)}}, std::nullopt};
-  };
-  const Incident* rise = evidence.results.incident(incident::rise);
-  const std::string example = rise == nullptr
-                                  ? ""
-                                  : fmt::format("{}: V rose by {:.3g} more than the claim allows, at {}",
-                                                located(*rise), rise->size, claim.describe(rise->state));
-  if (!evidence.is_noisy() && rise != nullptr) return verdict(Status::violated, example);
-  if (const Incident* undefined = evidence.results.incident(incident::claim_undefined)) {
-    return verdict(Status::inconclusive, fmt::format("{}: V has no value at {}", located(*undefined),
-                                                     claim.describe(undefined->state)));
-  }
-  if (!evidence.is_noisy()) return verdict(Status::holds, "V+ - V <= (-rate V + offset) dt on every step");
-  if (const auto check = evidence.doubt("decay", "_rise")) return {{*check}, std::nullopt};
-  if (const auto excess = first_mean_rise(evidence)) {
-    return verdict(
-        Status::violated,
-        fmt::format("between t = {:.6g} and {:.6g} the mean of V rose by {:.3g} more than "
-                    "the claim allows ({:.3g} could be sampling error). The first such step is on {}",
-                    excess->from, excess->to, excess->mean, excess->allowed, example));
-  }
-  return verdict(Status::holds, "V+ - V <= (-rate V + offset) dt in the mean between the times inspected");
+std::shared_ptr<const Observer> discrete_claim(const LyapunovClaim& claim, const Resolution& resolution) {
+  return std::make_shared<DiscreteClaim>(claim, resolution);
 }
 
 }  // namespace mirrorflow

@@ -3,15 +3,17 @@
 
 namespace mirrorflow {
 
-namespace {
+bool has_ledger(const Method& method) {
+  const Scheme* scheme = scheme_of(method);
+  return method.sde().as_flow() != nullptr &&
+         (method.integrator() != nullptr || (scheme != nullptr && scheme->fits_ledger()));
+}
 
-const std::array<std::string, 13> quantity_names{
-    "dissipation", "shrinkage", "martingale", "remainder",     "allowance", "compensated_energy", "bound",
-    "_decaying",   "_slack",    "_remainder", "_uncontrolled", "_flux",     "_rounding"};
-
-}  // namespace
-
-Ledger::Ledger(const MirrorFlow& flow, const Resolution& resolution) : flow_(flow), resolution_(resolution) {
+Ledger::Ledger(const MirrorFlow& flow, const Resolution& resolution)
+    : flow_(flow),
+      resolution_(resolution),
+      gap_column_(flow.outputs().column(Role::gap)),
+      scaled_energy_column_(flow.outputs().column(Role::scaled_energy)) {
   const Geometry& geometry = flow.geometry();
   const Problem& problem = flow.problem();
   optimal_potential_ = geometry.potential(as_tile(problem.optimum()))[0];
@@ -25,9 +27,9 @@ Tile Ledger::open(double t0, Index width) const {
   Tile quantities(width, flow_.outputs().quantities.size());
   flow_.observe(t0, repeated(flow_.initial_state(), width), quantities);
   Tile sums = Tile::Zero(width, columns);
-  sums.col(gap) = quantities.col(MirrorFlow::gap_column);
+  sums.col(gap) = quantities.col(gap_column_);
   for (const Column column : {bound, start_energy, energy})
-    sums.col(column) = quantities.col(MirrorFlow::scaled_energy_column);
+    sums.col(column) = quantities.col(scaled_energy_column_);
   // The first energy is itself rounded, and not alike in tiles of all widths.
   const Weights first = flow_.weights(t0);
   const Tile point = repeated(flow_.problem().start(), width);
@@ -37,21 +39,23 @@ Tile Ledger::open(double t0, Index width) const {
   return sums;
 }
 
-void Ledger::append_names(Outputs& outputs) {
-  outputs.quantities.insert(outputs.quantities.end(), quantity_names.begin(), quantity_names.end());
+std::vector<std::string> Ledger::quantities() {
+  return {"dissipation",        "shrinkage", "martingale", "remainder", "allowance",
+          "compensated_energy", "bound",     "_decaying",  "_slack",    "_remainder",
+          "_uncontrolled",      "_flux",     "_rounding"};
 }
 
-void Ledger::write(double t, TileIn sums, const Lanes& decaying, TileOut quantities) const {
+void Ledger::write(double t, TileIn sums, const Lanes& decaying, TileIn measured, TileOut out) const {
   const Weights now = flow_.weights(t);
-  Index next = quantities.cols() - std::ssize(quantity_names);
-  const auto put = [&](const Lanes& value) { quantities.col(next++) = value; };
+  Index next = 0;
+  const auto put = [&](const Lanes& value) { out.col(next++) = value; };
   for (const Column column : {dissipation, shrinkage, martingale, remainder, allowance})
     put(now.unscaled(sums.col(column)));
-  put(now.unscaled(quantities.col(MirrorFlow::scaled_energy_column) - sums.col(shrinkage) -
-                   sums.col(martingale) - sums.col(allowance)));
+  put(now.unscaled(scaled_energy(measured) - sums.col(shrinkage) - sums.col(martingale) -
+                   sums.col(allowance)));
   put(sums.col(bound));
   put(decaying);
-  put(quantities.col(MirrorFlow::gap_column) - sums.col(bound));
+  put(measured.col(gap_column_) - sums.col(bound));
   put(sums.col(remainder));
   put(sums.col(remainder) + sums.col(martingale));
   put(sums.col(dissipation).abs() + sums.col(shrinkage).abs() + sums.col(allowance));

@@ -2,7 +2,7 @@
 
 #include <mirrorflow/discretize/scheme.hpp>
 #include <mirrorflow/discretize/verify/resolution.hpp>
-#include <mirrorflow/sde/integrator.hpp>
+#include <mirrorflow/sde/observer.hpp>
 
 namespace mirrorflow {
 
@@ -43,10 +43,10 @@ class Ledger {
   Ledger(const MirrorFlow& flow, const Resolution& resolution);
 
   Tile open(double t0, Index width) const;
-  static void append_names(Outputs& outputs);
-  /// Writes the last columns of `quantities`. `decaying` is the scaled quantity that should not rise in the
-  /// mean.
-  void write(double t, TileIn sums, const Lanes& decaying, TileOut quantities) const;
+  static std::vector<std::string> quantities();
+  /// `decaying` is the scaled quantity that should not rise in the mean, and `measured` has the flow's own.
+  void write(double t, TileIn sums, const Lanes& decaying, TileIn measured, TileOut out) const;
+  Lanes scaled_energy(TileIn measured) const { return measured.col(scaled_energy_column_); }
 
   /// K(y): what a unit of shrinkage adds to the energy, given the coupling F(x*, y).
   Lanes shrinkage_price(const Lanes& coupling, TileIn w) const;
@@ -63,15 +63,18 @@ class Ledger {
  private:
   const MirrorFlow& flow_;
   Resolution resolution_;
+  Index gap_column_;
+  Index scaled_energy_column_;
   double optimal_potential_;
   double potential_range_;
   double optimum_size_;
   double optimum_dual_size_;
 };
 
-/// The same methods, with the ledger kept on every step.
-std::shared_ptr<const Method> with_ledger(const Discretization& method, const Resolution& resolution);
-std::shared_ptr<const Method> with_ledger(const Integration& method, const MirrorFlow& flow,
-                                          const Resolution& resolution);
+/// Whether the method is an integrator of a flow, or a scheme whose step the ledger can follow.
+bool has_ledger(const Method& method);
+/// These keep the ledger of such a method on every step. The method must outlive them.
+std::shared_ptr<const Observer> scheme_ledger(const Method& method, const Resolution& resolution);
+std::shared_ptr<const Observer> sde_ledger(const Method& method, const Resolution& resolution);
 
 }  // namespace mirrorflow

@@ -9,58 +9,62 @@ namespace mirrorflow {
 
 namespace {
 
-class LedgeredScheme final : public Discretization {
+bool is_same_point(TileIn a, TileIn b) {
+  return a.data() == b.data() || std::memcmp(a.data(), b.data(), a.size() * sizeof(double)) == 0;
+}
+
+class SchemeLedger final : public Observer {
  public:
-  LedgeredScheme(const Discretization& method, const Resolution& resolution)
-      : Discretization(method), ledger_(flow(), resolution) {}
+  SchemeLedger(const Method& method, const Resolution& resolution)
+      : flow_(*method.sde().as_flow()), scheme_(*scheme_of(method)), ledger_(flow_, resolution) {}
 
-  Outputs outputs() const override {
-    Outputs names = Discretization::outputs();
-    Ledger::append_names(names);
-    return names;
+  std::vector<std::string> quantities() const override { return Ledger::quantities(); }
+
+  void start(double t0, MethodState& state, Tiles& own) const override {
+    own.resize(own_tiles);
+    own[sums_tile] = ledger_.open(t0, state.tiles[0].rows());
   }
 
-  void start(double t0, Index width, MethodState& state) const override {
-    Discretization::start(t0, width, state);
-    state.tiles.push_back(ledger_.open(t0, width));
-  }
-
-  void observe(double t, const MethodState& state, TileOut quantities) const override {
-    Discretization::observe(t, state, quantities);
-    const Tile& sums = state.tiles.back();
+  void observe(double t, const MethodState& /*state*/, const Tiles& own, TileIn measured,
+               TileOut out) const override {
+    const Tile& sums = own[sums_tile];
     ledger_.write(t, sums,
                   sums.col(Ledger::energy) - sums.col(Ledger::shrinkage) - sums.col(Ledger::martingale) -
                       sums.col(Ledger::allowance),
-                  quantities);
+                  measured, out);
   }
 
-  void advance(const Step& step, MethodState& state) const override {
-    SchemeStep moves(flow(), step, state);
-    Scratch before(state.tiles[point_and_dual_tile]);
-    Scratch w(moves.w);
-    before = state.tiles[point_and_dual_tile];
-    w = moves.w;
-    moves.take(scheme());
-    const Index d = flow().dimension();
-    Scratch terms(state.tiles.back());
-    const bool is_theorem = work_out(moves, before.columns(0, d), {w, before.columns(d, d)}, terms);
-    check(moves, terms, is_theorem);
-    post(moves.weights, terms, state.tiles.back());
+  void before_step(const Step& /*step*/, MethodState& state, Tiles& own) const override {
+    own[old_state_tile] = state.tiles[point_and_dual_tile];
+    own[old_mirror_tile] = state.tiles[mirror_tile];
+  }
+
+  void after_step(const Step& step, MethodState& state, Tiles& own) const override {
+    const SchemeStep moves(flow_, scheme_, step, state);
+    const TileIn before = own[old_state_tile];
+    const Index d = flow_.dimension();
+    Tile& sums = own[sums_tile];
+    Scratch terms(sums);
+    const bool is_theorem =
+        work_out(moves, before.columns(0, d), {own[old_mirror_tile], before.columns(d, d)}, sums, terms);
+    check(moves, sums, terms, is_theorem);
+    post(moves.weights, terms, sums);
   }
 
  private:
+  enum OwnTile : std::uint8_t { sums_tile, old_state_tile, old_mirror_tile, own_tiles };
+
   /// Fills the ledger's columns with one step's terms, divided by A+. Returns whether its inequality is a
   /// theorem.
-  bool work_out(const SchemeStep& moves, TileIn x, Mirrored old, TileOut terms) const {
-    const Problem& problem = flow().problem();
+  bool work_out(const SchemeStep& moves, TileIn x, Mirrored old, TileIn sums, TileOut terms) const {
+    const Problem& problem = flow_.problem();
     const StepWeights& weights = moves.weights;
     const double theta = weights.theta;
-    const double mu = flow().definition().mu;
+    const double mu = flow_.definition().mu;
     const TileIn p = moves.query();
-    const Tile& sums = moves.state.tiles.back();
     Scratch exact(x);
     Scratch noise(x);
-    flow().split_gradient(moves.step, p, moves.noise_was_at_query() ? p : x, moves.gradient, exact, noise);
+    flow_.split_gradient(moves.step, p, scheme_.is_implicit() ? x : p, moves.gradient, exact, noise);
 
     // The old y is at most the new one plus the step between them.
     const double reach = std::pow(theta / weights.stiffness, 2);
@@ -83,20 +87,20 @@ class LedgeredScheme final : public Discretization {
     auto gap = terms.col(Ledger::gap);
     auto remainder = terms.col(Ledger::remainder);
     gap = query_gap;
-    if (!moves.point_is_query()) gap = problem.gap(moves.x);
+    if (!is_same_point(moves.x, p)) gap = problem.gap(moves.x);
     terms.col(Ledger::energy) = gap + weights.next_stiffness * coupling;
     terms.col(Ledger::shrinkage) = weights.shrink * ledger_.shrinkage_price(coupling, moves.w);
     terms.col(Ledger::martingale) = theta * dots[3];
     remainder = gap - query_gap - weights.kept * dots[0] + theta * dots[2] -
-                weights.stiffness * flow().geometry().coupling({moves.w, moves.y}, old);
+                weights.stiffness * flow_.geometry().coupling({moves.w, moves.y}, old);
     Lanes strong = to_optimum;
     if (mu > 0) {
       const Mirrored query{p, moves.query_dual()};
       strong -= mu * problem.coupling(query);
-      remainder -= mu * theta * flow().geometry().coupling({moves.w, moves.y}, query);
+      remainder -= mu * theta * flow_.geometry().coupling({moves.w, moves.y}, query);
     }
     terms.col(Ledger::dissipation) = weights.kept * to_point + theta * strong;
-    const Allowance allowance = scheme().allowance(moves, noise);
+    const Allowance allowance = scheme_.allowance(moves, noise);
     if (allowance.amount.size() > 0) {
       terms.col(Ledger::allowance) = allowance.amount;
     } else {
@@ -106,18 +110,17 @@ class LedgeredScheme final : public Discretization {
 
     Lanes tolerance = ledger_.tolerance(Ledger::step_precision, weights.next_stiffness, p, dots[4], dots[5]);
     tolerance += Ledger::step_precision * (gap.abs() + remainder.abs() + sums.col(Ledger::energy).abs());
-    if (moves.dual_error.size() > 0)
-      tolerance += 2 * weights.divisor * moves.dual_error * (dots[5].sqrt() + problem.optimum().norm());
+    if (const Tile& dual_error = moves.state.tiles[dual_error_tile]; dual_error.size() > 0)
+      tolerance += 2 * weights.divisor * dual_error.col(0) * (dots[5].sqrt() + problem.optimum().norm());
     terms.col(Ledger::rounding) = tolerance;
     Ledger::note_causes(moves.step, to_point.min(to_optimum), strong, tolerance, moves.state);
     return allowance.is_theorem;
   }
 
-  void check(const SchemeStep& moves, TileIn terms, bool is_theorem) const {
+  void check(const SchemeStep& moves, TileIn sums, TileIn terms, bool is_theorem) const {
     MethodState& state = moves.state;
     const Step& step = moves.step;
-    const auto unexplained = terms.col(Ledger::energy) -
-                             moves.weights.kept * state.tiles.back().col(Ledger::energy) -
+    const auto unexplained = terms.col(Ledger::energy) - moves.weights.kept * sums.col(Ledger::energy) -
                              terms.col(Ledger::shrinkage) - terms.col(Ledger::martingale);
     const Lanes tolerance = terms.col(Ledger::rounding);
     state.note(incident::unbalanced, step.number, step.end,
@@ -126,7 +129,7 @@ class LedgeredScheme final : public Discretization {
     state.note(is_theorem ? incident::rise : incident::first_rise, step.number, step.end,
                unexplained - terms.col(Ledger::allowance), tolerance);
     if (!is_theorem) state.incidents.try_emplace(incident::not_a_theorem);
-    if (scheme().needs_acceleration() && moves.weights.inverse_step() <= flow().problem().smoothness()) {
+    if (scheme_.needs_acceleration() && moves.weights.inverse_step() <= flow_.problem().smoothness()) {
       state.incidents[incident::long_step].merge(
           {.step = step.number, .time = step.time, .size = moves.weights.inverse_step()});
     }
@@ -137,20 +140,22 @@ class LedgeredScheme final : public Discretization {
         weights.kept * sums.columns(0, Ledger::bound) + terms.columns(0, Ledger::bound);
     sums.columns(Ledger::gap, 2) = terms.columns(Ledger::gap, 2);
     const auto grown = weights.kept * sums.col(Ledger::bound) + terms.col(Ledger::allowance);
-    if (flow().definition().anchored) {
+    if (flow_.definition().anchored) {
       sums.col(Ledger::bound) = grown + weights.shrink * ledger_.potential_range();
     } else {
       sums.col(Ledger::bound) = grown * (weights.next_stiffness / weights.divisor);
     }
   }
 
+  const MirrorFlow& flow_;
+  const Scheme& scheme_;
   Ledger ledger_;
 };
 
 }  // namespace
 
-std::shared_ptr<const Method> with_ledger(const Discretization& method, const Resolution& resolution) {
-  return std::make_shared<LedgeredScheme>(method, resolution);
+std::shared_ptr<const Observer> scheme_ledger(const Method& method, const Resolution& resolution) {
+  return std::make_shared<SchemeLedger>(method, resolution);
 }
 
 }  // namespace mirrorflow

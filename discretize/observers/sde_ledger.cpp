@@ -9,59 +9,64 @@ namespace mirrorflow {
 
 namespace {
 
-class LedgeredIntegration final : public Integration {
+class SdeLedger final : public RateObserver {
  public:
-  LedgeredIntegration(const Integration& method, const MirrorFlow& flow, const Resolution& resolution)
-      : Integration(method),
-        flow_(flow),
-        ledger_(flow, resolution),
-        precision_(std::max(256 * epsilon, integrator().tolerance())) {}
+  SdeLedger(const Method& method, const Resolution& resolution)
+      : RateObserver(method),
+        flow_(*method.sde().as_flow()),
+        ledger_(flow_, resolution),
+        precision_(std::max(256 * epsilon, method.integrator()->tolerance())) {}
 
-  Outputs outputs() const override {
-    Outputs names = Integration::outputs();
-    Ledger::append_names(names);
-    return names;
+  std::vector<std::string> quantities() const override { return Ledger::quantities(); }
+
+  void start(double t0, MethodState& state, Tiles& own) const override {
+    const Index width = state.tiles[0].rows();
+    own.resize(own_tiles);
+    own[sums_tile] = ledger_.open(t0, width);
+    own[rates_tile].resize(width, rate_columns);
+    own[mirror_image_tile].resize(width, flow_.dimension());
+    update_rates({t0, t0, 0, {0, {nullptr, 0, 0}}}, t0, state, own);
   }
 
-  void start(double t0, Index width, MethodState& state) const override {
-    Integration::start(t0, width, state);
-    state.tiles.resize(tiles);
-    state.tiles[sums_tile] = ledger_.open(t0, width);
-    state.tiles[rates_tile].resize(width, rate_columns);
-
-    state.tiles[mirror_image_tile].resize(width, flow_.dimension());
-    rates({t0, t0, 0, {0, {nullptr, 0, 0}}}, t0, flow_.weights(t0), state, state.tiles[rates_tile]);
-  }
-
-  void observe(double t, const MethodState& state, TileOut quantities) const override {
-    Integration::observe(t, state, quantities);
-    Scratch sums(state.tiles[sums_tile]);
-    sums = state.tiles[sums_tile];
-    sums.col(Ledger::remainder) = quantities.col(MirrorFlow::scaled_energy_column) -
-                                  sums.col(Ledger::start_energy) + sums.col(Ledger::dissipation) -
-                                  sums.col(Ledger::shrinkage) - sums.col(Ledger::allowance) -
-                                  sums.col(Ledger::martingale);
+  void observe(double t, const MethodState& /*state*/, const Tiles& own, TileIn measured,
+               TileOut out) const override {
+    Scratch sums(own[sums_tile]);
+    sums = own[sums_tile];
+    sums.col(Ledger::remainder) = ledger_.scaled_energy(measured) - sums.col(Ledger::start_energy) +
+                                  sums.col(Ledger::dissipation) - sums.col(Ledger::shrinkage) -
+                                  sums.col(Ledger::allowance) - sums.col(Ledger::martingale);
     // The compensated energy is E(t0) - dissipation + remainder, and the remainder is the integration's
     // error.
-    ledger_.write(t, sums, -sums.col(Ledger::dissipation), quantities);
+    ledger_.write(t, sums, -sums.col(Ledger::dissipation), measured, out);
   }
 
-  void advance(const Step& step, MethodState& state) const override {
-    const Weights own = flow_.weights(step.time);
-    const Weights next = flow_.weights(step.end);
-    const Weights now = own.on_scale_of(next);
-    const double mu = flow_.definition().mu;
-    TileOut sums = state.tiles[sums_tile];
-    TileOut last = state.tiles[rates_tile];
-    sums *= now.weight / next.weight;
-    last *= now.weight / next.weight;
-    Scratch integral(last);
-    const Lanes sampled_ito =
-        post_noise(step, (now.stiffness(mu) + next.stiffness(mu)) / (2 * next.weight), state);
-    advance_with_integral(
-        *this, step, state, [&](double t, TileOut out) { rates(step, t, next, state, out); }, last, integral);
+ private:
+  enum OwnTile : std::uint8_t { sums_tile = rate_tiles, mirror_image_tile, sampled_ito_tile, own_tiles };
+  enum Rate : std::uint8_t { dissipation_rate, shrinkage_rate, ito_rate, tolerance_rate, rate_columns };
 
-    const Lanes ito = integral.col(ito_rate) + sampled_ito;
+  /// At its start and its end, on one scale.
+  std::pair<Weights, Weights> weights_of(const Step& step) const {
+    const Weights now = flow_.weights(step.time);
+    const Weights next = flow_.weights(step.end);
+    return {now.on_scale_of(next), next};
+  }
+
+  void open_step(const Step& step, MethodState& state, Tiles& own) const override {
+    const auto [now, next] = weights_of(step);
+    const double mu = flow_.definition().mu;
+    own[sums_tile] *= now.weight / next.weight;
+    own[rates_tile] *= now.weight / next.weight;
+    own[sampled_ito_tile] =
+        post_noise(step, (now.stiffness(mu) + next.stiffness(mu)) / (2 * next.weight), state, own);
+  }
+
+  void close_step(const Step& step, MethodState& state, Tiles& own) const override {
+    const auto [now, next] = weights_of(step);
+    const double mu = flow_.definition().mu;
+    TileOut sums = own[sums_tile];
+    const TileIn last = own[rates_tile];
+    const TileIn integral = own[integral_tile];
+    const Lanes ito = integral.col(ito_rate) + own[sampled_ito_tile].col(0);
     const Lanes tolerance = integral.col(tolerance_rate);
     if (!flow_.definition().noise.is_present())
       state.note(incident::rise, step.number, step.end, -integral.col(dissipation_rate), tolerance);
@@ -80,20 +85,16 @@ class LedgeredIntegration final : public Integration {
     }
   }
 
- private:
-  enum TileIndex : std::uint8_t { sums_tile = 1, rates_tile, mirror_image_tile, tiles };
-  enum Rate : std::uint8_t { dissipation_rate, shrinkage_rate, ito_rate, tolerance_rate, rate_columns };
-
   /// Adds the step's martingale. Mini-batches have no sigma to take a trace of, so this returns their Itô
   /// term from the batch itself.
-  Lanes post_noise(const Step& step, double stiffness, MethodState& state) const {
-    const Tile& w = state.tiles[mirror_image_tile];
+  Lanes post_noise(const Step& step, double stiffness, const MethodState& state, Tiles& own) const {
+    const Tile& w = own[mirror_image_tile];
     if (!flow_.definition().noise.is_present()) return Lanes::Zero(w.rows());
     const Index d = flow_.dimension();
     Scratch kick(state.tiles[0]);
-    flow_.diffuse(step.time + step.size() / 2, state.tiles[0], step.noise, kick);
+    flow_.diffuse(step.middle(), state.tiles[0], step.noise, kick);
     const auto term = [](auto move, auto point, auto best) { return move * (point - best); };
-    state.tiles[sums_tile].col(Ledger::martingale) +=
+    own[sums_tile].col(Ledger::martingale) +=
         stiffness * sum_components(term, kick.columns(d, d), w, flow_.problem().optimum());
     if (flow_.definition().noise.batch == 0) return Lanes::Zero(w.rows());
     flow_.geometry().primal_slope({w, TileIn(state.tiles[0]).columns(d, d)}, kick.columns(d, d),
@@ -101,20 +102,24 @@ class LedgeredIntegration final : public Integration {
     return (stiffness / 2) * dot(kick.columns(0, d), kick.columns(d, d));
   }
 
-  /// The rates at the current state, divided by the weight of `scale`.
-  void rates(const Step& step, double t, const Weights& scale, MethodState& state, TileOut out) const {
+  /// They are divided by the weight at the end of the step.
+  void update_rates(const Step& step, double t, MethodState& state, Tiles& own) const override {
+    TileOut out = own[rates_tile];
+    const Weights scale = flow_.weights(step.end);
     const Problem& problem = flow_.problem();
     const Geometry& geometry = flow_.geometry();
     const FlowDefinition& definition = flow_.definition();
     const Index d = flow_.dimension();
     const Weights now = flow_.weights(t).on_scale_of(scale);
     const TileIn x = TileIn(state.tiles[0]).columns(0, d);
-    const Mirrored dual{state.tiles[mirror_image_tile], TileIn(state.tiles[0]).columns(d, d)};
+    const Mirrored dual{own[mirror_image_tile], TileIn(state.tiles[0]).columns(d, d)};
     Scratch gradient(x);
     Scratch query_dual(x);
-    flow_.evaluate(state.tiles[0], {state.tiles[mirror_image_tile], gradient, query_dual});
+    geometry.to_primal(dual.dual, own[mirror_image_tile]);
     const TileIn query = definition.accelerated ? x : dual.primal;
-
+    problem.objective().gradient(query, gradient);
+    if (definition.mu > 0)
+      definition.accelerated ? geometry.to_dual(x, query_dual) : geometry.canonical_dual(dual, query_dual);
     const auto update = [](auto& sum, auto g, auto p, auto point, auto w, auto y, auto best) {
       sum[0] += g * (best - p);
       sum[1] += y * y;
@@ -161,9 +166,8 @@ class LedgeredIntegration final : public Integration {
 
 }  // namespace
 
-std::shared_ptr<const Method> with_ledger(const Integration& method, const MirrorFlow& flow,
-                                          const Resolution& resolution) {
-  return std::make_shared<LedgeredIntegration>(method, flow, resolution);
+std::shared_ptr<const Observer> sde_ledger(const Method& method, const Resolution& resolution) {
+  return std::make_shared<SdeLedger>(method, resolution);
 }
 
 }  // namespace mirrorflow

@@ -3,30 +3,24 @@
 // Needs an accelerated flow and M > L. Strong order 1 against the flow; one gradient a step. It has the rate
 // of three-sequence, and its one-step inequality holds on every geometry.
 
-#include <mirrorflow/discretize/scheme.hpp>
+#include <mirrorflow/discretize/method_kind.hpp>
 
 namespace mirrorflow {
 
-namespace {
+std::shared_ptr<const Scheme> averaged_scheme() {
+  return derived_scheme([](MethodRule& rule) {
+    rule.y = rule.dual_step(rule.mix(rule.mirror(rule.y)));
+    rule.x = rule.mix(rule.mirror(rule.y));
 
-class Averaged final : public Scheme {
- public:
-  void advance(SchemeStep& step) const override {
-    step.ask_at_mix();
-    step.dual_step();
-    step.mix_point();
-  }
+    rule.allow_accelerated_step();
+    rule.needs_acceleration = rule.is_proved = true;
+  });
+}
 
-  bool uses_only_moves() const override { return true; }
-
-  Allowance allowance(const SchemeStep& step, TileIn noise) const override {
-    return accelerated_allowance(step, noise);
-  }
-  bool needs_acceleration() const override { return true; }
-};
-
-}  // namespace
-
-std::shared_ptr<const Scheme> averaged_scheme() { return std::make_shared<Averaged>(); }
+MethodKind averaged_kind() {
+  return {.name = "averaged", .family = MethodKind::Family::scheme, .make = [](const MethodInputs& in) {
+            return discretize(in.flow, averaged_scheme());
+          }};
+}
 
 }  // namespace mirrorflow

@@ -4,28 +4,26 @@
 // Strong order 1 against the flow; one gradient a step. Its allowance has the whole gradient where the others
 // have only the noise, which is why its rate is not optimal.
 
-#include <mirrorflow/discretize/scheme.hpp>
+#include <mirrorflow/discretize/method_kind.hpp>
 
 namespace mirrorflow {
 
-namespace {
+std::shared_ptr<const Scheme> hybrid_scheme() {
+  return derived_scheme([](MethodRule& rule) {
+    const Expression w = rule.mirror(rule.y);
+    rule.x = rule.mix(w);
+    rule.y = rule.dual_step(rule.flow().definition().accelerated ? rule.x : w);
 
-class Hybrid final : public Scheme {
- public:
-  void advance(SchemeStep& step) const override {
-    step.mix_point_and_ask();
-    step.dual_step();
-  }
+    rule.allow_dual_step(rule.last_gradient);
+    rule.is_proved = true;
+  });
+}
 
-  bool uses_only_moves() const override { return true; }
-
-  Allowance allowance(const SchemeStep& step, TileIn /*noise*/) const override {
-    return dual_step_allowance(step, step.gradient);
-  }
-};
-
-}  // namespace
-
-std::shared_ptr<const Scheme> hybrid_scheme() { return std::make_shared<Hybrid>(); }
+MethodKind hybrid_kind() {
+  return {.name = "hybrid",
+          .aliases = {"asmd"},
+          .family = MethodKind::Family::scheme,
+          .make = [](const MethodInputs& in) { return discretize(in.flow, hybrid_scheme()); }};
+}
 
 }  // namespace mirrorflow

@@ -3,7 +3,7 @@
 // Stable, and its one-step inequality holds, at any step size. Strong order 1 against the flow. It costs a
 // few gradients a step while M > L, and Newton's method beyond that.
 
-#include <mirrorflow/discretize/scheme.hpp>
+#include <mirrorflow/discretize/method_kind.hpp>
 #include <mirrorflow/discretize/schemes/gradient_guess.hpp>
 #include <mirrorflow/discretize/schemes/implicit_solver.hpp>
 
@@ -13,7 +13,10 @@ namespace {
 
 class Implicit final : public Scheme {
  public:
-  void start(double /*t0*/, MethodState& state) const override { start_guessing(state); }
+  void start(double /*t0*/, MethodState& state) const override {
+    state.tiles[dual_error_tile].setZero(state.tiles[0].rows(), 1);
+    start_guessing(state);
+  }
 
   void advance(SchemeStep& step) const override {
     solve_implicit_step(step);
@@ -25,11 +28,18 @@ class Implicit final : public Scheme {
   Allowance allowance(const SchemeStep& step, TileIn noise) const override {
     return dual_step_allowance(step, noise);
   }
+  bool allows_rotation() const override { return true; }
   bool is_implicit() const override { return true; }
 };
 
 }  // namespace
 
 std::shared_ptr<const Scheme> implicit_scheme() { return std::make_shared<Implicit>(); }
+
+MethodKind implicit_kind() {
+  return {.name = "implicit", .family = MethodKind::Family::scheme, .make = [](const MethodInputs& in) {
+            return discretize(in.flow, implicit_scheme());
+          }};
+}
 
 }  // namespace mirrorflow

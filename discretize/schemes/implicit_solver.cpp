@@ -255,7 +255,7 @@ class Solver {
 
   void finish() {
     step_.y = y_;
-    step_.dual_error = residual_;
+    step_.state.tiles[dual_error_tile] = residual_;
     double& largest = step_.state.largest_residual;
     for (Index lane = 0; lane < step_.state.live; ++lane) {
       if (residual_[lane] > largest * scale_[lane]) largest = residual_[lane] / scale_[lane];

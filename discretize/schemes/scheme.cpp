@@ -15,6 +15,7 @@ Allowance accelerated_allowance(const SchemeStep& step, TileIn noise) {
 
 Discretization::Discretization(std::shared_ptr<const MirrorFlow> flow, std::shared_ptr<const Scheme> scheme)
     : flow_(std::move(flow)), scheme_(std::move(scheme)) {
+  if (auto derived = scheme_->for_flow(flow_)) scheme_ = std::move(derived);
   if (scheme_->needs_acceleration() && !flow_->definition().accelerated) {
     refuse("this scheme exists only for accelerated flows; use implicit or hybrid");
   }
@@ -26,21 +27,21 @@ void Discretization::start(double t0, Index width, MethodState& state) const {
   const Tile dual = repeated(geometry.dual_of(flow_->problem().start()), width);
   const bool needs_dual =
       !geometry.is_projection() && (flow_->definition().mu > 0 || scheme_->needs_query_dual());
-  state.tiles.assign(scheme_tiles, point);
+  state.tiles.assign(scheme_tiles, Tile(width, 0));
   state.tiles[point_and_dual_tile] = repeated(flow_->initial_state(), width);
-  state.tiles[point_dual_tile] = needs_dual && geometry.keeps_duals() ? dual : Tile(width, 0);
-  state.tiles[query_dual_tile] = needs_dual ? dual : Tile(width, 0);
-  state.numbers = {0};
+  for (const SchemeTile tile : {query_tile, mirror_tile, gradient_tile}) state.tiles[tile] = point;
+  if (needs_dual) state.tiles[query_dual_tile] = dual;
+  if (needs_dual && geometry.keeps_duals()) state.tiles[point_dual_tile] = dual;
   scheme_->start(t0, state);
 }
 
 void Discretization::advance(const Step& step, MethodState& state) const {
-  SchemeStep(*flow_, step, state).take(*scheme_);
+  SchemeStep(*flow_, *scheme_, step, state).take();
 }
 
 Outputs Discretization::outputs() const {
   Outputs names = flow_->outputs();
-  if (!scheme_->moves_dual()) names.quantities.resize(MirrorFlow::gap_column + 1);
+  if (!scheme_->moves_dual()) names.quantities = flow_->point_outputs().quantities;
   return names;
 }
 
@@ -51,9 +52,13 @@ void Discretization::observe(double t, const MethodState& state, TileOut quantit
 
 void Discretization::write_state(const MethodState& state, TileOut out) const {
   flow_->write_state(state.tiles[0], out);
-  if (SchemeStep::query_is_kept_in_point(state)) return;
-  flow_->problem().to_user_basis(state.tiles[query_tile],
+  flow_->problem().to_user_basis(scheme_->query(state),
                                  out.columns(2 * flow_->dimension(), flow_->dimension()));
+}
+
+const Scheme* scheme_of(const Method& method) {
+  const auto* discretization = dynamic_cast<const Discretization*>(&method.unwatched());
+  return discretization == nullptr ? nullptr : &discretization->scheme();
 }
 
 }  // namespace mirrorflow

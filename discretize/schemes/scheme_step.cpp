@@ -4,21 +4,8 @@
 
 namespace mirrorflow {
 
-StepWeights::StepWeights(const MirrorFlow& flow, const Step& step) {
-  const Weights own = flow.weights(step.time);
-  next = flow.weights(step.end);
-  const Weights now = own.on_scale_of(next);
-  const FlowDefinition& definition = flow.definition();
-  const double scale = 1 / next.weight;
-  theta = (next.weight - now.weight) * scale;
-  kept = now.weight * scale;
-  stiffness = now.stiffness(definition.mu) * scale;
-  next_stiffness = next.stiffness(definition.mu) * scale;
-  shrink = (next.shrinkage - now.shrinkage) * scale;
-  divisor = stiffness + definition.mu * theta + (definition.anchored ? shrink : 0);
-}
-
-SchemeStep::SchemeStep(const MirrorFlow& owner, const Step& current, MethodState& method_state)
+SchemeStep::SchemeStep(const MirrorFlow& owner, const Scheme& scheme, const Step& current,
+                       MethodState& method_state)
     : flow(owner),
       step(current),
       state(method_state),
@@ -28,19 +15,18 @@ SchemeStep::SchemeStep(const MirrorFlow& owner, const Step& current, MethodState
       w(state.tiles[mirror_tile]),
       p(state.tiles[query_tile]),
       gradient(state.tiles[gradient_tile]),
+      scheme_(scheme),
       point_dual_(state.tiles[point_dual_tile]),
       query_dual_(state.tiles[query_dual_tile]) {}
 
-void SchemeStep::take(const Scheme& scheme) {
-  by_hand_ = !scheme.uses_only_moves();
-  may_write_dual_ = by_hand_ && scheme.moves_dual();
-  scheme.advance(*this);
+void SchemeStep::take() {
+  scheme_.advance(*this);
   // A scheme that makes no move at all keeps the whole state itself.
   if (has_moved_) follow_dual();
 }
 
 void SchemeStep::follow_dual() {
-  if (may_write_dual_) flow.geometry().to_primal(y, w);
+  if (!scheme_.uses_only_moves() && scheme_.moves_dual()) flow.geometry().to_primal(y, w);
 }
 
 void SchemeStep::ask_at_mix() {
@@ -50,7 +36,6 @@ void SchemeStep::ask_at_mix() {
 
 void SchemeStep::mix_query(Mirrored trial) {
   has_moved_ = true;
-  state.numbers[0] = 0;
   query_is_mix_ = flow.definition().accelerated;
   if (query_is_mix_) {
     p = x + weights.theta * (trial.primal - x);
@@ -58,51 +43,26 @@ void SchemeStep::mix_query(Mirrored trial) {
     p = trial.primal;
   }
   if (query_dual_.cols() == 0) return;
-  query_dual_is_owed_ = query_is_mix_ && !flow.geometry().has_underflow(p);
-  if (query_dual_is_owed_) return;
   query_is_mix_ ? flow.geometry().dual_of_mix(p, weights.theta, {x, point_dual_}, trial, query_dual_)
                 : flow.geometry().canonical_dual(trial, query_dual_);
 }
 
 void SchemeStep::ask_at_mix(Mirrored trial, TileIn noise_point) {
   mix_query(trial);
-  noise_was_at_query_ = noise_point.data() == p.data();
   flow.noisy_gradient(step, p, noise_point, gradient);
-  ++state.gradient_calls;
-}
-
-void SchemeStep::mix_point_and_ask() {
-  if (by_hand_ || !flow.definition().accelerated || query_dual_.cols() > 0) {
-    ask_at_mix();
-    return mix_point();
-  }
-  mix_point();
-  state.numbers[0] = 1;
-  point_is_query_ = true;
-  flow.noisy_gradient(step, x, x, gradient);
   ++state.gradient_calls;
 }
 
 void SchemeStep::ask_at(TileIn point) {
   has_moved_ = true;
   p = point;
-  note_query(false);
+  query_is_mix_ = false;
+  if (query_dual_.cols() > 0) flow.geometry().to_dual(p, query_dual_);
   flow.noisy_gradient(step, p, p, gradient);
   ++state.gradient_calls;
 }
 
-void SchemeStep::note_query(bool point_is_query) {
-  state.numbers[0] = 0;
-  query_dual_is_owed_ = query_dual_.cols() > 0;
-  query_is_mix_ = false;
-  point_is_query_ = point_is_query;
-  noise_was_at_query_ = true;
-}
-
-TileIn SchemeStep::query_dual() const {
-  if (std::exchange(query_dual_is_owed_, false)) flow.geometry().to_dual(p, query_dual_);
-  return query_dual_.cols() > 0 ? TileIn(query_dual_) : query();
-}
+TileIn SchemeStep::query() const { return scheme_.query(state); }
 
 void SchemeStep::dual_target(TileOut out) const {
   const double keep = weights.stiffness / weights.divisor;
@@ -122,8 +82,7 @@ void SchemeStep::dual_step() {
 
 void SchemeStep::mix_point() {
   follow_dual();
-  point_is_query_ = query_is_mix_;
-  if (query_is_mix_ && !by_hand_) {
+  if (query_is_mix_ && scheme_.uses_only_moves()) {
     x = p;
     if (point_dual_.cols() > 0) point_dual_ = query_dual();
   } else if (point_dual_.cols() > 0) {
@@ -138,28 +97,11 @@ void SchemeStep::mix_point() {
 }
 
 void SchemeStep::descend_from_query(double length) {
-  query_is_mix_ = point_is_query_ = false;
-  if (query_dual_is_owed_ && flow.geometry().descend(p, gradient, length, x)) return;
+  query_is_mix_ = false;
   Scratch dual(x);
   dual = query_dual() - length * gradient;
   flow.geometry().to_primal(dual, x);
   if (point_dual_.cols() > 0) flow.geometry().canonical_dual({x, dual}, point_dual_);
-}
-
-std::array<double, step_number_names.size()> step_numbers(const SchemeStep& step) {
-  const StepWeights& weights = step.weights;
-  const double scale = weights.next.weight;
-  return {step.step.time,
-          static_cast<double>(step.step.number),
-          step.step.size(),
-          weights.theta,
-          weights.theta * scale,
-          weights.kept * scale,
-          scale,
-          weights.stiffness * scale,
-          weights.shrink * scale,
-          weights.inverse_step(),
-          weights.next.shrinkage - weights.shrink * scale};
 }
 
 }  // namespace mirrorflow

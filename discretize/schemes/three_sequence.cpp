@@ -5,54 +5,36 @@
 // step. Its one-step inequality is a theorem only for the derived M, and where the mirror map is a
 // projection.
 
-#include <mirrorflow/discretize/scheme.hpp>
-#include <mirrorflow/lib/error.hpp>
-#include <mirrorflow/lib/formula/backends/program.hpp>
+#include <mirrorflow/discretize/method_kind.hpp>
 
 namespace mirrorflow {
 
-namespace {
-
-class ThreeSequence final : public Scheme {
- public:
-  explicit ThreeSequence(const std::optional<Expression>& inverse_step) {
-    if (inverse_step) own_inverse_step_ = Program({*inverse_step});
-  }
-
-  void advance(SchemeStep& step) const override {
-    step.ask_at_mix();
-    step.dual_step();
-    step.descend_from_query(1 / inverse_step(step));
-  }
-
-  bool uses_only_moves() const override { return true; }
-
-  Allowance allowance(const SchemeStep& step, TileIn noise) const override {
-    Allowance result = accelerated_allowance(step, noise);
-    result.is_theorem = result.is_theorem && !own_inverse_step_ && step.flow.geometry().is_projection();
-    return result;
-  }
-
-  bool needs_acceleration() const override { return true; }
-  bool needs_query_dual() const override { return true; }
-  bool follows_flow() const override { return !own_inverse_step_; }
-
- private:
-  double inverse_step(const SchemeStep& step) const {
-    if (!own_inverse_step_) return step.weights.inverse_step();
-    const double value = (*own_inverse_step_)({step.step.time, static_cast<double>(step.step.number)});
-    if (!(value > 0))
-      refuse("three-sequence's M is {} at step {}; it must be positive", value, step.step.number);
-    return value;
-  }
-
-  std::optional<Program> own_inverse_step_;
-};
-
-}  // namespace
-
 std::shared_ptr<const Scheme> three_sequence_scheme(const std::optional<Expression>& inverse_step) {
-  return std::make_shared<ThreeSequence>(inverse_step);
+  return derived_scheme([inverse_step](MethodRule& rule) {
+    const Expression m =
+        inverse_step ? rule.positive(*inverse_step, "three-sequence's M") : MethodRule::number("M");
+    const Expression p = rule.mix(rule.mirror(rule.y));
+    rule.y = rule.dual_step(p);
+    rule.x = rule.mirror(rule.dual(p) - (1 / m) * rule.noisy_gradient(p));
+
+    rule.allow_accelerated_step();
+    if (inverse_step || !rule.flow().geometry().is_projection()) rule.is_theorem = 0;
+    rule.follows_flow = !inverse_step;
+    rule.needs_acceleration = rule.is_proved = true;
+  });
+}
+
+MethodKind three_sequence_kind() {
+  return {.name = "three-sequence",
+          .aliases = {"asmd3"},
+          .family = MethodKind::Family::scheme,
+          .settings = {{.name = "M",
+                        .shape = Setting::Shape::schedule,
+                        .tuning_start =
+                            [](const Model& model) { return 2 * model.flow->scales.batch_smoothness; }}},
+          .make = [](const MethodInputs& in) {
+            return discretize(in.flow, three_sequence_scheme(in.find("M")));
+          }};
 }
 
 }  // namespace mirrorflow

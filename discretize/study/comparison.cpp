@@ -48,15 +48,15 @@ DerivedQuantity difference_between(const Plan& plan, std::size_t method, std::si
 void add_comparisons(Plan& plan, std::optional<std::size_t> reference) {
   for (std::size_t m = 0; m < plan.entries.size(); ++m) {
     Entry& entry = plan.entries[m];
-    const Entry& first = plan.entries[0];
+    const Outputs first = plan.entries[0].method->outputs();
     if (reference && has_distance(entry, plan.entries.at(*reference)))
       entry.derived.push_back(distance_between(m, *reference));
-    if (column_of(entry, "gap") < 0 || column_of(first, "gap") < 0) continue;
-    const auto like = [](const Entry& own, const Entry& other) {
-      const bool alone_in_averaging = column_of(own, "gap_last") >= 0 && column_of(other, "gap_last") < 0;
-      return column_of(own, alone_in_averaging ? "gap_last" : "gap");
+    const Outputs own = entry.method->outputs();
+    if (!own.has(Role::gap) || !first.has(Role::gap)) continue;
+    const auto like = [](const Outputs& one, const Outputs& other) {
+      return one.column(one.has(Role::last_gap) && !other.has(Role::last_gap) ? Role::last_gap : Role::gap);
     };
-    entry.derived.push_back(difference_of(m, like(entry, first), 0, like(first, entry), "gap_difference"));
+    entry.derived.push_back(difference_of(m, like(own, first), 0, like(first, own), "gap_difference"));
   }
 }
 

@@ -22,7 +22,7 @@ struct Measured {
 };
 
 double strong_order_of(const Entry& entry) {
-  return integrator_of(*entry.method)->strong_order(entry.method->sde().noise().kind);
+  return entry.method->integrator()->strong_order(entry.method->sde().noise().kind);
 }
 
 /// The reference at `level`, then a better solution, then the methods that have a distance.
@@ -40,7 +40,7 @@ Plan pilot_of(const Plan& plan, std::size_t reference, int level) {
              .increments = plan.increments};
   if (is_error_controlled(*own.method))
     pilot.entries[1] = {
-        own.name, with_integrator(own.method, error_controlled(integrator_of(*own.method)->tolerance() / 30)),
+        own.name, with_integrator(own.method, error_controlled(own.method->integrator()->tolerance() / 30)),
         level};
   for (std::size_t m = 0; m < plan.entries.size(); ++m) {
     const Entry& entry = plan.entries[m];

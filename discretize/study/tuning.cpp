@@ -102,7 +102,8 @@ Tuning tune(const std::vector<double>& start, std::optional<Index> dispensable,
     if (trial.entries[0].method->sde().noise().kind != NoiseKind::none) trial.paths = trial_paths;
     const Results results =
         runner(trial, fmt::format("tuning {}: trial {} of {}", trial.entries[0].name, number, tuning_trials));
-    return results.methods[0].failed_paths() > 0 ? infinity : std::abs(results.methods[0].last("gap").mean);
+    return results.methods[0].failed_paths() > 0 ? infinity
+                                                 : std::abs(results.methods[0].last(Role::gap).mean);
   });
   search.run(dispensable);
   Tuning tuning{constants_at(search.best()), {}, search.best_score(), !search.is_flat()};

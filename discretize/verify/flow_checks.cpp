@@ -20,7 +20,7 @@ class FlowChecks {
         results_(evidence.results),
         means_(evidence.means()),
         flow_(flow),
-        scheme_(dynamic_cast<const Discretization*>(evidence.entry.method.get())) {}
+        scheme_(scheme_of(*evidence.entry.method)) {}
 
   bool is_scheme() const { return scheme_ != nullptr; }
 
@@ -55,7 +55,7 @@ class FlowChecks {
 
   Check bound() const {
     if (results_.incident(incident::no_allowance) != nullptr) return unclaimed("bound");
-    if (is_scheme() && scheme_->scheme().is_implicit() && flow_.definition().noise.batch > 0) {
+    if (is_scheme() && scheme_->is_implicit() && flow_.definition().noise.batch > 0) {
       return {"bound", Status::not_applicable, "the implicit step's mini-batch error is biased"};
     }
     if (const auto check = evidence_.doubt("bound", "_slack")) return *check;
@@ -73,12 +73,12 @@ class FlowChecks {
       }
       return {"bound", blame(),
               fmt::format("at t = {:.6g} the mean gap is {:.3g}, above its bound {:.3g}{}. {}",
-                          evidence_.time(excess->inspection), means_.at(excess->inspection, "gap").mean,
+                          evidence_.time(excess->inspection), means_.at(excess->inspection, Role::gap).mean,
                           means_.at(excess->inspection, "bound").mean, first_path(), cause())};
     }
     return {"bound", Status::holds,
             fmt::format("the mean gap stays under B/A; at the end {:.3g} against {:.3g}",
-                        means_.last("gap").mean, means_.last("bound").mean)};
+                        means_.last(Role::gap).mean, means_.last("bound").mean)};
   }
 
  private:
@@ -92,7 +92,7 @@ class FlowChecks {
   /// Whether the inequality is a theorem but for an L that came from sampled points.
   bool rests_on_estimate() const {
     const auto happened = [&](const std::string& kind) { return results_.incident(kind) != nullptr; };
-    return is_scheme() && scheme_->scheme().needs_acceleration() && scheme_->scheme().uses_only_moves() &&
+    return is_scheme() && scheme_->needs_acceleration() && scheme_->is_proved() &&
            has_estimated_smoothness(flow_.problem()) && !happened(incident::not_a_theorem) &&
            !happened(incident::not_convex) && !happened(incident::mu_too_large);
   }
@@ -141,22 +141,24 @@ class FlowChecks {
   const MethodResults& results_;
   const Statistics& means_;
   const MirrorFlow& flow_;
-  const Discretization* scheme_;
+  const Scheme* scheme_;
 };
 
 }  // namespace
 
 void prepare_flow_checks(Plan& plan, std::size_t entry, const MirrorFlow& flow) {
   Entry& target = plan.entries[entry];
-  const Index start_column = MirrorFlow::scaled_energy_column;
-  const bool is_scheme = dynamic_cast<const Discretization*>(target.method.get()) != nullptr;
+  const Index start_column = flow.outputs().column(Role::scaled_energy);
+  const bool is_scheme = scheme_of(*target.method) != nullptr;
   Tile at_start(1, flow.outputs().quantities.size());
   flow.observe(plan.grid.start, as_tile(flow.initial_state()), at_start);
   const double first = is_scheme ? at_start(0, start_column) : 0;
 
-  watch_rises(plan, entry, "_decaying", first, [&](double t) { return flow.weights(t).log_weight(); });
-  target.inspection.grouped.insert(target.inspection.grouped.end(), {"gap", "scaled_energy"});
-  if (!flow.definition().accelerated) target.inspection.grouped.emplace_back("gap_last");
+  watch_rises(plan, entry, Book::ledger, "decaying", first,
+              [&](double t) { return flow.weights(t).log_weight(); });
+  target.inspection.grouped.insert(target.inspection.grouped.end(),
+                                   {name_of(Role::gap), name_of(Role::scaled_energy)});
+  if (!flow.definition().accelerated) target.inspection.grouped.push_back(name_of(Role::last_gap));
 }
 
 Verdict check_flow(const Evidence& evidence, const MirrorFlow& flow, const Resolution& resolution,
@@ -164,7 +166,8 @@ Verdict check_flow(const Evidence& evidence, const MirrorFlow& flow, const Resol
   const FlowChecks checks(evidence, flow);
   const FlowDefinition& definition = flow.definition();
   // Without shrinkage the flow's own point does not converge, and the prediction is about that point.
-  const std::string quantity = definition.accelerated || definition.anchored ? "gap" : "gap_last";
+  const std::string quantity =
+      name_of(definition.accelerated || definition.anchored ? Role::gap : Role::last_gap);
   Verdict verdict{{checks.is_scheme() ? checks.scheme_balance() : integration_balance(evidence, runner),
                    checks.decay(), checks.bound(), check_convergence(evidence, flow, resolution)},
                   Exponent{late_slope(evidence, quantity),

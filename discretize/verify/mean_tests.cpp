@@ -1,8 +1,6 @@
 #include <mirrorflow/discretize/verify/mean_tests.hpp>
 #include <mirrorflow/sde/accuracy/pilot.hpp>
 #include <mirrorflow/sde/integrator.hpp>
-#include <mirrorflow/sde/mirror_flow.hpp>
-#include <mirrorflow/sde/model/formula_sde.hpp>
 
 #include <fmt/format.h>
 
@@ -38,14 +36,19 @@ std::vector<Excess> excesses(const Evidence& evidence, const std::string& quanti
 std::optional<Excess> balance_excess(const Evidence& evidence, double share, bool last = false) {
   const Statistics& means = evidence.means();
   const std::vector<Excess> all = excesses(
-      evidence, "_remainder",
-      [&](std::size_t k) { return share * means.at(k, "_flux").mean + means.at(k, "_rounding").mean; }, true);
+      evidence, evidence.entered("remainder"),
+      [&](std::size_t k) {
+        return share * means.at(k, evidence.entered("flux")).mean +
+               means.at(k, evidence.entered("rounding")).mean;
+      },
+      true);
   if (all.empty()) return std::nullopt;
   return last ? all.back() : all.front();
 }
 
-bool is_unchanged(const Excess& before, const MethodResults& rerun) {
-  const double ratio = rerun.inspected.at(before.inspection, "_remainder").mean / before.mean;
+bool is_unchanged(const Evidence& evidence, const Excess& before, const MethodResults& rerun) {
+  const double ratio =
+      rerun.inspected.at(before.inspection, evidence.entered("remainder")).mean / before.mean;
   return ratio > 0.9 && ratio < 1.1;
 }
 
@@ -56,7 +59,8 @@ bool survives_close_look(const Evidence& evidence, const Excess& excess, int lev
   Entry& entry = close.entries[0];
   while (entry.level < max_level && 2 * counted_work(entry, close) <= close_look_work) ++entry.level;
   return entry.level == level ||
-         is_unchanged(excess, runner(close, entry.name + ": looking closely at the balance").methods[0]);
+         is_unchanged(evidence, excess,
+                      runner(close, entry.name + ": looking closely at the balance").methods[0]);
 }
 
 /// What would bring an error of first order, found at this level, within what is allowed.
@@ -70,7 +74,7 @@ std::string finer_steps(const Evidence& evidence, const Excess& excess, int leve
 }  // namespace
 
 bool Evidence::has_fixed_steps() const {
-  const Integrator* integrator = integrator_of(*entry.method);
+  const Integrator* integrator = entry.method->integrator();
   return integrator != nullptr && integrator->tolerance() == 0;
 }
 
@@ -135,7 +139,7 @@ std::optional<Excess> first_excess(const Evidence& evidence, const std::string& 
 }
 
 Check integration_balance(const Evidence& evidence, const Runner& runner) {
-  if (const auto check = evidence.doubt("balance", "_remainder")) return *check;
+  if (const auto check = evidence.doubt("balance", evidence.entered("remainder"))) return *check;
   const double share = evidence.has_fixed_steps() ? 1e-2 : 1e-4;
   const std::string closes = fmt::format("closes within {}{:g}% of the ledger's terms",
                                          evidence.is_noisy() ? "sampling error and " : "", 100 * share);
@@ -154,9 +158,9 @@ Check integration_balance(const Evidence& evidence, const Runner& runner) {
     ++level;
     const Results rerun = runner(
         finer, fmt::format("{}: checking the balance with {} substeps", evidence.entry.name, 1 << level));
-    const Evidence refined{finer, finer.entries[0], rerun.methods[0]};
-    if (const auto check = refined.numerical_doubt("balance", "_remainder")) return *check;
-    stagnant = is_unchanged(*excess, refined.results) ? stagnant + 1 : 0;
+    const Evidence refined{finer, finer.entries[0], rerun.methods[0], true, evidence.book};
+    if (const auto check = refined.numerical_doubt("balance", evidence.entered("remainder"))) return *check;
+    stagnant = is_unchanged(evidence, *excess, refined.results) ? stagnant + 1 : 0;
     excess = balance_excess(refined, share);
     if (!excess)
       return {"balance", Status::holds,
@@ -179,9 +183,9 @@ Check integration_balance(const Evidence& evidence, const Runner& runner) {
 }
 
 double control_variate_gain(const Evidence& evidence) {
-  const double controlled = evidence.means().last("_remainder").deviation();
+  const double controlled = evidence.means().last(evidence.entered("remainder")).deviation();
   return evidence.is_noisy() && controlled > 0
-             ? evidence.means().last("_uncontrolled").deviation() / controlled
+             ? evidence.means().last(evidence.entered("uncontrolled")).deviation() / controlled
              : not_a_number;
 }
 
@@ -220,12 +224,6 @@ std::string missing_slope(const Evidence& evidence, const std::string& quantity)
     return "a slope needs three or more steps between t1/10 and t1, at positive times";
   return fmt::format("the mean of {} is not positive throughout t1/10 to t1, so its logarithm has no slope",
                      quantity);
-}
-
-const Problem* problem_of(const Sde& sde) {
-  if (const auto* flow = dynamic_cast<const MirrorFlow*>(&sde)) return &flow->problem();
-  const auto* typed = dynamic_cast<const FormulaSde*>(&sde);
-  return typed == nullptr ? nullptr : typed->formulas().problem.get();
 }
 
 std::string located(const Incident& incident) {

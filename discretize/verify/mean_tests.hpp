@@ -10,6 +10,14 @@ namespace mirrorflow {
 /// Means need this many paths before Student's t describes them well enough.
 inline constexpr Index least_paths_for_means = 16;
 
+/// Whose sums a check reads. One run may keep both.
+enum class Book : std::uint8_t { ledger, claim };
+
+/// The hidden quantity under which a book enters one of its sums.
+inline std::string entered(Book book, std::string_view sum) {
+  return (book == Book::claim ? "_V_" : "_") + std::string(sum);
+}
+
 /// One method's results, with what its checks need to know of the run. They read no saved time.
 struct Evidence {
   const Plan& plan;
@@ -17,6 +25,9 @@ struct Evidence {
   const MethodResults& results;
   bool settled = true;  ///< false if no number of substeps was found that makes the means right
 
+  Book book = Book::ledger;
+
+  std::string entered(std::string_view sum) const { return mirrorflow::entered(book, sum); }
   const Statistics& means() const { return results.inspected; }
   double time(std::size_t inspection) const { return plan.inspections[inspection].time; }
   bool is_noisy() const { return entry.method->sde().noise().kind != NoiseKind::none; }
@@ -47,7 +58,7 @@ double sampling_threshold(const Evidence& evidence, std::size_t tests);
 std::optional<Excess> first_excess(const Evidence& evidence, const std::string& quantity,
                                    const std::function<double(std::size_t)>& margin);
 
-/// Whether the mean of `_remainder` is integration error. If it is above 1% of `_flux`, reruns with more
+/// Whether the mean of the remainder is integration error. If it is above 1% of the flux, reruns with more
 /// substeps tell an error that shrinks from a ledger that is wrong. Their counted work is bounded.
 Check integration_balance(const Evidence& evidence, const Runner& runner);
 
@@ -63,9 +74,6 @@ Estimate late_slope(const Evidence& evidence, const std::string& quantity, doubl
 
 /// Why late_slope() gave no interval.
 std::string missing_slope(const Evidence& evidence, const std::string& quantity);
-
-/// The problem that an equation is about, if any.
-const Problem* problem_of(const Sde& sde);
 
 /// "path 3 at t = 1.5 (step 12)".
 std::string located(const Incident& incident);

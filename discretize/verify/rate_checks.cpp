@@ -22,9 +22,8 @@ constexpr double exponent_margin = 0.1;
 constexpr double bad_condition = 1e4;
 
 std::string claimed_quantity(const Entry& entry) {
-  const std::vector<std::string> names = entry.method->outputs().quantities;
-  for (const char* name : {"gap", "V"}) {
-    if (std::ranges::find(names, name) != names.end()) return name;
+  for (const Role role : {Role::gap, Role::claimed_energy}) {
+    if (entry.method->outputs().has(role)) return name_of(role);
   }
   refuse("a claimed exponent is about the gap or an energy, and {} has neither", entry.name);
 }
@@ -33,7 +32,7 @@ std::string claimed_quantity(const Entry& entry) {
 double rounding_level(const Evidence& evidence, const Problem& problem, const Resolution& resolution) {
   // A point stands still once a step would move it by less than its last bit, which happens sooner as steps
   // shrink.
-  const Integrator* integrator = integrator_of(*evidence.entry.method);
+  const Integrator* integrator = evidence.entry.method->integrator();
   const double solver = integrator == nullptr ? 1e-13 : integrator->tolerance();
   const double error =
       10 * solver + epsilon * static_cast<double>(16 + (evidence.plan.grid.steps << evidence.entry.level));
@@ -72,19 +71,19 @@ std::string time_for_growth(const MirrorFlow& flow, const TimeGrid& grid) {
 /// L over the curvature between the last point and the optimum. Of a quadratic, at most the condition number.
 double remaining_condition(const Evidence& evidence, const Problem& problem) {
   return problem.smoothness() * evidence.means().last("_squared_distance").mean /
-         (2 * evidence.means().last("gap").mean);
+         (2 * evidence.means().last(Role::gap).mean);
 }
 
 /// E/A also falls where the point stands still, as long as S F/A is most of it. This says why the gap does
 /// not fall with it, if so.
 std::optional<std::string> stall(const Evidence& evidence, const Problem& problem, double floor) {
   const double t1 = evidence.plan.grid.end;
-  const double gap = evidence.means().last("gap").mean;
+  const double gap = evidence.means().last(Role::gap).mean;
   const double condition = remaining_condition(evidence, problem);
   const bool is_stiff = condition > bad_condition;
   // There the steep directions may still be dying out early in the decade, so its end is fitted too.
   for (const double span : {10.0, is_stiff ? 3.0 : 10.0}) {
-    const Estimate slope = late_slope(evidence, "gap", floor, span);
+    const Estimate slope = late_slope(evidence, name_of(Role::gap), floor, span);
     if (!((is_stiff && span == 10 ? slope.high : slope.fitted) >= flat_slope)) continue;
     const std::string found = fmt::format("from t = {:.6g} on the mean gap, at {:.3g}, goes like {}",
                                           t1 / span, gap, interval_text(slope));
@@ -124,8 +123,8 @@ std::optional<std::string> promise_of_theory(const Evidence& evidence, double cl
       verdict["decay"].status != Status::holds)
     return std::nullopt;
   // A scheme of the user's has the rate that its own allowance gives, whatever the schedules predict.
-  const auto* scheme = dynamic_cast<const Discretization*>(evidence.entry.method.get());
-  if (predicted <= claimed && (scheme == nullptr || scheme->scheme().uses_only_moves()))
+  const Scheme* scheme = scheme_of(*evidence.entry.method);
+  if (predicted <= claimed && (scheme == nullptr || scheme->is_proved()))
     return fmt::format("the schedules predict t^{:g} in the limit, and no check of that theory fails",
                        predicted);
   const SavePoints& times = evidence.plan.inspections;
@@ -140,8 +139,8 @@ std::optional<std::string> promise_of_theory(const Evidence& evidence, double cl
 /// and yet lie under that, even with R the distance that is left.
 std::optional<std::string> slight_curvature(const Evidence& evidence, double claimed, const Estimate& slope) {
   constexpr double generous_constant = 10;
-  const Problem* problem = problem_of(evidence.entry.method->sde());
-  if (problem == nullptr || claimed_quantity(evidence.entry) != "gap" || !(slope.high < 0))
+  const Problem* problem = evidence.entry.method->sde().problem_if_any();
+  if (problem == nullptr || claimed_quantity(evidence.entry) != name_of(Role::gap) || !(slope.high < 0))
     return std::nullopt;
   const double condition = remaining_condition(evidence, *problem);
   const auto steps = static_cast<double>(evidence.plan.grid.steps);
@@ -160,7 +159,7 @@ std::optional<std::string> slight_curvature(const Evidence& evidence, double cla
 void prepare_rate_checks(Plan& plan, std::size_t entry, bool claims_exponent, const Resolution& resolution) {
   Inspection& inspection = plan.entries[entry].inspection;
   if (claims_exponent) inspection.grouped.push_back(claimed_quantity(plan.entries[entry]));
-  const Problem* problem = problem_of(plan.entries[entry].method->sde());
+  const Problem* problem = plan.entries[entry].method->sde().problem_if_any();
   if (problem == nullptr) return;
   const auto at_the_end = [entry, last = plan.inspections.size() - 1](auto measure) {
     return [=](const Snapshot& snapshot) -> Lanes {
@@ -178,7 +177,7 @@ void prepare_rate_checks(Plan& plan, std::size_t entry, bool claims_exponent, co
 }
 
 bool has_converged(const Evidence& evidence, const std::string& gap, const Resolution& resolution) {
-  const Problem& problem = *problem_of(evidence.entry.method->sde());
+  const Problem& problem = *evidence.entry.method->sde().problem_if_any();
   const Moments& end = evidence.means().last(gap);
   const double level = rounding_level(evidence, problem, resolution);
   // By convexity, that is how far f can lie below its value at an optimum that is not exact.
@@ -193,12 +192,12 @@ Check check_convergence(const Evidence& evidence, const MirrorFlow& flow, const 
     return Check{"convergence", status, std::move(detail)};
   };
   const auto unsure = [&](std::string detail) { return verdict(Status::inconclusive, std::move(detail)); };
-  if (const auto check = evidence.numerical_doubt("convergence", "scaled_energy")) return *check;
-  const double start = evidence.means().at(0, "gap").mean;
-  const double end = evidence.means().last("gap").mean;
-  if (has_converged(evidence, "gap", resolution))
+  if (const auto check = evidence.numerical_doubt("convergence", name_of(Role::scaled_energy))) return *check;
+  const double start = evidence.means().at(0, Role::gap).mean;
+  const double end = evidence.means().last(Role::gap).mean;
+  if (has_converged(evidence, name_of(Role::gap), resolution))
     return verdict(Status::holds, fmt::format("the gap has reached rounding level ({:.3g})", end));
-  if (const auto check = evidence.doubt("convergence", "scaled_energy")) return *check;
+  if (const auto check = evidence.doubt("convergence", name_of(Role::scaled_energy))) return *check;
   if (end < 0)
     return unsure(
         fmt::format("the mean gap ended at {:.3g}: the point is outside the set, or the optimum is "
@@ -211,7 +210,7 @@ Check check_convergence(const Evidence& evidence, const MirrorFlow& flow, const 
     return unsure(fmt::format("A grew only {:.3g}-fold, and a rate needs {:g}; {}", growth,
                               least_weight_growth, time_for_growth(flow, grid)));
   const double floor = rounding_level(evidence, flow.problem(), resolution);
-  const Estimate slope = late_slope(evidence, "scaled_energy", floor);
+  const Estimate slope = late_slope(evidence, name_of(Role::scaled_energy), floor);
   if (!std::isfinite(slope.low)) return unsure(missing_slope(evidence, "E/A"));
 
   const std::string measured = "the mean of E/A goes like " + interval_text(slope);
@@ -250,7 +249,7 @@ void judge_exponent(const Evidence& evidence, double claimed, const Resolution& 
   const std::string quantity = claimed_quantity(evidence.entry);
   if (const auto check = evidence.numerical_doubt("exponent", quantity))
     return decide(check->status, check->detail);
-  if (quantity == "gap" && problem_of(evidence.entry.method->sde()) != nullptr &&
+  if (quantity == name_of(Role::gap) && evidence.entry.method->sde().problem_if_any() != nullptr &&
       has_converged(evidence, quantity, resolution))
     return decide(Status::holds, "the gap has reached rounding level");
   if (std::abs(evidence.means().last(quantity).mean) <= underflow_level)

@@ -1,10 +1,10 @@
 #include <mirrorflow/discretize/verify/resolution.hpp>
 #include <mirrorflow/lib/formula/passes/derivative.hpp>
+#include <mirrorflow/lib/formula/passes/rewriter.hpp>
 #include <mirrorflow/lib/lanewise.hpp>
 #include <mirrorflow/lib/random/random.hpp>
 
 #include <algorithm>
-#include <unordered_map>
 
 namespace mirrorflow {
 
@@ -75,32 +75,21 @@ Expression cancelling_terms(const Expression& call, const Resolution& resolution
                           call->arguments);
 }
 
-/// The same formula, with the resolution's errors attached to its vectors, gaps and gradients.
-Expression blurred(const Expression& part, const Resolution& resolution,
-                   std::unordered_map<const Node*, Expression>& done) {
-  if (const auto found = done.find(&*part); found != done.end()) return found->second;
-  std::vector<Expression> in;
-  for (const Expression& argument : part->arguments) in.push_back(blurred(argument, resolution, done));
+/// The same part, with the resolution's errors attached to its vectors, gaps and gradients.
+Expression blurred(const Expression& part, std::vector<Expression> in, const Resolution& resolution) {
   // A weight such as exp(t) magnifies what underflow took from the term that it multiplies.
   if (part->op == Op::multiply && in[0]->uniform != in[1]->uniform) {
     Expression& term = in[in[0]->uniform ? 1 : 0];
     if (in[in[0]->uniform ? 0 : 1]->op != Op::constant)
       term = term + uncertain_zero(underflow_level, term->components);
   }
-  Expression result = part;
+  Expression result = rebuilt(part, in);
   double error = part->op == Op::variable && part->components > 0 ? resolution.point : 0;
-  if (part->op == Op::call) {
-    result = Expression::call(part->function, in);
-    if (part->function->name == "gap") error = resolution.gap;
-    if (part->function->name == "grad") error = resolution.gradient;
-    if (resolution.quadratic != nullptr && (part->function->name == "gap" || part->function->name == "grad"))
-      result = result + cancelling_terms(part, resolution);
-  } else if (part->op == Op::spread) {
-    result = in[0].spread_to(part->components);
-  } else if (!in.empty()) {
-    result = in.size() == 1 ? Expression::apply(part->op, in[0]) : Expression::apply(part->op, in[0], in[1]);
+  if (part.is(Oracle::gap) || part.is(Oracle::gradient)) {
+    error = part.is(Oracle::gap) ? resolution.gap : resolution.gradient;
+    if (resolution.quadratic != nullptr) result = result + cancelling_terms(part, resolution);
   }
-  return done[&*part] = error > 0 ? result + uncertain_zero(error, part->components) : result;
+  return error > 0 ? result + uncertain_zero(error, part->components) : result;
 }
 
 }  // namespace
@@ -132,8 +121,9 @@ Lanes Resolution::distant_gap_error(TileIn x) const {
 }
 
 Expression Resolution::error_of(const Expression& formula) const {
-  std::unordered_map<const Node*, Expression> done;
-  return rounding_margin * rounding_error(blurred(formula, *this, done)) + underflow_level;
+  Rewriter blur(
+      [this](const Expression& part, const std::vector<Expression>& in) { return blurred(part, in, *this); });
+  return rounding_margin * rounding_error(blur(formula)) + underflow_level;
 }
 
 Lanes finite_or_zero(Lanes error) {

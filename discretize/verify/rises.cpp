@@ -19,15 +19,17 @@ int span_levels(const Plan& plan, const Entry& entry) {
 
 std::size_t span_start(std::size_t end, int level) { return end == 0 ? 0 : (end - 1) >> level << level; }
 
-std::string rise_name(int level) { return level == 0 ? "_rise" : fmt::format("_rise{}", level); }
+std::string rise_name(Book book, int level) {
+  return entered(book, level == 0 ? "rise" : fmt::format("rise{}", level));
+}
 
 }  // namespace
 
-void watch_rises(Plan& plan, std::size_t entry, const std::string& quantity, double first,
+void watch_rises(Plan& plan, std::size_t entry, Book book, const std::string& sum, double first,
                  const std::function<double(double)>& log_weight) {
   Entry& target = plan.entries[entry];
   const std::vector<std::string> names = target.inspected_names();
-  const Index column = std::ranges::find(names, quantity) - names.begin();
+  const Index column = std::ranges::find(names, entered(book, sum)) - names.begin();
   std::vector<double> kept;  // the weight at the inspection before, over the weight
   double before = log_weight(plan.grid.start);
   for (const SavePoint& time : plan.inspections) {
@@ -39,14 +41,14 @@ void watch_rises(Plan& plan, std::size_t entry, const std::string& quantity, dou
     if (snapshot.save == 0) return now - kept[0] * first;
     return now - kept[snapshot.save] * snapshot.previous[entry].col(column);
   };
-  target.inspection.derived.push_back({rise_name(0), shortest});
+  target.inspection.derived.push_back({rise_name(book, 0), shortest});
   for (int level = 1; level < span_levels(plan, target); ++level) {
     const auto longer = [=, rises = std::ssize(names)](const Snapshot& snapshot) -> Lanes {
       const auto latest = snapshot.quantities[entry].col(rises);
       if (snapshot.save <= span_start(snapshot.save, level) + 1) return latest;
       return latest + kept[snapshot.save] * snapshot.previous[entry].col(rises + level);
     };
-    target.inspection.derived.push_back({rise_name(level), longer});
+    target.inspection.derived.push_back({rise_name(book, level), longer});
   }
 }
 
@@ -59,8 +61,9 @@ std::optional<Rise> first_mean_rise(const Evidence& evidence) {
   }
   const double threshold = sampling_threshold(evidence, spans.size());
   for (const auto& [end, level] : spans) {
-    const Moments& rise = evidence.means().at(end, rise_name(level));
-    const double allowed = threshold * rise.standard_error() + evidence.means().at(end, "_rounding").mean;
+    const Moments& rise = evidence.means().at(end, rise_name(evidence.book, level));
+    const double allowed =
+        threshold * rise.standard_error() + evidence.means().at(end, evidence.entered("rounding")).mean;
     if (rise.count > 0 && rise.mean > allowed)
       return Rise{evidence.time(span_start(end, level)), evidence.time(end), rise.mean, allowed};
   }

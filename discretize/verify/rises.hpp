@@ -8,10 +8,10 @@
 
 namespace mirrorflow {
 
-/// Makes the entry gather the rises of `quantity`; that since the last inspection is called `_rise`. The
-/// quantity starts at `first`, and is carried divided by a weight whose logarithm is `log_weight` of t.
+/// Makes the entry gather the rises of a book's sum; that since the last inspection is entered as `rise`. The
+/// sum starts at `first`, and is carried divided by a weight whose logarithm is `log_weight` of t.
 void watch_rises(
-    Plan& plan, std::size_t entry, const std::string& quantity, double first = 0,
+    Plan& plan, std::size_t entry, Book book, const std::string& sum, double first = 0,
     const std::function<double(double)>& log_weight = [](double) { return 0.0; });
 
 struct Rise {
@@ -21,7 +21,7 @@ struct Rise {
   double allowed;
 };
 
-/// The first rise of the mean that sampling and `_rounding` do not explain, over the shortest span.
+/// The first rise of the mean that sampling and rounding do not explain, over the shortest span.
 std::optional<Rise> first_mean_rise(const Evidence& evidence);
 
 }  // namespace mirrorflow

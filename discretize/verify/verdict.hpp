@@ -18,7 +18,7 @@ struct Check {
 struct Exponent {
   Estimate measured;
   double predicted = not_a_number;
-  std::string quantity = "gap";
+  std::string quantity = name_of(Role::gap);
 };
 
 /// What `verify` says of one method.

@@ -1,10 +1,11 @@
-#include <mirrorflow/discretize/observers/discrete_claim.hpp>
 #include <mirrorflow/discretize/observers/ledger.hpp>
-#include <mirrorflow/discretize/observers/path_checks.hpp>
+#include <mirrorflow/discretize/observers/path_watchers.hpp>
 #include <mirrorflow/discretize/verification.hpp>
 #include <mirrorflow/discretize/verify/estimates.hpp>
 #include <mirrorflow/discretize/verify/flow_checks.hpp>
+#include <mirrorflow/discretize/verify/path_checks.hpp>
 #include <mirrorflow/discretize/verify/rate_checks.hpp>
+#include <mirrorflow/discretize/verify/rises.hpp>
 #include <mirrorflow/lib/error.hpp>
 
 #include <algorithm>
@@ -17,55 +18,96 @@ constexpr Index inspection_count = 200;
 /// Simpson's rule on this level resolves the oscillations at the default step.
 constexpr int quadrature_level = 2;
 
-using Judge = std::function<Verdict(const Evidence&, const Runner&)>;
+/// The checks of one entry.
+class Judge {
+ public:
+  Judge(const Entry& entry, const Claims& claims, const Resolution& resolution)
+      : claims_(claims),
+        resolution_(resolution),
+        claim_(claims.energies.contains(entry.name) ? &claims.energies.at(entry.name) : nullptr),
+        has_ledger_(has_ledger(*entry.method) && (claim_ == nullptr || claims.keeps_ledger)) {}
 
-/// Makes the entry keep what its checks need, and returns them; nothing if it has no energy.
-Judge instrument(Plan& plan, std::size_t index, const Claims& claims, const Resolution& resolution) {
-  Entry& entry = plan.entries[index];
-  const auto* integration = dynamic_cast<const Integration*>(entry.method.get());
-  const auto* discretization = dynamic_cast<const Discretization*>(entry.method.get());
-  const auto* flow = dynamic_cast<const MirrorFlow*>(&entry.method->sde());
-  if (integration != nullptr && integration->integrator().tolerance() > 0)
-    entry.level = std::max(entry.level, quadrature_level);
-  if (const auto own = claims.energies.find(entry.name); own != claims.energies.end()) {
-    const LyapunovClaim& claim = own->second;
-    if (integration != nullptr) {
-      entry.method = with_claim(*integration, claim, resolution);
-      return [&claim](const Evidence& evidence, const Runner& runner) {
-        return check_claim(evidence, claim, runner);
-      };
-    }
-    entry.method = with_discrete_claim(entry.method, claim, resolution);
-    prepare_discrete_claim(plan, index);
-    return
-        [&claim](const Evidence& evidence, const Runner&) { return check_discrete_claim(evidence, claim); };
-  }
-  if (flow == nullptr ||
-      (integration == nullptr && (discretization == nullptr || !discretization->scheme().fits_ledger())))
-    return {};
-  entry.method = integration != nullptr ? with_ledger(*integration, *flow, resolution)
-                                        : with_ledger(*discretization, resolution);
-  prepare_flow_checks(plan, index, *flow);
-  return [flow, &resolution](const Evidence& evidence, const Runner& runner) {
-    return check_flow(evidence, *flow, resolution, runner);
-  };
-}
+  bool has_checks() const { return claim_ != nullptr || has_ledger_ || claims_.exponent; }
 
-/// Whether its point may leave the set, and what is claimed of it then means nothing.
-bool may_leave_set(const Entry& entry, const Claims& claims) {
-  if (dynamic_cast<const MirrorFlow*>(&entry.method->sde()) != nullptr) {
-    const auto* discretization = dynamic_cast<const Discretization*>(entry.method.get());
-    return discretization != nullptr ? !discretization->scheme().uses_only_moves()
-                                     : !entry.method->is_continuous();
+  /// Makes the entry keep what its checks need.
+  void instrument(Plan& plan, std::size_t index) const {
+    Entry& entry = plan.entries[index];
+    if (is_error_controlled(*entry.method)) entry.level = std::max(entry.level, quadrature_level);
+    if (!has_checks()) return;
+    entry.method = watch(entry.method, observers(entry, plan.grid.end));
+    if (has_ledger_) prepare_flow_checks(plan, index, *entry.method->sde().as_flow());
+    if (claim_ != nullptr && entry.method->integrator() == nullptr)
+      watch_rises(plan, index, Book::claim, "compensated");
+    prepare_rate_checks(plan, index, claims_.exponent.has_value(), resolution_);
   }
-  // A typed equation's first state need not be a point of the set, unless the claim is about its gap.
-  const auto is_its_gap = [](const Node& part) {
-    return part.op == Op::call && part.function->name == "gap" && part.arguments[0]->op == Op::variable &&
-           part.arguments[0]->variable == Variable{0, 0};
-  };
-  const auto own = claims.energies.find(entry.name);
-  return claims.exponent || (own != claims.energies.end() && has_part(own->second.energy, is_its_gap));
-}
+
+  /// Each book is judged as it would be alone. Beside a claim, the ledger's checks say whose they are.
+  Verdict judge(const Plan& plan, const Entry& entry, const MethodResults& results,
+                const Runner& runner) const {
+    const bool settled = std::ranges::count(claims_.unsettled, entry.name) == 0;
+    const Evidence evidence{plan, entry, results, settled, claim_ != nullptr ? Book::claim : Book::ledger};
+    Verdict verdict = judge_book(evidence, runner);
+    if (claims_.exponent) judge_exponent(evidence, *claims_.exponent, resolution_, runner, verdict);
+    if (const auto paths = check_paths(evidence)) verdict.checks.push_back(*paths);
+    excuse(evidence, verdict);
+    if (claim_ == nullptr || !has_ledger_) return verdict;
+
+    const Evidence of_ledger{plan, entry, results, settled, Book::ledger};
+    Verdict ledger = judge_book(of_ledger, runner);
+    excuse(of_ledger, ledger);
+    for (const Check& check : ledger.checks)
+      verdict.checks.push_back({"ledger " + check.name, check.status, check.detail});
+    if (!verdict.exponent) verdict.exponent = ledger.exponent;
+    return verdict;
+  }
+
+ private:
+  Observers observers(const Entry& entry, double t1) const {
+    const Method& method = entry.method->unwatched();
+    const bool integrates = method.integrator() != nullptr;
+    Observers all;
+    if (has_ledger_)
+      all.push_back(integrates ? sde_ledger(method, resolution_) : scheme_ledger(method, resolution_));
+    if (claim_ != nullptr)
+      all.push_back(integrates ? sde_claim(method, *claim_, resolution_)
+                               : discrete_claim(*claim_, resolution_));
+    const Problem* problem = method.sde().problem_if_any();
+    if (problem == nullptr) return all;
+    if (!problem->geometry().is_whole_space() && may_leave_set(method)) all.push_back(set_watcher(method));
+    if (has_estimated_smoothness(*problem) && std::ranges::count(claims_.use_smoothness, entry.name) > 0)
+      all.push_back(curvature_watcher(method, resolution_, t1));
+    return all;
+  }
+
+  /// Whether its point may leave the set, and what is claimed of it then means nothing.
+  bool may_leave_set(const Method& method) const {
+    if (const Scheme* scheme = scheme_of(method)) return !scheme->is_proved();
+    if (method.sde().as_flow() != nullptr) return !method.is_continuous();
+    // A typed equation's first state need not be a point of the set, unless the claim is about its gap.
+    const auto is_its_gap = [point = method.layout()[0].variable](const Node& part) {
+      return part.is(Oracle::gap) && part.arguments[0] == point;
+    };
+    return claims_.exponent || (claim_ != nullptr && has_part(claim_->energy, is_its_gap));
+  }
+
+  Verdict judge_book(const Evidence& evidence, const Runner& runner) const {
+    const Method& method = *evidence.entry.method;
+    if (evidence.book == Book::claim)
+      return method.integrator() != nullptr ? check_claim(evidence, *claim_, runner)
+                                            : check_discrete_claim(evidence, *claim_);
+    return has_ledger_ ? check_flow(evidence, *method.sde().as_flow(), resolution_, runner) : Verdict{};
+  }
+
+  void excuse(const Evidence& evidence, Verdict& verdict) const {
+    excuse_estimated_smoothness(evidence, verdict);
+    if (claims_.mu_is_default && evidence.book == Book::ledger) excuse_default_mu(evidence, verdict);
+  }
+
+  const Claims& claims_;
+  const Resolution& resolution_;
+  const LyapunovClaim* claim_;
+  bool has_ledger_;
+};
 
 void check_names(const Plan& plan, const Claims& claims) {
   std::vector<std::string> known;
@@ -93,38 +135,21 @@ Verification verify(Plan plan, const Claims& claims, const Runner& runner) {
   std::map<const Problem*, Resolution> resolutions{{nullptr, {}}};
   std::vector<Judge> judges;
   for (std::size_t m = 0; m < plan.entries.size(); ++m) {
-    const Problem* problem = problem_of(plan.entries[m].method->sde());
+    const Problem* problem = plan.entries[m].method->sde().problem_if_any();
     if (problem != nullptr) resolutions.try_emplace(problem, *problem);
-    const bool may_leave = problem != nullptr && may_leave_set(plan.entries[m], claims);
-    const bool is_scheme = dynamic_cast<const Discretization*>(plan.entries[m].method.get()) != nullptr;
-    judges.push_back(instrument(plan, m, claims, resolutions[problem]));
-    if (!judges[m] && !claims.exponent) continue;
-    if (may_leave) watch_set(plan.entries[m], *problem);
-    if (problem != nullptr && has_estimated_smoothness(*problem) &&
-        std::ranges::count(claims.use_smoothness, plan.entries[m].name) > 0)
-      watch_curvature(plan.entries[m], *problem, resolutions[problem], is_scheme, plan.grid.end);
-    prepare_rate_checks(plan, m, claims.exponent.has_value(), resolutions[problem]);
+    judges.emplace_back(plan.entries[m], claims, resolutions[problem]).instrument(plan, m);
   }
-  if (!claims.exponent &&
-      std::ranges::none_of(judges, [](const Judge& judge) { return static_cast<bool>(judge); })) {
+  if (std::ranges::none_of(judges, &Judge::has_checks)) {
     refuse(
         "there is nothing to verify: no method here has the flow's energy. List a scheme or an integrator of "
         "a flow, or give an energy (sde.lyapunov or claim.energy) or claim.exponent");
   }
   Verification verification{runner(plan, "verifying"), {}};
   for (std::size_t m = 0; m < plan.entries.size(); ++m) {
-    if (!judges[m] && !claims.exponent) continue;
     const Entry& entry = plan.entries[m];
-    const Evidence evidence{plan, entry, verification.results.methods[m],
-                            std::ranges::count(claims.unsettled, entry.name) == 0};
-    Verdict verdict = judges[m] ? judges[m](evidence, runner) : Verdict{};
-    if (claims.exponent)
-      judge_exponent(evidence, *claims.exponent, resolutions[problem_of(entry.method->sde())], runner,
-                     verdict);
-    if (const auto paths = check_paths(evidence)) verdict.checks.push_back(*paths);
-    excuse_estimated_smoothness(evidence, verdict);
-    if (claims.mu_is_default) excuse_default_mu(evidence, verdict);
-    verification.verdicts[entry.name] = std::move(verdict);
+    if (judges[m].has_checks())
+      verification.verdicts[entry.name] =
+          judges[m].judge(plan, entry, verification.results.methods[m], runner);
   }
   return verification;
 }

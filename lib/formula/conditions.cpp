@@ -25,16 +25,18 @@ void list_parts(const Expression& part, std::unordered_map<const Node*, Expressi
 
 Expression either(const Expression& a, const Expression& b) {
   if (a.is(1) || b.is(0)) return a;
-  return a.is(0) || b.is(1) ? b : Expression::apply(Op::max, a, b);
+  return a.is(0) || b.is(1) ? b : max(a, b);
 }
 
 }  // namespace
 
-Expression truth_of(const Expression& value) { return is_truth(value) ? value : differs(value, 0); }
+Expression truth_of(const Expression& value) {
+  return is_truth(value.symbolic()) ? value : differs(value, 0);
+}
 
 Expression choice(const Expression& condition, const Expression& then, const Expression& otherwise) {
   const Expression holds = truth_of(condition);
-  return Expression::apply(Op::gate, holds, then) + Expression::apply(Op::gate, 1 - holds, otherwise);
+  return gated(holds, then) + gated(1 - holds, otherwise);
 }
 
 bool has_condition(std::span<const Expression> formulas) {
@@ -44,14 +46,12 @@ bool has_condition(std::span<const Expression> formulas) {
 void refuse_conditions(std::span<const Expression> formulas, std::string_view what) {
   if (!has_condition(formulas)) return;
   refuse(
-      "{} has a condition on the time or the state, and a jump between two steps would go unseen. Use abs, "
-      "min, "
-      "max or a smooth step such as tanh",
+      "{} has a condition on the time or the state, and a jump between two steps would go unseen. "
+      "Use abs, min, max or a smooth step such as tanh",
       what);
 }
 
-Expression needed_calls(std::span<const Expression> values,
-                        const std::function<bool(const TileFunction&)>& counted) {
+Expression needed_gradients(std::span<const Expression> values) {
   std::unordered_map<const Node*, Expression> need;
   std::vector<const Node*> parts;
   for (const Expression& value : values) list_parts(value, need, parts);
@@ -60,12 +60,12 @@ Expression needed_calls(std::span<const Expression> values,
   for (auto part = parts.rbegin(); part != parts.rend(); ++part) {
     const Node& node = **part;
     Expression needed = need[&node];
-    if (node.op == Op::call && counted(*node.function)) total = total + needed;
+    if (node.is(Oracle::gradient) || node.is(Oracle::noisy_gradient) || node.is(Oracle::drift))
+      total = total + needed;
     for (const Expression& argument : node.arguments) {
       need[&*argument] = either(need[&*argument], needed);
       // From here on it is the gate's second argument.
-      if (node.op == Op::gate)
-        needed = Expression::apply(Op::gate, needed, is_below(0, Expression::apply(Op::sum, argument)));
+      if (node.op == Op::gate) needed = gated(needed, is_below(0, sum(argument)));
     }
   }
   return total;

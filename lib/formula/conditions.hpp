@@ -15,6 +15,10 @@ inline Expression differs(const Expression& a, const Expression& b) {
   return is_below(a, b) + is_below(b, a);
 }
 
+inline Expression gated(const Expression& truth, const Expression& value) {
+  return Expression::apply(Op::gate, truth, value);
+}
+
 /// 1 where the value is not zero.
 Expression truth_of(const Expression& value);
 Expression choice(const Expression& condition, const Expression& then, const Expression& otherwise);
@@ -25,9 +29,8 @@ bool has_condition(std::span<const Expression> formulas);
 /// of steps would show it.
 void refuse_conditions(std::span<const Expression> formulas, std::string_view what);
 
-/// How many calls of the functions that `counted` accepts one path needs to get `values`: those in branches
-/// that it does not take are left out.
-Expression needed_calls(std::span<const Expression> values,
-                        const std::function<bool(const TileFunction&)>& counted);
+/// How many gradients or drifts one path needs to get `values`: those in branches that it does not take are
+/// left out.
+Expression needed_gradients(std::span<const Expression> values);
 
 }  // namespace mirrorflow

@@ -1,4 +1,5 @@
-#include <mirrorflow/lib/formula/expression.hpp>
+#include <mirrorflow/lib/formula/nodes.hpp>
+#include <mirrorflow/lib/formula/operations.hpp>
 
 #include <algorithm>
 #include <cmath>
@@ -13,19 +14,20 @@ namespace {
 /// Small whole and half powers as products and roots, which are far cheaper than pow and exact for x < 0.
 std::optional<Expression> expanded_power(const Expression& base, double exponent) {
   if (std::abs(exponent) > 16 || 2 * exponent != std::round(2 * exponent)) return std::nullopt;
-  if (exponent < 0) return 1 / Expression::apply(Op::power, base, -exponent);
+  if (exponent < 0) return 1 / pow(base, -exponent);
   if (exponent == 0) return 1;
   if (exponent == 1) return base;
   // A squared norm is smooth at zero, though the norm is not.
-  if (exponent == 2 && base->op == Op::sqrt && base->arguments[0]->op == Op::sum) return base->arguments[0];
-  if (exponent != std::round(exponent))
-    return Expression::apply(Op::power, base, exponent - 0.5) * Expression::apply(Op::sqrt, base);
-  const Expression half = Expression::apply(Op::power, base, std::floor(exponent / 2));
+  if (exponent == 2 && base->op == Op::sqrt &&
+      (base->arguments[0]->op == Op::sum || base->arguments[0].is(Oracle::dual_norm_squared)))
+    return base->arguments[0];
+  if (exponent != std::round(exponent)) return pow(base, exponent - 0.5) * sqrt(base);
+  const Expression half = pow(base, std::floor(exponent / 2));
   return std::fmod(exponent, 2) == 0 ? half * half : half * half * base;
 }
 
 std::optional<Expression> simplified(Op op, const Expression& a, const Expression& b) {
-  if (a->op == Op::constant && b->op == Op::constant) return apply_to_numbers(op, a->value, b->value);
+  if (a->op == Op::constant && b->op == Op::constant) return operation(op).value(a->value, b->value);
   switch (op) {
     case Op::add:
       if (a.is(0) || b.is(0)) return a.is(0) ? b : a;
@@ -59,9 +61,34 @@ std::optional<Expression> simplified(Op op, const Expression& a, const Expressio
 
 }  // namespace
 
-Expression::Expression(Node node) : node_(std::make_shared<const Node>(std::move(node))) {}
+Expression::Expression(Node node) : node_(shared_node(std::move(node))) {}
 
-Expression::Expression(double constant) : Expression(Node{.value = constant}) {}
+Expression::Expression(double constant) {
+  // Derivatives are mostly zeros.
+  static const std::shared_ptr<const Node> zero = shared_node({});
+  node_ = constant == 0 && !std::signbit(constant) ? zero : shared_node({.value = constant});
+}
+
+template <class Build>
+Expression Expression::in_both_readings(std::vector<Expression> arguments, Build build) {
+  std::vector<Expression> symbols;
+  if (std::ranges::any_of(arguments,
+                          [](const Expression& argument) { return argument.symbolic_ != nullptr; })) {
+    for (Expression& argument : arguments) {
+      symbols.push_back(argument.symbolic());
+      argument.symbolic_ = nullptr;
+    }
+  }
+  Expression result = build(std::move(arguments));
+  if (!symbols.empty()) result.symbolic_ = build(std::move(symbols)).node_;
+  return result;
+}
+
+Expression Expression::parameter(std::string name, double value) {
+  Expression result = value;
+  result.symbolic_ = shared_node({.op = Op::parameter, .value = value, .name = std::move(name)});
+  return result;
+}
 
 Expression Expression::input(Variable variable, Index components) {
   return Expression(Node{.op = Op::variable,
@@ -71,42 +98,50 @@ Expression Expression::input(Variable variable, Index components) {
 }
 
 Expression Expression::call(std::shared_ptr<const TileFunction> function, std::vector<Expression> arguments) {
-  const Index components = function->components;
-  return Expression(Node{.op = Op::call,
-                         .function = std::move(function),
-                         .arguments = std::move(arguments),
-                         .components = components,
-                         .uniform = false});
+  if (arguments.size() > TileFunction::max_arguments)
+    throw std::length_error("a call has too many arguments");
+  return in_both_readings(std::move(arguments), [&](std::vector<Expression> in) {
+    return Expression(Node{.op = Op::call,
+                           .function = function,
+                           .arguments = std::move(in),
+                           .components = function->components,
+                           .uniform = false});
+  });
 }
 
 Expression Expression::apply(Op op, const Expression& argument) {
-  if (op == Op::sum) {
-    if (argument.is(0)) return 0;
-    if (argument->components == 0) return argument;
-    return Expression(Node{.op = op, .arguments = {argument}, .uniform = false});
-  }
-  if (argument->op == Op::constant) return apply_to_numbers(op, argument->value, 0);
-  if (op == Op::negate && argument->op == Op::negate) return argument->arguments[0];
-  return Expression(Node{
-      .op = op, .arguments = {argument}, .components = argument->components, .uniform = argument->uniform});
+  return in_both_readings({argument}, [op](const std::vector<Expression>& in) -> Expression {
+    const Expression& a = in[0];
+    if (op == Op::sum) {
+      if (a.is(0)) return 0;
+      return a->components == 0 ? a : Expression(Node{.op = op, .arguments = in, .uniform = false});
+    }
+    if (a->op == Op::constant) return operation(op).value(a->value, 0);
+    if (op == Op::negate && a->op == Op::negate) return a->arguments[0];
+    return Expression(Node{.op = op, .arguments = in, .components = a->components, .uniform = a->uniform});
+  });
 }
 
 Expression Expression::apply(Op op, const Expression& left, const Expression& right) {
-  const Index components = std::max(left->components, right->components);
-  if (const auto simple = simplified(op, left, right)) return simple->spread_to(components);
-  const auto operand = [&](const Expression& side) {
-    return side->uniform ? side : side.spread_to(components);
-  };
-  return Expression(Node{.op = op,
-                         .arguments = {operand(left), operand(right)},
-                         .components = components,
-                         .uniform = left->uniform && right->uniform});
+  return in_both_readings({left, right}, [op](std::vector<Expression> in) {
+    const Index components = std::max(in[0]->components, in[1]->components);
+    if (const auto simple = simplified(op, in[0], in[1])) return simple->spread_to(components);
+    const bool uniform = in[0]->uniform && in[1]->uniform;
+    for (Expression& side : in) side = side->uniform ? side : side.spread_to(components);
+    return Expression(
+        Node{.op = op, .arguments = std::move(in), .components = components, .uniform = uniform});
+  });
 }
 
 Expression Expression::spread_to(Index components) const {
   if (node_->components >= components) return *this;
-  return Expression(Node{.op = Op::spread, .arguments = {*this}, .components = components, .uniform = false});
+  return in_both_readings({*this}, [components](std::vector<Expression> in) {
+    return Expression(
+        Node{.op = Op::spread, .arguments = std::move(in), .components = components, .uniform = false});
+  });
 }
+
+bool Expression::is(Oracle oracle) const { return node_->is(oracle); }
 
 bool Expression::is(double constant) const {
   if (node_->op == Op::spread) return node_->arguments[0].is(constant);
@@ -118,68 +153,6 @@ std::vector<Expression> column_inputs(int tile, Index count) {
   columns.reserve(count);
   for (Index j = 0; j < count; ++j) columns.push_back(Expression::input({tile, j}));
   return columns;
-}
-
-double apply_to_numbers(Op op, double a, double b) {
-  switch (op) {
-    case Op::add:
-      return a + b;
-    case Op::subtract:
-      return a - b;
-    case Op::multiply:
-      return a * b;
-    case Op::divide:
-      return a / b;
-    case Op::power:
-      return std::pow(a, b);
-    case Op::min:
-      return a > b || std::isnan(b) ? b : a;
-    case Op::max:
-      return a < b || std::isnan(b) ? b : a;
-    case Op::chain:
-    case Op::gate:
-      return a == 0 ? 0 : a * b;
-    case Op::below:
-      return a < b ? 1 : a >= b ? 0 : not_a_number;
-    case Op::less:
-      return a < b ? 1 : 0;
-    case Op::negate:
-      return -a;
-    case Op::abs:
-      return std::abs(a);
-    case Op::sqrt:
-      return std::sqrt(a);
-    case Op::exp:
-      return std::exp(a);
-    case Op::log:
-      return std::log(a);
-    case Op::sin:
-      return std::sin(a);
-    case Op::cos:
-      return std::cos(a);
-    case Op::tan:
-      return std::tan(a);
-    case Op::sinh:
-      return std::sinh(a);
-    case Op::cosh:
-      return std::cosh(a);
-    case Op::tanh:
-      return std::tanh(a);
-    case Op::asin:
-      return std::asin(a);
-    case Op::acos:
-      return std::acos(a);
-    case Op::atan:
-      return std::atan(a);
-    case Op::asinh:
-      return std::asinh(a);
-    case Op::acosh:
-      return std::acosh(a);
-    case Op::atanh:
-      return std::atanh(a);
-    default:
-      throw std::logic_error("not an element-wise operation");
-  }
 }
 
 bool reads(const Expression& formula, const std::function<bool(Variable)>& wanted) {

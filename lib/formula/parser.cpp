@@ -1,5 +1,6 @@
 #include <mirrorflow/lib/error.hpp>
 #include <mirrorflow/lib/formula/conditions.hpp>
+#include <mirrorflow/lib/formula/operations.hpp>
 #include <mirrorflow/lib/formula/parser.hpp>
 
 #include <algorithm>
@@ -13,11 +14,12 @@ namespace mirrorflow {
 
 namespace {
 
-const std::map<std::string, Op, std::less<>> usual_functions{
-    {"exp", Op::exp},   {"log", Op::log},   {"sqrt", Op::sqrt},   {"sin", Op::sin},     {"cos", Op::cos},
-    {"tan", Op::tan},   {"sinh", Op::sinh}, {"cosh", Op::cosh},   {"tanh", Op::tanh},   {"asin", Op::asin},
-    {"acos", Op::acos}, {"atan", Op::atan}, {"asinh", Op::asinh}, {"acosh", Op::acosh}, {"atanh", Op::atanh},
-    {"abs", Op::abs},   {"min", Op::min},   {"max", Op::max}};
+const Operation* usual_function(std::string_view name) {
+  const auto found = std::ranges::find(operations(), name, &Operation::name);
+  return found == operations().end() ? nullptr : &*found;
+}
+
+constexpr std::string_view if_hint = "write if(condition, value if it holds, value if not)";
 
 bool is_digit(char c) { return c >= '0' && c <= '9'; }
 bool is_letter(char c) { return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || c == '_'; }
@@ -44,13 +46,14 @@ class Parser {
   }
 
  private:
-  using Rule = Expression (Parser::*)();
+  using Part = Expression (Parser::*)();
 
   Expression disjunction() {
     Expression result = conjunction();
-    while (accept_word("or"))
-      result =
-          1 - gated(1 - truth_of(result), 1 - truth_of(branch(1 - truth_of(result), &Parser::conjunction)));
+    while (accept_word("or")) {
+      const Expression fails = 1 - truth_of(result);
+      result = 1 - gated(fails, 1 - truth_of(branch(fails, &Parser::conjunction)));
+    }
     return result;
   }
 
@@ -60,14 +63,10 @@ class Parser {
     return result;
   }
 
-  static Expression gated(const Expression& truth, const Expression& value) {
-    return Expression::apply(Op::gate, truth, value);
-  }
-
   /// A part that counts only where `condition` holds. If that is nowhere, it need not have a value.
-  Expression branch(const Expression& condition, Rule rule) {
+  Expression branch(const Expression& condition, Part part) {
     const bool outer = std::exchange(is_dead_, is_dead_ || condition.is(0));
-    Expression result = (this->*rule)();
+    Expression result = (this->*part)();
     is_dead_ = outer;
     return result;
   }
@@ -108,7 +107,7 @@ class Parser {
   Expression conditional(std::size_t at) {
     const auto expect = [&](std::string_view token) {
       hint_at_logic();
-      if (!accept(token)) fail(at, "write if(condition, value if it holds, value if not)");
+      if (!accept(token)) fail(at, if_hint);
     };
     const Expression holds = truth_of(disjunction());
     expect(",");
@@ -124,7 +123,7 @@ class Parser {
     const std::size_t at = (peek(), position_);
     if (peek() == '=') fail(at, "a comparison is written ==, <= or >=");
     if (peek() == '&' || peek() == '|') fail(at, "conditions are joined by the words and, or");
-    if (peek() == '?' || accept_word("if")) fail(at, "write if(condition, value if it holds, value if not)");
+    if (peek() == '?' || accept_word("if")) fail(at, if_hint);
   }
 
   Expression sum() {
@@ -190,13 +189,12 @@ class Parser {
     while (position_ < text_.size() && is_name_part(text_[position_])) ++position_;
     const std::string_view word = text_.substr(at, position_ - at);
     if (accept("(")) return checked(at, word == "if" ? conditional(at) : call(at, word));
-    if (scope_.ambiguous.contains(word))
-      fail(at, fmt::format("\"{0}\" is a name of yours, and has another meaning here too; rename your {0}",
-                           word));
+    if (const auto found = scope_.unreadable.find(word); found != scope_.unreadable.end())
+      fail(at, found->second);
     if (const auto found = scope_.values.find(word); found != scope_.values.end()) return found->second;
     if (word == "pi") return std::numbers::pi;
     if (const auto found = scope_.fallbacks.find(word); found != scope_.fallbacks.end()) return found->second;
-    if (word == "if" || usual_functions.contains(word) || scope_.functions.contains(word))
+    if (word == "if" || usual_function(word) != nullptr || scope_.functions.contains(word))
       fail(at, fmt::format("{0} is a function: write {0}(...)", word));
     std::vector<std::string> known{"pi"};
     append_names(scope_.values, known);
@@ -205,28 +203,30 @@ class Parser {
   }
 
   Expression call(std::size_t at, std::string_view word) {
-    const auto usual = usual_functions.find(word);
+    const Operation* usual = usual_function(word);
     const auto own = scope_.functions.find(word);
-    if (usual == usual_functions.end() && own == scope_.functions.end()) {
+    if (usual == nullptr && own == scope_.functions.end()) {
       if (scope_.values.contains(word))
         fail(at, fmt::format("{} is not a function; a product needs *", word));
       if (word == "ln") fail(at, "the natural logarithm is written log");
       std::vector<std::string> known;
-      append_names(usual_functions, known);
+      for (const Operation& entry : operations()) {
+        if (!entry.name.empty()) known.emplace_back(entry.name);
+      }
+      std::ranges::sort(known);
       append_names(scope_.functions, known);
       fail(at, fmt::format("unknown function \"{}\"; {}", word, suggestion(word, known)));
     }
     std::vector<Expression> arguments{disjunction()};
     while (accept(",")) arguments.push_back(disjunction());
     if (!accept(")")) fail(position_, "expected )");
-    std::size_t arity = word == "min" || word == "max" ? 2 : 1;
-    if (own != scope_.functions.end()) arity = own->second.arity;
+    const std::size_t arity = own != scope_.functions.end() ? own->second.arity : usual->arity;
     if (arguments.size() != arity)
       fail(at, fmt::format("{} takes {} argument{}, not {}", word, arity, arity == 1 ? "" : "s",
                            arguments.size()));
     if (own == scope_.functions.end()) {
-      return arity == 1 ? Expression::apply(usual->second, arguments[0])
-                        : Expression::apply(usual->second, arguments[0], arguments[1]);
+      return arity == 1 ? Expression::apply(usual->op, arguments[0])
+                        : Expression::apply(usual->op, arguments[0], arguments[1]);
     }
     try {
       return own->second.build(arguments);
@@ -279,14 +279,16 @@ void Scope::define(const std::string& name, const Expression& value) {
   if (name.empty() || !is_letter(name[0]) || !std::ranges::all_of(name, is_name_part)) {
     refuse("\"{}\" is not a name: use letters, digits and _, and start with a letter", name);
   }
-  if (name == "pi" || usual_functions.contains(name) || functions.contains(name) ||
+  if (name == "pi" || usual_function(name) != nullptr || functions.contains(name) ||
       !values.emplace(name, value).second) {
     refuse("the name \"{}\" is taken; choose another", name);
   }
 }
 
 void Scope::define_if_read(const std::string& name, const Expression& value) {
-  if (!values.emplace(name, value).second) ambiguous.insert(name);
+  if (!values.emplace(name, value).second)
+    unreadable[name] =
+        fmt::format("\"{0}\" is a name of yours, and has another meaning here too; rename your {0}", name);
 }
 
 std::set<std::string> names_in(std::string_view text) {

@@ -22,8 +22,8 @@ struct Scope {
   std::map<std::string, Function, std::less<>> functions;
   /// Read only where `values` lacks the name, so they reserve no word.
   Values fallbacks;
-  /// Names with two meanings, which no formula may read.
-  std::set<std::string, std::less<>> ambiguous;
+  /// Names that no formula may read, with the reason.
+  std::map<std::string, std::string, std::less<>> unreadable;
 
   /// Refuses a name that formulas could not spell, or that is taken.
   void define(const std::string& name, const Expression& value);

@@ -137,7 +137,7 @@ class Replay {
  public:
   explicit Replay(const Entry& entry)
       : sde_(entry.method->sde()),
-        integrator_(*integrator_of(*entry.method)),
+        integrator_(*entry.method->integrator()),
         watched_(sde_),
         x_(sde_.initial_state()) {
     watched_.keeps_last = integrator_.tolerance() > 0;
@@ -241,7 +241,7 @@ Diagnosis diagnose(const Entry& entry, const Plan& plan, const Incident& failed)
 }
 
 bool hides_a_mode(const Entry& entry, const Plan& plan) {
-  const Integrator* integrator = integrator_of(*entry.method);
+  const Integrator* integrator = entry.method->integrator();
   const Sde& sde = entry.method->sde();
   // Only an implicit rule keeps a Jacobian.
   if (integrator == nullptr || integrator->extra_memory(sde) == 0) return false;

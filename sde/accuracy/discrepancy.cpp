@@ -93,12 +93,12 @@ Curves curves_of(const Sample& sample, const Sample& other, Index quantity) {
 
 Yardstick::Yardstick(const Method& method, const Plan& full)
     : outputs_(method.outputs()),
-      falling_(method.sde().falling_quantities()),
+      gap_(method.sde().outputs().column(Role::gap)),
       negligible_(method.sde().negligible_size()),
       // With few paths the standard error is large, but each path should still be a good solution.
       paths_(static_cast<double>(std::max<Index>(full.paths, 256))) {
   const Index quantities = std::ssize(outputs_.quantities);
-  const bool falls = !falling_.empty();
+  const bool falls = gap_ >= 0;
   struct Watched {
     SavePoint point;
     bool own = false;
@@ -162,7 +162,7 @@ void Yardstick::judge(const Statistic& statistic, const Discrepancy& before, Dis
     if (std::isfinite(halved) ? certain <= halved : certain <= 0 && bound < most_by_chance * unit)
       carried = bound = std::min(bound, halved);
     // Between steps, two levels have different noise.
-    if (asked_[k] && !statistic.vanishes && falling_.empty())
+    if (asked_[k] && !statistic.vanishes && gap_ < 0)
       found.asked =
           std::max(found.asked, (times_[k].between_steps ? certain : bound) / allowed(statistic.asked_size));
     if (!own_[k]) continue;
@@ -194,7 +194,7 @@ Discrepancy Yardstick::between(const Sample& sample, const Sample& other, const 
          .own_size = scale,
          .asked_size = asked_scale,
          .floor = std::max({negligible_, 1e-12 * scale, 1e-300}),
-         .falls = std::ranges::count(falling_, q) > 0,
+         .falls = q == gap_,
          .vanishes = observable && (squares[1] < 0.6 * squares[0] || scale < rounding_share * largest_state)},
         before, found);
     const Moments& last = curves.means[last_save_].difference;
@@ -202,7 +202,7 @@ Discrepancy Yardstick::between(const Sample& sample, const Sample& other, const 
     found.errors.push_back(last.count > 0 ? std::min(bound, std::hypot(last.mean, last.standard_error()))
                                           : not_a_number);
     // The variance of an observable, or of a gap, rests on a few paths.
-    if (observable || !falling_.empty()) continue;
+    if (observable || gap_ >= 0) continue;
     const std::array<double, 2> variances = averages(curves.variances, own_, plain_mean);
     judge({.quantity = q,
            .curve = curves.variances,

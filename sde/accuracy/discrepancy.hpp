@@ -50,7 +50,7 @@ class Yardstick {
   std::vector<bool> own_;
   std::vector<bool> asked_;
   Outputs outputs_;
-  std::vector<Index> falling_;
+  Index gap_;  // it falls over decades, so its error is judged against its size at each time
   double negligible_;
   double paths_;
 };

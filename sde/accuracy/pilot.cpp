@@ -1,4 +1,5 @@
 #include <mirrorflow/sde/accuracy/pilot.hpp>
+#include <mirrorflow/sde/observer.hpp>
 
 #include <cmath>
 #include <numbers>
@@ -8,29 +9,16 @@ namespace mirrorflow {
 namespace {
 
 /// A method less its state columns, which a pilot would keep for every path.
-class QuantitiesOnly : public Method {
+class QuantitiesOnly final : public Watched {
  public:
-  explicit QuantitiesOnly(std::shared_ptr<const Method> inner) : inner_(std::move(inner)) {}
+  explicit QuantitiesOnly(std::shared_ptr<const Method> method) : Watched(std::move(method), {}) {}
 
-  const Sde& sde() const override { return inner_->sde(); }
   Outputs outputs() const override {
-    Outputs names = inner_->outputs();
+    Outputs names = Watched::outputs();
     names.state.clear();
     return names;
   }
-  void start(double t0, Index width, MethodState& state) const override { inner_->start(t0, width, state); }
-  void advance(const Step& step, MethodState& state) const override { inner_->advance(step, state); }
-  void observe(double t, const MethodState& state, TileOut quantities) const override {
-    inner_->observe(t, state, quantities);
-  }
   void write_state(const MethodState& /*state*/, TileOut /*out*/) const override {}
-  Tile position(const MethodState& state) const override { return inner_->position(state); }
-  bool is_continuous() const override { return inner_->is_continuous(); }
-  bool uses_area() const override { return inner_->uses_area(); }
-  double extra_memory() const override { return inner_->extra_memory(); }
-
- private:
-  std::shared_ptr<const Method> inner_;
 };
 
 class UnevenIntegration final : public Integration {
@@ -78,7 +66,7 @@ std::shared_ptr<const Sde> shared_sde(const std::shared_ptr<const Method>& metho
 
 double counted_work(const Entry& entry, const Plan& plan) {
   const Sde& sde = entry.method->sde();
-  const Integrator* integrator = integrator_of(*entry.method);
+  const Integrator* integrator = entry.method->integrator();
   Plan alone{.entries = {{entry.name, entry.method}}, .paths = plan.paths};
   return std::ldexp(static_cast<double>(plan.grid.steps), entry.level) *
          static_cast<double>(alone.tile_count()) * sde.work(alone.tile_width()) *
@@ -90,15 +78,6 @@ Index pilot_paths_for(const Sde& sde) {
   if (sde.noise().kind == NoiseKind::none) return 1;
   return sde.initial_state().size() < many_states ? sde.pilot_paths()
                                                   : std::min<Index>(sde.pilot_paths(), 32);
-}
-
-const Integrator* integrator_of(const Method& method) {
-  const auto* integration = dynamic_cast<const Integration*>(&method);
-  return integration == nullptr ? nullptr : &integration->integrator();
-}
-
-bool is_error_controlled(const Method& method) {
-  return integrator_of(method) != nullptr && integrator_of(method)->tolerance() > 0;
 }
 
 std::shared_ptr<const Method> with_integrator(const std::shared_ptr<const Method>& method,

@@ -12,10 +12,7 @@ double counted_work(const Entry& entry, const Plan& plan);
 
 Index pilot_paths_for(const Sde& sde);
 
-/// Null unless the method is an integrator of its SDE.
-const Integrator* integrator_of(const Method& method);
-bool is_error_controlled(const Method& method);
-
+inline const Integrator* integrator_of(const Method& method) { return method.integrator(); }
 /// Another integrator on the same SDE.
 std::shared_ptr<const Method> with_integrator(const std::shared_ptr<const Method>& method,
                                               std::shared_ptr<const Integrator> integrator);

@@ -44,7 +44,7 @@ class Estimator {
   /// Against an error-controlled solution, which needs none of the run's many steps.
   std::optional<Errors> without_noise(const MethodResults& results) {
     const Sde& sde = entry_.method->sde();
-    const double own_tolerance = integrator_of(*entry_.method)->tolerance();
+    const double own_tolerance = entry_.method->integrator()->tolerance();
     // The solver of `reference` is checked by a looser one, at about the cost of its own run.
     const double work =
         own_tolerance > 0 ? std::max(budget_, 2 * results.gradient_calls * sde.work(1)) : budget_;

@@ -95,7 +95,7 @@ class Search {
   void look_into(const Incident& failed) {
     Plan one_path = pilot_;
     one_path.paths = 1;
-    if (failed.paths == 0 || integrator_of(*entry_.method) == nullptr ||
+    if (failed.paths == 0 || entry_.method->integrator() == nullptr ||
         (diagnosis_.cause != Cause::unknown && counted_work(entry_, one_path) > trifling_work / 2))
       return;
     diagnosis_ = diagnose(entry_, pilot_, failed);
@@ -103,7 +103,7 @@ class Search {
 
   /// Such a solver takes no substeps, but its local errors may still add up or grow.
   SubstepChoice against_looser_solver() {
-    const double tolerance = integrator_of(*entry_.method)->tolerance();
+    const double tolerance = entry_.method->integrator()->tolerance();
     const Sample own = run({entry_})[0];
     if (own.failed.paths > 0) return {.level = entry_.level, .failed = own.failed};
     const Sample looser = run({solver_to(10 * tolerance)})[0];

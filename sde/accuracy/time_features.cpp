@@ -103,12 +103,12 @@ int level_that_sees(const Expression& part, const TimeGrid& grid, int finest) {
 }  // namespace
 
 int level_that_sees_time(const Sde& sde, const TimeGrid& grid) {
-  const auto* typed = dynamic_cast<const FormulaSde*>(&sde);
+  const SdeFormulas* typed = sde.as_formulas();
   const int finest =
       static_cast<int>(std::bit_width(scanned_times / static_cast<std::size_t>(grid.steps))) - 1;
   if (typed == nullptr || finest < 1) return 0;
   int level = 0;
-  for (const Expression& part : parts_in_time(typed->formulas()))
+  for (const Expression& part : parts_in_time(*typed))
     level = std::max(level, level_that_sees(part, grid, std::min(finest, 14)));
   return level;
 }

@@ -1,12 +1,32 @@
+#include <mirrorflow/lib/formula/passes/mirror_maps.hpp>
 #include <mirrorflow/sde/mirror_flow.hpp>
 
 namespace mirrorflow {
+namespace {
+
+/// In the order of outputs().
+enum FlowColumn : std::uint8_t {
+  objective_column,
+  gap_column,
+  energy_column,
+  scaled_energy_column,
+  last_gap_column
+};
+
+}  // namespace
 
 MirrorFlow::MirrorFlow(std::shared_ptr<const Problem> problem, FlowDefinition definition)
     : problem_(std::move(problem)),
       definition_(std::move(definition)),
-      schedule_(definition_.weight, definition_.shrinkage) {
+      schedule_(definition_.weight, definition_.shrinkage),
+      oracles_(problem_) {
   definition_.noise.check(*problem_);
+  // The weights come as numbers on a common scale, since their own formulas may overflow.
+  const auto number = [](Index k) { return Expression::input({Variable::uniform, k}); };
+  Rule rates;
+  for (const Expression& rate : drift_formulas(number(0), number(1), number(2), number(3)))
+    rates.state(rates.add_state("", 1, rate)).next = rate;
+  drift_ = Program(with_careful_mirror_maps(rates, oracles_, 1).nexts());
 }
 
 std::shared_ptr<const MirrorFlow> MirrorFlow::with_shrinkage(const Expression& shrinkage) const {
@@ -37,30 +57,28 @@ NoiseStructure MirrorFlow::noise() const {
   return {definition_.accelerated ? NoiseKind::commutative : NoiseKind::general, noise.sigma->drivers()};
 }
 
-void MirrorFlow::evaluate(TileIn state, Evaluation parts) const {
-  const TileIn x = state.columns(0, dimension());
-  const TileIn y = state.columns(dimension(), dimension());
-  geometry().to_primal(y, parts.w);
-  problem_->objective().gradient(definition_.accelerated ? x : TileIn(parts.w), parts.gradient);
-  if (definition_.mu == 0) return;
-  definition_.accelerated ? geometry().to_dual(x, parts.query_dual)
-                          : geometry().canonical_dual({parts.w, y}, parts.query_dual);
+StateLayout MirrorFlow::layout() const {
+  return {{"x", Expression::input({0, 0}, dimension())},
+          {"y", Expression::input({0, dimension()}, dimension())}};
+}
+
+std::array<Expression, 2> MirrorFlow::drift_formulas(const Expression& weight, const Expression& weight_slope,
+                                                     const Expression& shrinkage,
+                                                     const Expression& shrinkage_slope) const {
+  const Expression x = layout()[0].variable;
+  const Expression y = layout()[1].variable;
+  const Expression mu = Expression::parameter("mu", definition_.mu);
+  const Expression stiffness = shrinkage + mu * weight;
+  const Expression w = oracles_.mirror(y);
+  const Expression p = definition_.accelerated ? x : w;
+  const Expression anchor = definition_.anchored ? shrinkage_slope / stiffness * y : 0;
+  return {weight_slope / weight * (w - x),
+          -weight_slope / stiffness * (oracles_.grad(p) + mu * (y - oracles_.dual(p))) - anchor};
 }
 
 void MirrorFlow::drift(double t, TileIn state, TileOut out) const {
-  const Index d = dimension();
-  const TileIn y = state.columns(d, d);
-  const double mu = definition_.mu;
   const Weights now = weights(t);
-  // Each half of the drift is worked out in place, from w and from the gradient.
-  TileOut primal = out.columns(0, d);
-  TileOut dual = out.columns(d, d);
-  Scratch query_dual(y);
-  evaluate(state, {primal, dual, query_dual});
-  primal = now.rate() * (primal - state.columns(0, d));
-  if (mu > 0) dual += mu * (y - query_dual);
-  dual *= -now.weight_slope / now.stiffness(mu);
-  if (definition_.anchored) dual -= (now.shrinkage_slope / now.stiffness(mu)) * y;
+  drift_.run({now.weight, now.weight_slope, now.shrinkage, now.shrinkage_slope}, {state}, out);
 }
 
 void MirrorFlow::diffuse(double t, TileIn state, const Increment& increment, TileOut out) const {
@@ -109,11 +127,18 @@ void MirrorFlow::split_gradient(const Step& step, TileIn p, TileIn noise_point, 
   }
 }
 
+Outputs MirrorFlow::point_outputs() const {
+  return {.state = numbered("x", dimension()),
+          .quantities = {name_of(Role::objective), name_of(Role::gap)},
+          .vital = 2};
+}
+
 Outputs MirrorFlow::outputs() const {
-  Outputs names{.state = {}, .quantities = {"objective", "gap", "energy", "scaled_energy"}, .vital = 2};
-  for (const char* stem : {"x", "y", "p"})
+  Outputs names = point_outputs();
+  for (const char* stem : {"y", "p"})
     std::ranges::move(numbered(stem, dimension()), std::back_inserter(names.state));
-  if (!definition_.accelerated) names.quantities.emplace_back("gap_last");
+  names.quantities.insert(names.quantities.end(), {name_of(Role::energy), name_of(Role::scaled_energy)});
+  if (!definition_.accelerated) names.quantities.push_back(name_of(Role::last_gap));
   return names;
 }
 
@@ -130,7 +155,7 @@ void MirrorFlow::write_state(TileIn state, TileOut out) const {
 
 void MirrorFlow::observe_point(TileIn x, TileOut out) const {
   out.col(gap_column) = problem_->gap(x);
-  out.col(0) = out.col(gap_column) + problem_->optimal_value();
+  out.col(objective_column) = out.col(gap_column) + problem_->optimal_value();
 }
 
 void MirrorFlow::observe(double t, TileIn state, TileOut out) const {
@@ -140,9 +165,9 @@ void MirrorFlow::observe(double t, TileIn state, TileOut out) const {
   geometry().to_primal(state.columns(d, d), w);
   observe_point(state.columns(0, d), out);
   const Lanes scaled = scaled_energy(now, out.col(gap_column), problem_->coupling({w, state.columns(d, d)}));
-  out.col(2) = now.unscaled(scaled);
+  out.col(energy_column) = now.unscaled(scaled);
   out.col(scaled_energy_column) = scaled;
-  if (!definition_.accelerated) out.col(4) = problem_->gap(w);
+  if (!definition_.accelerated) out.col(last_gap_column) = problem_->gap(w);
 }
 
 double MirrorFlow::work(Index lanes) const {

@@ -3,21 +3,16 @@
 // Any noise. Strong order 1/2, or 1 if the noise is additive; weak order 1. One drift and one diffusion a
 // step.
 
-#include <mirrorflow/sde/integrator.hpp>
+#include <mirrorflow/sde/integrators/explicit_integrator.hpp>
 
 namespace mirrorflow {
 
 namespace {
 
-class EulerMaruyama final : public Integrator {
+class EulerMaruyama final : public ExplicitIntegrator {
  public:
-  void step(const Sde& sde, const Step& step, TileOut x, IntegratorMemory& memory) const override {
-    Scratch drift(x);
-    Scratch noise(x);
-    sde.drift(step.time, x, drift);
-    sde.diffuse(step.time, x, step.noise, noise);
-    x += step.size() * drift + noise;
-    ++memory.drift_calls;
+  Expression next(const Equation& e) const override {
+    return e.x + (e.h * e.drift(e.t, e.x) + e.diffuse(e.t, e.x, e.dw));
   }
 
   double strong_order(NoiseKind noise) const override { return noise <= NoiseKind::additive ? 1 : 0.5; }

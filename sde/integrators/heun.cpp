@@ -4,24 +4,18 @@
 // The diffusion is taken at the old state, so the limit is Itô's on any noise. Strong order 1 and weak order
 // 2 if the noise is additive, else 1/2 and 1; order 2 without noise. Two drifts and one diffusion a step.
 
-#include <mirrorflow/sde/integrator.hpp>
+#include <mirrorflow/sde/integrators/explicit_integrator.hpp>
 
 namespace mirrorflow {
 
 namespace {
 
-class Heun final : public Integrator {
+class Heun final : public ExplicitIntegrator {
  public:
-  void step(const Sde& sde, const Step& step, TileOut x, IntegratorMemory& memory) const override {
-    const double h = step.size();
-    Scratch first(x);
-    Scratch work(x);
-    sde.drift(step.time, x, first);
-    sde.diffuse(step.time + h / 2, x, step.noise, work);
-    x += h * first + work;
-    sde.drift(step.end, x, work);
-    x += (h / 2) * (work - first);
-    memory.drift_calls += 2;
+  Expression next(const Equation& e) const override {
+    const Expression first = e.drift(e.t, e.x);
+    const Expression z = e.x + (e.h * first + e.diffuse(e.t + e.h / 2, e.x, e.dw));
+    return z + (e.h / 2) * (e.drift(e.t_next, z) - first);
   }
 
   double strong_order(NoiseKind noise) const override {

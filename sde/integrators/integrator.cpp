@@ -52,28 +52,19 @@ std::shared_ptr<const Integrator> integrator_named(const std::string& name, Nois
 Integration::Integration(std::shared_ptr<const Sde> sde, std::shared_ptr<const Integrator> integrator)
     : sde_(std::move(sde)),
       integrator_(std::move(integrator)),
-      quantities_(std::ssize(sde_->outputs().quantities)) {
+      rule_(integrator_->rule_for(*sde_, sde_->initial_state().size())) {
   if (integrator_->strong_order(sde_->noise().kind) == 0)
     refuse("this integrator does not accept the equation's noise");
 }
 
 void Integration::start(double /*t0*/, Index width, MethodState& state) const {
   state.tiles = {repeated(sde_->initial_state(), width)};
-  state.numbers = {0, 0, 0};
-}
-
-void Integration::observe(double t, const MethodState& state, TileOut quantities) const {
-  sde_->observe(t, state.tiles[0], quantities.columns(0, quantities_));
 }
 
 void Integration::advance(const Step& step, MethodState& state) const {
-  std::vector<double>& kept = state.numbers;
-  IntegratorMemory memory{
-      state.gradient_calls, kept[0], kept[1] != 0, kept[2], {kept.begin() + 3, kept.end()}};
-  integrator_->step(*sde_, step, state.tiles[0], memory);
-  state.gradient_calls = memory.drift_calls;
-  kept = {memory.next_size, memory.stiff ? 1.0 : 0.0, memory.since_race};
-  kept.insert(kept.end(), memory.largest_drift.begin(), memory.largest_drift.end());
+  if (rule_) return rule_->step(step, state.tiles[0], state.gradient_calls);
+  integrator_->step(*sde_, step, state.tiles[0], state.solver);
+  state.gradient_calls = state.solver.drift_calls;
 }
 
 }  // namespace mirrorflow

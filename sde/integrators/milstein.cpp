@@ -3,25 +3,17 @@
 // Noise that commutes, so that the double integrals reduce to products of increments. Strong and weak
 // order 1. One drift, and two slopes of the diffusion if it is diagonal, else one more for each driver.
 
-#include <mirrorflow/sde/integrator.hpp>
+#include <mirrorflow/sde/integrators/explicit_integrator.hpp>
 
 namespace mirrorflow {
 
 namespace {
 
-class Milstein final : public Integrator {
+class Milstein final : public ExplicitIntegrator {
  public:
-  void step(const Sde& sde, const Step& step, TileOut x, IntegratorMemory& memory) const override {
-    Scratch drift(x);
-    Scratch noise(x);
-    Scratch bend(x);
-    Scratch correction(x);
-    sde.drift(step.time, x, drift);
-    sde.diffuse(step.time, x, step.noise, noise);
-    sde.diffusion_slope(step.time, x, noise, step.noise, bend);
-    sde.ito_correction(step.time, x, correction);
-    x += step.size() * (drift - correction) + noise + bend / 2;
-    ++memory.drift_calls;
+  Expression next(const Equation& e) const override {
+    const Expression noise = e.diffuse(e.t, e.x, e.dw);
+    return e.x + (e.h * (e.drift(e.t, e.x) - e.ito_correction()) + noise + 0.5 * e.diffusion_slope(noise));
   }
 
   double strong_order(NoiseKind noise) const override { return noise <= NoiseKind::commutative ? 1 : 0; }

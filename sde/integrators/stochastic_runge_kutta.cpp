@@ -8,7 +8,7 @@
 // g(t) I10/h + g(t + h) (I1 - I10/h). Additive or diagonal noise. Strong order 1.5, weak order 2; order 2
 // without noise. Two drifts a step, and two diffusions if the noise is additive, else eight.
 
-#include <mirrorflow/sde/integrator.hpp>
+#include <mirrorflow/sde/integrators/explicit_integrator.hpp>
 
 #include <array>
 #include <cmath>
@@ -23,50 +23,30 @@ constexpr std::array b2{-1.0, 4.0 / 3, -1.0 / 3, 0.0};
 constexpr std::array b3{2.0, -4.0 / 3, -2.0 / 3, 0.0};
 constexpr std::array b4{-2.0, 5.0 / 3, -2.0 / 3, 1.0};
 
-class StochasticRungeKutta final : public Integrator {
+class StochasticRungeKutta final : public ExplicitIntegrator {
  public:
-  void step(const Sde& sde, const Step& step, TileOut x, IntegratorMemory& memory) const override {
-    const double t = step.time;
-    const double h = step.size();
-    const TileIn dw = step.noise.values;
-    Scratch drift(x);
-    Scratch change(x);
-    Scratch stage(x);
-    Scratch weights(dw);
-    sde.drift(t, x, drift);
-    weights = dw / 2 + step.noise.area;  // I10 / h
-    Scratch term(x);
-    sde.diffuse(t, x, {h, weights}, term);
-    stage = x + 0.75 * h * drift + 1.5 * term;
-    sde.drift(t + 0.75 * h, stage, change);
-    change = (h / 3) * (drift + 2 * change);
-    memory.drift_calls += 2;
+  Expression next(const Equation& e) const override {
+    const Expression drift = e.drift(e.t, e.x);
+    const Expression i10 = 0.5 * e.dw + e.area;  // over h
+    const Expression early = e.diffuse(e.t, e.x, i10);
+    const Expression stage = e.x + (0.75 * e.h * drift + 1.5 * early);
+    Expression change = (e.h / 3) * (drift + 2 * e.drift(e.t + 0.75 * e.h, stage));
+    if (e.noise <= NoiseKind::additive) return e.x + (change + early + e.diffuse(e.t_next, e.x, e.dw - i10));
 
-    if (sde.noise().kind <= NoiseKind::additive) {
-      weights = dw - weights;
-      sde.diffuse(step.end, x, {h, weights}, stage);
-      x += change + term + stage;
-      return;
-    }
-
-    Scratch spreads(x.rows(), 3 * x.cols());  // g(H_i) sqrt(h)
-    const auto spread = [&](Index i) { return spreads.columns(i * x.cols(), x.cols()); };
-
-    stage = x;
+    const auto time = [&](int i) { return e.t + stage_times[i] * e.h; };
+    std::array<Expression, 4> stages{e.x};
+    const auto spread = [&](int i) { return e.diffuse(time(i), stages[i], sqrt(e.h)); };
+    stages[1] = e.x + (e.h / 4) * drift + 0.5 * spread(0);
+    stages[2] = e.x + e.h * drift - spread(0);
+    stages[3] = e.x + (e.h / 4) * drift - 5 * spread(0) + 3 * spread(1) + 0.5 * spread(2);
+    const Expression i11 = e.dw * e.dw - e.h;                // times 2
+    const Expression i111 = e.dw * (e.dw * e.dw - 3 * e.h);  // times 6
     for (int i = 0; i < 4; ++i) {
-      const double time = t + stage_times[i] * h;
-      weights = b1[i] * dw + (b2[i] / (2 * std::sqrt(h))) * (dw * dw - h) +
-                b3[i] * (dw / 2 + step.noise.area) + (b4[i] / (6 * h)) * dw * (dw * dw - 3 * h);
-      sde.diffuse(time, stage, {h, weights}, term);
-      change += term;
-      if (i == 3) break;
-      weights.setConstant(std::sqrt(h));
-      sde.diffuse(time, stage, {h, weights}, spread(i));
-      if (i == 0) stage = x + (h / 4) * drift + 0.5 * spread(0);
-      if (i == 1) stage = x + h * drift - spread(0);
-      if (i == 2) stage = x + (h / 4) * drift - 5 * spread(0) + 3 * spread(1) + 0.5 * spread(2);
+      const Expression weights =
+          b1[i] * e.dw + b2[i] / (2 * sqrt(e.h)) * i11 + (b3[i] * i10 + b4[i] / (6 * e.h) * i111);
+      change = change + e.diffuse(time(i), stages[i], weights);
     }
-    x += change;
+    return e.x + change;
   }
 
   double strong_order(NoiseKind noise) const override {

@@ -3,23 +3,17 @@
 // For drifts that grow faster than linearly, where Euler's paths blow up. Any noise. Strong order 1/2, or 1
 // if the noise is additive; weak order 1. One drift and one diffusion a step.
 
-#include <mirrorflow/lib/lanewise.hpp>
-#include <mirrorflow/sde/integrator.hpp>
+#include <mirrorflow/sde/integrators/explicit_integrator.hpp>
 
 namespace mirrorflow {
 
 namespace {
 
-class TamedEuler final : public Integrator {
+class TamedEuler final : public ExplicitIntegrator {
  public:
-  void step(const Sde& sde, const Step& step, TileOut x, IntegratorMemory& memory) const override {
-    Scratch drift(x);
-    Scratch noise(x);
-    sde.drift(step.time, x, drift);
-    sde.diffuse(step.time, x, step.noise, noise);
-    x += noise;
-    add_scaled(x, step.size() / (1 + step.size() * squared_norm(drift).sqrt()), drift, x);
-    ++memory.drift_calls;
+  Expression next(const Equation& e) const override {
+    const Expression drift = e.drift(e.t, e.x);
+    return e.x + (e.h / (1 + e.h * norm(drift)) * drift + e.diffuse(e.t, e.x, e.dw));
   }
 
   double strong_order(NoiseKind noise) const override { return noise <= NoiseKind::additive ? 1 : 0.5; }

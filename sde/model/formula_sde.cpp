@@ -17,8 +17,6 @@ constexpr int state_tile = 0;
 constexpr int increment_tile = 1;
 constexpr int direction_tile = 2;
 
-Index columns_of(const Expression& formula) { return std::max<Index>(formula->components, 1); }
-
 bool reads_state(const Expression& formula) {
   return reads(formula, [](Variable v) { return v.tile == state_tile; });
 }
@@ -64,7 +62,7 @@ void SdeFormulas::set_diagonal_diffusion(const std::vector<Expression>& entries)
   drivers = 0;
   for (std::size_t i = 0; i < entries.size(); ++i) {
     noise.push_back(entries[i] * Expression::input({increment_tile, drivers}, variables[i]->components));
-    if (!(skip_silent && entries[i].is(0))) drivers += columns_of(variables[i]);
+    if (!(skip_silent && entries[i].is(0))) drivers += variables[i]->columns();
   }
 }
 
@@ -86,7 +84,7 @@ void SdeFormulas::set_matrix_diffusion(const std::vector<std::vector<Expression>
 }
 
 Index SdeFormulas::dimension() const {
-  return variables.empty() ? 0 : variables.back()->variable.index + columns_of(variables.back());
+  return variables.empty() ? 0 : variables.back()->variable.index + variables.back()->columns();
 }
 
 std::vector<Expression> SdeFormulas::variables_in(int tile) const {
@@ -122,6 +120,8 @@ FormulaSde::FormulaSde(SdeFormulas formulas) : formulas_(std::move(formulas)) {
   const auto add_quantity = [&](const SdeFormulas::Named& named) {
     outputs_.quantities.push_back(named.name);
     quantities.push_back(named.formula);
+    if (!sde.problem || (named.name != name_of(Role::gap) && named.name != name_of(Role::objective)))
+      outputs_.users_names.push_back(named.name);
   };
   if (sde.has_vectors()) std::ranges::for_each(sde.observables, add_quantity);
   for (const SdeFormulas::Named& state : sde.visible) {
@@ -172,7 +172,7 @@ void FormulaSde::write_state(TileIn x, TileOut out) const {
 }
 
 Tile FormulaSde::position(TileIn x) const {
-  if (formulas_.has_vectors()) return x.columns(0, columns_of(formulas_.variables[0]));
+  if (formulas_.has_vectors()) return x.columns(0, formulas_.variables[0]->columns());
   Tile seen = x;
   for (Index j = 0; j < x.cols(); ++j) {
     if (formulas_.visible[j].formula->op == Op::max) seen.col(j) = (x.col(j) < 0).select(0.0, x.col(j));
@@ -180,13 +180,11 @@ Tile FormulaSde::position(TileIn x) const {
   return seen;
 }
 
-std::vector<Index> FormulaSde::falling_quantities() const {
-  if (!formulas_.problem) return {};
-  return {std::ranges::find(outputs_.quantities, "gap") - outputs_.quantities.begin()};
-}
-
-double FormulaSde::negligible_size() const {
-  return formulas_.problem ? negligible_gap(*formulas_.problem) : 0;
+StateLayout FormulaSde::layout() const {
+  StateLayout blocks;
+  for (std::size_t i = 0; i < formulas_.variables.size(); ++i)
+    blocks.push_back({formulas_.visible[i].name, formulas_.variables[i], formulas_.visible[i].formula});
+  return blocks;
 }
 
 double FormulaSde::work(Index lanes) const {

@@ -62,12 +62,13 @@ class FormulaSde final : public Sde {
   void write_state(TileIn x, TileOut out) const override;
   void observe(double t, TileIn x, TileOut out) const override { quantities_.run({t}, {x}, out); }
   Tile position(TileIn x) const override;
-  std::vector<Index> falling_quantities() const override;
+  StateLayout layout() const override;
+  const Problem* problem_if_any() const override { return formulas_.problem.get(); }
+  const SdeFormulas* as_formulas() const override { return &formulas_; }
   Index widest_tile() const override {
     return formulas_.problem ? tile_width_for(*formulas_.problem) : Sde::widest_tile();
   }
   Index pilot_paths() const override { return formulas_.has_vectors() ? 32 : Sde::pilot_paths(); }
-  double negligible_size() const override;
   double work(Index lanes) const override;
 
  private:

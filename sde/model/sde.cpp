@@ -7,12 +7,6 @@
 
 namespace mirrorflow {
 
-std::vector<std::string> Outputs::observables_first() const {
-  std::vector<std::string> names = quantities;
-  std::ranges::rotate(names, names.end() - observables);
-  return names;
-}
-
 void Sde::drift_slope(double t, TileIn x, TileIn direction, TileOut out) const {
   directional_difference([&](TileIn at, TileOut value) { drift(t, at, value); }, x, direction, out);
 }
@@ -25,8 +19,19 @@ void Sde::diffusion_slope(double t, TileIn x, TileIn direction, const Increment&
 
 Outputs Sde::outputs() const { return {.state = {}, .quantities = numbered("x", initial_state().size())}; }
 
-double Sde::negligible_gap(const Problem& problem) {
-  return 1e-14 * std::abs(problem.gap(as_tile(problem.start()))[0]) + problem.gap_resolution(1e-13);
+StateLayout Sde::layout() const {
+  const Index size = initial_state().size();
+  std::vector<std::string> names = outputs().quantities;
+  if (std::ssize(names) != size) names = numbered("x", size);
+  StateLayout blocks;
+  for (Index j = 0; j < size; ++j) blocks.push_back({names[j], Expression::input({0, j})});
+  return blocks;
+}
+
+double Sde::negligible_size() const {
+  const Problem* problem = problem_if_any();
+  if (problem == nullptr) return 0;
+  return 1e-14 * std::abs(problem->gap(as_tile(problem->start()))[0]) + problem->gap_resolution(1e-13);
 }
 
 double Sde::work(Index lanes) const {
@@ -60,12 +65,6 @@ void Sde::ito_correction(double t, TileIn x, TileOut out) const {
     diffusion_slope(t, x, column, {1, unit}, slope);
     out += slope / 2;
   }
-}
-
-std::vector<std::string> numbered(const std::string& stem, Index count) {
-  std::vector<std::string> names;
-  for (Index j = 1; j <= count; ++j) names.push_back(stem + std::to_string(j));
-  return names;
 }
 
 }  // namespace mirrorflow

@@ -109,6 +109,7 @@ Results Ensemble::finish() {
     results.name = plan.entries[m].name;
     results.state_names = layout_.parts[m].outputs.state;
     results.quantity_names = layout_.parts[m].quantity_names;
+    results.users_names = results.inspected.users_names = layout_.parts[m].outputs.users_names;
     results.inspected.quantity_names = layout_.parts[m].inspected_names;
     results.gradient_calls /= static_cast<double>(plan.paths);
     if (plan.entries[m].method->sde().noise().kind != NoiseKind::none) {
@@ -121,7 +122,7 @@ Results Ensemble::finish() {
     const std::size_t count = results.quantity_names.size();
     const auto rows = static_cast<std::size_t>(results.samples.rows());
     parallel_for(count, [&](std::size_t q) {
-      if (results.quantity_names[q].starts_with('_')) return;
+      if (is_hidden(results.quantity_names[q])) return;
       for (std::size_t k = q; k < results.bands.size(); k += count)
         results.bands[k] = band_quantiles({results.samples.data() + k * rows, rows});
     });

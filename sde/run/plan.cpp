@@ -58,7 +58,7 @@ std::vector<std::string> Entry::inspected_names() const {
 
 std::vector<std::string> Plan::saved_names(const Entry& entry) const {
   std::vector<std::string> names = entry.method->outputs().quantities;
-  while (!inspections.empty() && !names.empty() && names.back().starts_with('_')) names.pop_back();
+  while (!inspections.empty() && !names.empty() && is_hidden(names.back())) names.pop_back();
   return with_derived(std::move(names), entry.derived);
 }
 

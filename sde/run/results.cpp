@@ -10,6 +10,10 @@ Index Statistics::quantity(std::string_view quantity_name) const {
   return found == quantity_names.end() ? -1 : found - quantity_names.begin();
 }
 
+bool Statistics::has(Role role) const {
+  return has(name_of(role)) && std::ranges::count(users_names, name_of(role)) == 0;
+}
+
 const Moments& Statistics::at(std::size_t save, std::string_view quantity_name) const {
   if (!has(quantity_name)) throw std::out_of_range("no quantity is called " + std::string(quantity_name));
   return moments.at(save * quantity_names.size() + quantity(quantity_name));

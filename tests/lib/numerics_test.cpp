@@ -27,7 +27,7 @@ TEST_CASE("tile functions match the standard library, also at the extremes") {
   for (const auto& entry : functions) {
     entry.first(x, out);
     for (Index i = 0; i < x.size(); ++i) {
-      const double expected = apply_to_numbers(entry.second, x(i), 0);
+      const double expected = operation(entry.second).value(x(i), 0);
       const bool agrees = std::isfinite(expected)
                               ? std::abs(out(i) - expected) <= 2e-15 * std::abs(expected) + 4e-308
                               : out(i) == expected || (std::isnan(expected) && std::isnan(out(i)));

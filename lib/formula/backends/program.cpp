@@ -1,24 +1,26 @@
 #include <mirrorflow/lib/formula/backends/program.hpp>
 #include <mirrorflow/lib/lanewise.hpp>
 
+#include <boost/container/static_vector.hpp>
+
 #include <algorithm>
+#include <cmath>
 
 namespace mirrorflow {
 
 void Program::run(std::span<const double> uniforms, std::initializer_list<TileIn> tiles, TileOut out) const {
-  Memory memory{.width = out.rows()};
-  std::ranges::transform(tiles, memory.readable.begin(), [](const TileIn& tile) { return tile.data(); });
-  memory.readable[output] = memory.writable[output] = out.data();
-  execute(uniforms, memory);
+  Frame frame(out.rows());
+  int number = 0;
+  for (const TileIn& input : tiles) frame.reading(number++, input.data());
+  run(uniforms, frame, out);
 }
 
 void Program::update(std::span<const double> uniforms, std::initializer_list<TileOut> tiles,
                      TileIn extra) const {
-  Memory memory{.width = tiles.begin()->rows()};
-  std::ranges::transform(tiles, memory.writable.begin(), [](TileOut tile) { return tile.data(); });
-  std::ranges::copy(memory.writable, memory.readable.begin());
-  memory.readable[tiles.size()] = extra.data();
-  execute(uniforms, memory);
+  Frame frame(tiles.begin()->rows());
+  int number = 0;
+  for (TileOut input : tiles) frame.writing(number++, input.data());
+  execute(uniforms.data(), nullptr, frame.reading(number, extra.data()));
 }
 
 double Program::operator()(std::initializer_list<double> uniforms) const {
@@ -27,63 +29,82 @@ double Program::operator()(std::initializer_list<double> uniforms) const {
   return value;
 }
 
-void Program::execute(std::span<const double> uniforms, Memory& memory) const {
-  const Index width = memory.width;
-  Scratch space(1, width * register_columns_ + std::ssize(constants_) + std::ssize(branches_));
-  double* slots = space.data() + width * register_columns_;
-  double* known = std::ranges::copy(constants_, slots).out;
-  std::fill_n(known, branches_.size(), not_a_number);
+// These lists are too short for memcpy to repay its call.
+[[gnu::always_inline]] inline void Program::work_out_numbers(const double* uniforms, double* slots) const {
+  volatile double* next = slots;
+  for (Index k = 0; k < uniform_inputs_; ++k) *next++ = uniforms[k];
+  for (const double constant : constants_) *next++ = constant;
   for (const NumberStep& step : number_steps_) {
-    if (step.op == Op::variable) {
-      slots[step.target] = uniforms[step.a];
-    } else if (step.op == Op::multiply) {  // the commonest by far, spared the call
-      slots[step.target] = slots[step.a] * slots[step.b];
-    } else {
-      slots[step.target] = apply_to_numbers(step.op, slots[step.a], slots[step.b]);
-    }
+    const double a = slots[step.a];
+    const double b = slots[step.b];
+    *next++ = step.op == Op::multiply ? a * b : step.value(a, b);
   }
-  memory.readable[numbers] = slots;
-  memory.readable[registers] = memory.writable[registers] = space.data();
+}
+
+void Program::execute(const double* uniforms, double* new_uniforms, Frame& frame) const {
+  const Index width = frame.width_;
+  Scratch space(1, width * register_columns_ + slots_ + std::ssize(branches_));
+  double* const slots = space.data() + width * register_columns_;
+  double* const known = slots + slots_;
+  work_out_numbers(uniforms, slots);
+  for (const NumberMove& move : number_outputs_) new_uniforms[move.to] = slots[move.from];
+  std::fill_n(known, branches_.size(), not_a_number);
+  frame.writing(numbers, slots).writing(registers, space.data());
 
   for (const TileStep& step : tile_steps_) {
-    if (step.branch != 0 && !is_taken(step.branch, memory, known)) continue;
-    double* target = memory.writable[step.target.bank] + step.target.column * width;
+    if (step.branch != 0 && !is_taken(step.branch, frame, known)) continue;
+    double* const target = frame.banks_[step.target.bank] + step.target.column * width;
     const Index size = width * step.target.count;
-    const std::vector<Place>& operands = step.operands;
-    if (step.kernel != nullptr) {
-      step.kernel(memory.source(operands.front()), memory.source(operands.back()), target, size);
-    } else if (const auto& signs = step.signs) {
-      const double* third = operands.size() > combination_operands ? memory.source(operands.back()) : nullptr;
-      combination_kernel((*signs)[0] * slots[operands[2].column], memory.source(operands[0]), third,
-                         (*signs)[1] * slots[operands[3].column], memory.source(operands[1]),
-                         slots[operands[4].column], target, size);
-    } else if (step.op == Op::spread && operands[0].bank == numbers) {
-      std::fill_n(target, size, slots[operands[0].column]);
+    const Place* const in = step.operands.data();
+    if (step.kind == Kind::kernel) {
+      step.kernel(address(frame, in[0]), address(frame, step.operands.back()), target, size);
+    } else if (step.kind == Kind::combination) {
+      const auto vector = [&](Term term) -> const double* {
+        return in[term].bank == numbers ? nullptr : frame.banks_[in[term].bank] + in[term].column * width;
+      };
+      Combination{vector(term_a),
+                  vector(term_b),
+                  vector(term_c),
+                  vector(term_e),
+                  step.signs[0] * slots[in[alpha].column],
+                  step.signs[1] * slots[in[beta].column],
+                  slots[in[gamma].column],
+                  step.signs[2] * slots[in[delta].column]}
+          .write(target, size);
+    } else if (step.kind == Kind::call) {
+      call(step, frame, {target, width, step.target.count});
+    } else if (step.kind == Kind::fill) {
+      std::fill_n(target, size, slots[in[0].column]);
+    } else if (step.kind != Kind::gate) {
+      reshape(step, frame, {target, width, step.target.count});
+    } else if (is_taken(step.gated_branch, frame, known)) {
+      step.kernel(address(frame, in[0]), address(frame, step.operands.back()), target, size);
     } else {
-      execute_rare(step, memory, {target, width, step.target.count});
+      std::fill_n(target, size, 0.0);
     }
   }
 }
 
 /// `known` has the answer for each branch that has been asked about, and NaN for the others.
-bool Program::is_taken(std::size_t branch, const Memory& memory, double* known) const {
+bool Program::is_taken(std::size_t branch, const Frame& frame, double* known) const {
   if (branch == 0) return true;
   if (std::isnan(known[branch])) {
     const auto& [parent, condition] = branches_[branch];
-    known[branch] = is_taken(parent, memory, known) && (memory.tile(condition) > 0).any() ? 1 : 0;
+    // Each lane has 0, 1 or no value, and that must reach the result too.
+    known[branch] = is_taken(parent, frame, known) && tile(frame, condition).sum() != 0 ? 1 : 0;
   }
   return known[branch] != 0;
 }
 
-void Program::execute_rare(const TileStep& step, const Memory& memory, TileOut target) {
-  if (step.op == Op::call) {
-    std::vector<TileIn> arguments;
-    arguments.reserve(step.operands.size());
-    for (const Place& operand : step.operands) arguments.push_back(memory.tile(operand));
-    return step.function->evaluate(arguments, target);
-  }
-  const TileIn operand = memory.tile(step.operands[0]);
-  if (step.op == Op::sum) {
+void Program::call(const TileStep& step, const Frame& frame, TileOut target) {
+  boost::container::static_vector<TileIn, TileFunction::max_arguments> arguments;
+  for (const Place& operand : step.operands) arguments.push_back(tile(frame, operand));
+  step.function->evaluate({arguments.data(), arguments.size()}, target);
+}
+
+void Program::reshape(const TileStep& step, const Frame& frame, TileOut target) {
+  const TileIn operand = tile(frame, step.operands[0]);
+  if (step.kind == Kind::sum) {
     target = sum_components([](auto v) { return v; }, operand);
   } else if (operand.cols() == target.cols()) {
     target = operand;

@@ -1,5 +1,7 @@
 #include <mirrorflow/lib/error.hpp>
+#include <mirrorflow/lib/formula/operations.hpp>
 #include <mirrorflow/lib/formula/passes/derivative.hpp>
+#include <mirrorflow/lib/formula/passes/rewriter.hpp>
 
 #include <algorithm>
 #include <unordered_map>
@@ -8,94 +10,25 @@ namespace mirrorflow {
 
 namespace {
 
-/// Rebuilds a formula from the leaves up, visiting a shared part once.
-class Rewriter {
- public:
-  using Rule = std::function<Expression(const Expression& original,
-                                        const std::vector<Expression>& rewritten_arguments)>;
-  explicit Rewriter(Rule rule) : rule_(std::move(rule)) {}
-
-  Expression operator()(const Expression& formula) {
-    if (const auto found = done_.find(&*formula); found != done_.end()) return found->second;
-    std::vector<Expression> arguments;
-    for (const Expression& argument : formula->arguments) arguments.push_back((*this)(argument));
-    return done_[&*formula] = rule_(formula, arguments);
-  }
-
- private:
-  Rule rule_;
-  std::unordered_map<const Node*, Expression> done_;
-};
-
 Expression look_up(const Expression& leaf, std::span<const Expression> variables,
                    std::span<const Expression> values, const Expression& otherwise) {
-  if (leaf->op != Op::variable) return otherwise;
-  const auto found =
-      std::ranges::find(variables, leaf->variable, [](const Expression& v) { return v->variable; });
-  return found == variables.end() ? otherwise : values[found - variables.begin()];
-}
-
-/// The slope of a one-argument function whose argument is x and whose value is y.
-Expression slope(Op op, const Expression& x, const Expression& y) {
-  const auto of = [](Op function, const Expression& argument) {
-    return Expression::apply(function, argument);
-  };
-  switch (op) {
-    case Op::sqrt:
-      return 0.5 / y;
-    case Op::exp:
-      return y;
-    case Op::log:
-      return 1 / x;
-    case Op::sin:
-      return of(Op::cos, x);
-    case Op::cos:
-      return -of(Op::sin, x);
-    case Op::tan:
-      return 1 + y * y;
-    case Op::sinh:
-      return of(Op::cosh, x);
-    case Op::cosh:
-      return of(Op::sinh, x);
-    case Op::tanh:
-      return 1 - y * y;
-    case Op::asin:
-      return 1 / of(Op::sqrt, 1 - x * x);
-    case Op::acos:
-      return -1 / of(Op::sqrt, 1 - x * x);
-    case Op::atan:
-      return 1 / (1 + x * x);
-    case Op::asinh:
-      return 1 / of(Op::sqrt, x * x + 1);
-    case Op::acosh:
-      return 1 / of(Op::sqrt, x * x - 1);
-    case Op::atanh:
-      return 1 / (1 - x * x);
-    default:
-      throw std::logic_error("not a function of one argument");
+  if (leaf->op == Op::parameter) {
+    const auto found = std::ranges::find(variables, leaf, &Expression::symbolic);
+    return found == variables.end() ? otherwise : values[found - variables.begin()];
   }
-}
-
-Expression chain(const Expression& tangent, const Expression& factor) {
-  return Expression::apply(Op::chain, tangent, factor);
+  if (leaf->op != Op::variable) return otherwise;
+  const auto found = std::ranges::find_if(
+      variables, [&](const Expression& v) { return v->op == Op::variable && v->variable == leaf->variable; });
+  return found == variables.end() ? otherwise : values[found - variables.begin()];
 }
 
 /// n where `formula` is base^n written as products, else 0.
 int whole_power_of(const Expression& formula, const Expression& base, int depth = 8) {
-  if (&*formula == &*base) return 1;
+  if (formula == base) return 1;
   if (formula->op != Op::multiply || depth == 0) return 0;
   const int left = whole_power_of(formula->arguments[0], base, depth - 1);
   const int right = left == 0 ? 0 : whole_power_of(formula->arguments[1], base, depth - 1);
   return right == 0 ? 0 : left + right;
-}
-
-Expression product_rule(const Expression& a, const Expression& b, const Expression& da,
-                        const Expression& db) {
-  // The slope of x^n sqrt(x) is finite at zero, where that of its root is not.
-  if (b->op == Op::sqrt) {
-    if (const int n = whole_power_of(a, b->arguments[0]); n > 0) return (1 + 0.5 / n) * da * b;
-  }
-  return da * b + a * db;
 }
 
 bool is_still(const std::vector<Expression>& tangents) {
@@ -132,44 +65,18 @@ Expression tangent_of(const Expression& y, const std::vector<Expression>& tangen
   const Expression& a = y->arguments.front();
   const Expression& b = y->arguments.back();
   const Expression& da = tangents.front();
-  const Expression& db = tangents.back();
-  switch (y->op) {
-    case Op::call:
-      if (!y->function->derivative) refuse("the derivative of {}() is not available", y->function->name);
-      return y->function->derivative(y->arguments, tangents);
-    case Op::add:
-      return da + db;
-    case Op::subtract:
-      return da - db;
-    case Op::multiply:
-      return product_rule(a, b, da, db);
-    case Op::chain:
-      return chain(da, b) + chain(a, db);
-    case Op::divide:
-      return (da - y * db) / b;
-    case Op::power:
-      return chain(base_tangent(a, da), b * Expression::apply(Op::power, a, b - 1)) +
-             chain(db, chain(y, Expression::apply(Op::log, a)));
-    case Op::sqrt:
-      return chain(base_tangent(a, da), slope(y->op, a, y));
-    case Op::abs:
-    case Op::min:
-    case Op::max:
-      return kink_tangent(y, tangents, tangents);
-    case Op::less:
-    case Op::below:
-      return 0;
-    case Op::gate:
-      return Expression::apply(Op::gate, a, db);
-    case Op::negate:
-      return -da;
-    case Op::sum:
-      return Expression::apply(Op::sum, da);
-    case Op::spread:
-      return da;
-    default:
-      return chain(da, slope(y->op, a, y));
+  if (y->op == Op::call) {
+    if (!y->function->derivative) refuse("the derivative of {}() is not available", y->function->name);
+    return y->function->derivative(y->arguments, tangents);
   }
+  if (!is_element_wise(y->op)) return y->op == Op::sum ? sum(da) : da;
+  if (is_kink(*y)) return kink_tangent(y, tangents, tangents);
+  // The slope of x^n sqrt(x) is finite at zero, where that of its root is not.
+  if (y->op == Op::multiply && b->op == Op::sqrt) {
+    if (const int n = whole_power_of(a, b->arguments[0]); n > 0) return (1 + 0.5 / n) * da * b;
+  }
+  const bool has_base = y->op == Op::power || y->op == Op::sqrt;
+  return operation(y->op).tangent({y, a, b, has_base ? base_tangent(a, da) : da, tangents.back()});
 }
 
 /// A part's change along one fixed direction, which no formula singles out. All kinks take their slopes from
@@ -178,8 +85,8 @@ Expression drift_of(const Expression& part, const std::vector<Expression>& inner
   Expression drift = 0;
   if (part->op == Op::variable) {
     drift = 2 + std::sin(static_cast<double>(part->variable.index) + std::sqrt(3 + part->variable.tile));
-  } else if (part->op == Op::call) {
-    drift = 1;  // its own derivative may be dear, or unknown
+  } else if (part->op == Op::call || part->op == Op::parameter) {
+    drift = 1;  // a call's own derivative may be dear, or unknown
   } else if (!is_still(inner)) {
     drift = tangent_of(part, inner);
   }
@@ -199,7 +106,7 @@ Expression derivative(const Expression& formula, std::span<const Expression> var
   })(formula);
 }
 
-bool is_kink(const Node& part) { return part.op == Op::abs || part.op == Op::min || part.op == Op::max; }
+bool is_kink(const Node& part) { return is_element_wise(part.op) && operation(part.op).tangent == nullptr; }
 
 bool is_differentiable(const Expression& formula) {
   return !has_part(formula, [](const Node& part) {
@@ -209,20 +116,20 @@ bool is_differentiable(const Expression& formula) {
 
 Expression derivative(const Expression& formula, const Expression& variable) {
   const Expression one = 1;
-  return derivative(formula, {&variable, 1}, {&one, 1});
+  if (variable.symbolic()->op != Op::parameter) return derivative(formula, {&variable, 1}, {&one, 1});
+  return with_parameters(derivative(formula.symbolic(), {&variable, 1}, {&one, 1}), {});
 }
 
 Expression rounding_error(const Expression& formula) {
-  const auto size = [](const Expression& value) { return Expression::apply(Op::abs, value); };
   return Rewriter([&](const Expression& part, const std::vector<Expression>& errors) {
     if (part->op == Op::constant) return Expression();
     const bool is_call = part->op == Op::call;
-    Expression error = epsilon * (size(part) + (is_call ? part->function->hidden_size : 0));
+    Expression error = epsilon * (abs(part) + (is_call ? part->function->hidden_size : 0));
     for (std::size_t k = 0; k < errors.size() && (!is_call || part->function->derivative); ++k) {
       // One argument at a time, so that errors do not cancel.
       std::vector<Expression> tangents(errors.size());
       tangents[k] = errors[k];
-      if (!errors[k].is(0)) error = error + size(tangent_of(part, tangents));
+      if (!errors[k].is(0)) error = error + abs(tangent_of(part, tangents));
     }
     return error;
   })(formula);

@@ -15,7 +15,7 @@ bool is_kink(const Node& part);
 /// False if it calls a function whose derivative is not known.
 bool is_differentiable(const Expression& formula);
 
-/// The partial derivative by one scalar variable.
+/// The partial derivative by one scalar variable, or by a parameter.
 Expression derivative(const Expression& formula, const Expression& variable);
 
 /// A bound, to first order, on what rounding does to the formula's value, if its inputs and each operation

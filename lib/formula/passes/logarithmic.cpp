@@ -1,3 +1,4 @@
+#include <mirrorflow/lib/formula/operations.hpp>
 #include <mirrorflow/lib/formula/passes/logarithmic.hpp>
 
 #include <cmath>
@@ -53,12 +54,12 @@ LogNumber combined(Op op, LogNumber a, LogNumber b) {
     case Op::cosh:
       return added({1, x - std::numbers::ln2}, {op == Op::sinh ? -1.0 : 1.0, -x - std::numbers::ln2});
     default:
-      return from_double(apply_to_numbers(op, x, 0));
+      return from_double(operation(op).value(x, 0));
   }
 }
 
 LogNumber evaluate(const Node& node, double t, std::unordered_map<const Node*, LogNumber>& known) {
-  if (node.arguments.empty()) return from_double(node.op == Op::constant ? node.value : t);
+  if (node.arguments.empty()) return from_double(node.op == Op::variable ? t : node.value);
   if (const auto found = known.find(&node); found != known.end()) return found->second;
   const LogNumber value = combined(node.op, evaluate(*node.arguments.front(), t, known),
                                    evaluate(*node.arguments.back(), t, known));

@@ -1,6 +1,6 @@
 #include <mirrorflow/discretize/observers/ledger.hpp>
-#include <mirrorflow/discretize/observers/path_checks.hpp>
-#include <mirrorflow/lib/lanewise.hpp>
+#include <mirrorflow/discretize/observers/path_watchers.hpp>
+#include <mirrorflow/discretize/verify/path_checks.hpp>
 
 #include <fmt/format.h>
 
@@ -45,19 +45,6 @@ std::optional<Check> check_failures(const Evidence& evidence) {
 }
 
 }  // namespace
-
-void watch_set(Entry& entry, const Problem& problem) {
-  if (problem.geometry().is_whole_space()) return;
-  // Far above the rounding that many steps pile up, or the error of a solver.
-  const double share = entry.method->is_continuous() ? 1e-6 : 1e-9;
-  const double size = problem.start().norm() + problem.optimum().norm();
-  entry.inspection.after_step = [&problem, method = entry.method, share, size](const Step& step,
-                                                                               MethodState& state) {
-    const Tile x = method->position(state);
-    state.note(incident::left_set, step.number, step.end, problem.geometry().distance_outside(x),
-               share * (size + squared_norm(x).sqrt()));
-  };
-}
 
 std::optional<Check> check_paths(const Evidence& evidence) {
   const std::optional<Check> outside = check_set(evidence);

@@ -1,16 +1,14 @@
 #pragma once
 
-#include <mirrorflow/discretize/verify/mean_tests.hpp>
 #include <mirrorflow/discretize/verify/resolution.hpp>
-#include <mirrorflow/sde/integrator.hpp>
+#include <mirrorflow/sde/observer.hpp>
 
 namespace mirrorflow {
 
 std::string described_state(const std::vector<std::string>& names, const Vector& state);
 
 /// The claim LV <= -rate V + offset for an SDE, or V+ - V <= (-rate V + offset) dt for a discrete method.
-/// The formulas read t, k, the method's first tile as input tile 0 and a formula method's own states as
-/// tile 1.
+/// The formulas read t, k and the blocks of the method's layout.
 struct LyapunovClaim {
   Expression energy;
   Expression rate;
@@ -27,12 +25,11 @@ inline const std::string claim_fails = "claim fails";
 inline const std::string claim_undefined = "claim undefined";
 }  // namespace incident
 
-/// The same method, testing the claim at every state that it visits. It adds the quantities V, LV and
-/// V_bound.
-std::shared_ptr<const Method> with_claim(const Integration& method, const LyapunovClaim& claim,
-                                         const Resolution& resolution);
-
-/// balance, decay and bound.
-Verdict check_claim(const Evidence& evidence, const LyapunovClaim& claim, const Runner& runner);
+/// Tests the claim at every state that an integrator visits, and adds the quantities V, LV and V_bound. The
+/// method must outlive it.
+std::shared_ptr<const Observer> sde_claim(const Method& method, const LyapunovClaim& claim,
+                                          const Resolution& resolution);
+/// Follows the claimed energy of a discrete method from step to step, and adds the quantity V.
+std::shared_ptr<const Observer> discrete_claim(const LyapunovClaim& claim, const Resolution& resolution);
 
 }  // namespace mirrorflow

@@ -1,0 +1,101 @@
+#include <mirrorflow/discretize/observers/claim.hpp>
+#include <mirrorflow/discretize/observers/ledger.hpp>
+#include <mirrorflow/discretize/observers/path_watchers.hpp>
+#include <mirrorflow/lib/lanewise.hpp>
+
+namespace mirrorflow {
+namespace {
+
+class SetWatcher final : public Observer {
+ public:
+  explicit SetWatcher(const Method& method)
+      : method_(method),
+        problem_(*method.sde().problem_if_any()),
+        size_(problem_.start().norm() + problem_.optimum().norm()) {}
+
+  void after_step(const Step& step, MethodState& state, Tiles& /*own*/) const override {
+    // Far above the rounding that many steps pile up, or the error of a solver.
+    const double share = method_.is_continuous() ? 1e-6 : 1e-9;
+    const Tile x = method_.position(state);
+    state.note(incident::left_set, step.number, step.end, problem_.geometry().distance_outside(x),
+               share * (size_ + squared_norm(x).sqrt()));
+  }
+
+ private:
+  const Method& method_;
+  const Problem& problem_;
+  double size_;
+};
+
+struct Probe {
+  Probe(const Problem& problem, Tile at) : point(std::move(at)), gradient(point), gap(problem.gap(point)) {
+    problem.objective().gradient(point, gradient);
+  }
+
+  Tile point;
+  Tile gradient;
+  Lanes gap;
+};
+
+/// An L-smooth convex function has |grad f(u) - grad f(v)|^2 <= 2 L D_f(u, v), from which proofs take all
+/// that they know of L. This is 1 where that fails by more than rounding, though f is convex between the two.
+Lanes is_too_steep(const Problem& problem, double floor, const Probe& u, const Probe& v) {
+  const Lanes rise = dot(v.gradient, Tile(u.point - v.point));
+  const Lanes divergence = u.gap - v.gap - rise;
+  const Lanes least =
+      problem.geometry().dual_norm_squared(Tile(u.gradient - v.gradient)) / (2 * problem.smoothness());
+  const Lanes rounding = floor + Ledger::step_precision * (u.gap.abs() + v.gap.abs() + rise.abs());
+  return (divergence > -rounding && (1 - 1e-6) * least > divergence + rounding).cast<double>();
+}
+
+class CurvatureWatcher final : public Observer {
+ public:
+  CurvatureWatcher(const Method& method, const Resolution& resolution, double t1)
+      : method_(method),
+        scheme_(scheme_of(method)),
+        problem_(*method.sde().problem_if_any()),
+        floor_(resolution.gap),
+        t1_(t1) {}
+
+  void after_step(const Step& step, MethodState& state, Tiles& /*own*/) const override {
+    // A look costs more than a step. Many noisy paths show the curvature in a sample of their later steps.
+    if (method_.sde().noise().kind != NoiseKind::none && step.number > 32 && step.number % 16 != 0) return;
+    const Tile x = method_.position(state);
+    std::vector<Probe> probes{{problem_, x}, {problem_, repeated(problem_.optimum(), x.rows())}};
+    if (scheme_ != nullptr) probes.emplace_back(problem_, scheme_->query(state));
+    const Lanes none = Lanes::Zero(x.rows());
+    Lanes found = none;
+    for (const Probe& u : probes) {
+      for (const Probe& v : probes) {
+        if (&u != &v) found += is_too_steep(problem_, floor_, u, v);
+      }
+    }
+    state.note(incident::steep, step.number, step.end, found, none);
+    if (step.end >= t1_ / 10) state.note(incident::steep_late, step.number, step.end, found, none);
+    for (const std::string* kind : {&incident::rise, &incident::claim_fails}) {
+      const auto rise = state.incidents.find(*kind);
+      if (rise != state.incidents.end() && rise->second.step == step.number)
+        state.note(incident::steep_with(*kind), step.number, step.end, found, none);
+    }
+  }
+
+ private:
+  const Method& method_;
+  const Scheme* scheme_;
+  const Problem& problem_;
+  double floor_;
+  double t1_;
+};
+
+}  // namespace
+
+std::shared_ptr<const Observer> set_watcher(const Method& method) {
+  return std::make_shared<SetWatcher>(method);
+}
+
+std::shared_ptr<const Observer> curvature_watcher(const Method& method, const Resolution& resolution,
+                                                  double t1) {
+  return std::make_shared<CurvatureWatcher>(method, resolution, t1);
+}
+
+}  // namespace mirrorflow

@@ -1,0 +1,238 @@
+#include <mirrorflow/discretize/observers/barriers.hpp>
+#include <mirrorflow/discretize/observers/claim.hpp>
+#include <mirrorflow/discretize/observers/quadrature.hpp>
+#include <mirrorflow/lib/error.hpp>
+#include <mirrorflow/lib/formula/backends/program.hpp>
+#include <mirrorflow/lib/formula/conditions.hpp>
+#include <mirrorflow/lib/formula/passes/derivative.hpp>
+#include <mirrorflow/lib/lanewise.hpp>
+#include <mirrorflow/lib/random/random.hpp>
+#include <mirrorflow/lib/tile/tile_math.hpp>
+#include <mirrorflow/sde/model/formula_sde.hpp>
+
+namespace mirrorflow {
+
+namespace {
+
+/// Follows V, its integrated generator and its martingale, and the bound B with B' = -rate B + offset.
+class SdeClaim final : public RateObserver {
+ public:
+  SdeClaim(const Method& method, const LyapunovClaim& claim, const Resolution& resolution)
+      : RateObserver(method),
+        sde_(method.sde()),
+        solver_tolerance_(method.integrator()->tolerance()),
+        may_jump_barriers_(solver_tolerance_ == 0 && sde_.noise().kind != NoiseKind::additive) {
+    if (sde_.noise().kind == NoiseKind::sampled)
+      refuse(
+          "an energy's generator needs a diffusion, which mini-batch noise does not have; check it along a "
+          "discrete method");
+    refuse_conditions(std::array{claim.energy, claim.rate, claim.offset}, "a claim along an SDE");
+    std::vector<Expression> direction;
+    for (const Expression& variable : claim.variables)
+      direction.push_back(Expression::input({1, variable->variable.index}, variable->components));
+    const Expression slope = derivative(claim.energy, claim.variables, direction);
+    values_ =
+        Program({claim.energy, derivative(claim.energy, time_input()), slope, claim.rate, claim.offset});
+    slope_ = Program({slope});
+    rounding_ = Program({resolution.error_of(claim.energy),
+                         resolution.error_of(derivative(claim.energy, time_input()) + slope +
+                                             claim.rate * claim.energy - claim.offset)});
+    if (const SdeFormulas* typed = sde_.as_formulas()) {
+      const SdeFormulas& formulas = *typed;
+      std::vector<Expression> errors;
+      for (std::size_t k = 0; k < formulas.drift.size(); ++k)
+        errors.push_back(resolution.error_of(formulas.drift[k]).spread_to(formulas.variables[k]->components));
+      drift_error_ = Program(errors);
+    }
+    if (sde_.noise().kind != NoiseKind::none)
+      bend_ = Program({derivative(slope, claim.variables, direction)});
+  }
+
+  std::vector<std::string> quantities() const override {
+    return {name_of(Role::claimed_energy),
+            "LV",
+            "V_bound",
+            "_V_slack",
+            "_V_bound_error",
+            "_V_remainder",
+            "_V_uncontrolled",
+            "_V_flux",
+            "_V_rounding"};
+  }
+
+  void start(double t0, MethodState& state, Tiles& own) const override {
+    const Tile& x = state.tiles[0];
+    own.resize(own_tiles);
+    own[sums_tile].setZero(x.rows(), sum_columns);
+    own[rates_tile].resize(x.rows(), rate_columns);
+    own[beyond_tile].setZero(x.rows(), may_jump_barriers_ ? x.cols() : 0);
+    own[opening_tile].resize(x.rows(), opening_columns);
+    rates(0, t0, state, own);
+    for (const Sum sum : {followed, explained, bound, discounted})
+      own[sums_tile].col(sum) = own[rates_tile].col(energy);
+  }
+
+  void observe(double t, const MethodState& state, const Tiles& own, TileIn /*measured*/,
+               TileOut out) const override {
+    const Tile& sums = own[sums_tile];
+    const Tile& last = own[rates_tile];
+    Index next = 0;
+    const auto put = [&](const Lanes& value) { out.col(next++) = value; };
+    put(last.col(energy));
+    put(last.col(generator));
+    put(sums.col(bound));
+    put(sums.col(followed) - sums.col(bound));
+    put(sums.col(followed) - sums.col(discounted));
+    put(sums.col(followed) - sums.col(explained));
+    put(sums.col(followed) - sums.col(explained) + sums.col(martingale));
+    put(sums.col(flux));
+    Scratch errors(sums.rows(), 2);
+    rounding_.run({t, 0}, {state.tiles[0], state.tiles[0]}, errors);
+    put(finite_or_zero(errors.col(0)) +
+        std::max(1e-12, 100 * solver_tolerance_) *
+            (sums.col(followed).abs() + sums.col(explained).abs() + sums.col(flux)));
+  }
+
+ private:
+  enum OwnTile : std::uint8_t { sums_tile = rate_tiles, beyond_tile, before_tile, opening_tile, own_tiles };
+  enum Sum : std::uint8_t { followed, explained, martingale, flux, bound, discounted, sum_columns };
+  enum Rate : std::uint8_t { energy, generator, excess, rate, offset, magnitude, rate_columns };
+  enum Opening : std::uint8_t { step_noise, was_beyond, opening_columns };
+
+  void open_step(const Step& step, MethodState& state, Tiles& own) const override {
+    const Tile& x = state.tiles[0];
+    Scratch kick(x);
+    sde_.diffuse(step.time, x, step.noise, kick);
+    slope_.run({step.time, 0}, {x, kick}, TileOut(own[opening_tile]).columns(step_noise, 1));
+    own[opening_tile].col(was_beyond) = count_beyond(own);
+    if (may_jump_barriers_) own[before_tile] = x;
+  }
+
+  void update_rates(const Step& step, double t, MethodState& state, Tiles& own) const override {
+    if (may_jump_barriers_) track_barriers(sde_, step, own[before_tile], state.tiles[0], own[beyond_tile]);
+    rates(step.number, t, state, own);
+  }
+
+  void close_step(const Step& /*step*/, MethodState& /*state*/, Tiles& own) const override {
+    TileOut sums = own[sums_tile];
+    TileOut integral = own[integral_tile];
+    Lanes noise = own[opening_tile].col(step_noise);
+    if (const Lanes strayed = own[opening_tile].col(was_beyond) + count_beyond(own); strayed.sum() > 0) {
+      pass_over(strayed, integral, noise, own);
+    } else {
+      sums.col(followed) = own[rates_tile].col(energy);
+    }
+
+    Lanes decay = -integral.col(rate);
+    tile_math::exp(decay, decay);
+    // The mean over the step of the discount: exact for a constant rate and offset.
+    Lanes share(decay.size());
+    map_elements(
+        share,
+        [](auto kept, auto total) { return total * total > 1e-12 ? (1 - kept) / total : 1 - total / 2; },
+        TileIn(decay), integral.columns(rate, 1));
+    sums.col(explained) += integral.col(generator) + noise;
+    sums.col(martingale) += noise;
+    sums.col(flux) += integral.col(magnitude);
+    sums.col(bound) = decay * sums.col(bound) + share * integral.col(offset);
+    sums.col(discounted) =
+        decay * sums.col(discounted) + share * (integral.col(offset) + integral.col(excess) + noise);
+  }
+
+  /// How many components of each lane are beyond a barrier.
+  static Lanes count_beyond(const Tiles& own) { return squared_norm(own[beyond_tile]); }
+
+  /// Beyond a barrier V may have no value. Such steps are the integrator's, so the sums leave them out.
+  static void pass_over(const Lanes& strayed, TileOut integral, Lanes& noise, Tiles& own) {
+    TileOut sums = own[sums_tile];
+    for (Index lane = 0; lane < strayed.size(); ++lane) {
+      double now = own[rates_tile](lane, energy);
+      if (strayed[lane] > 0 && !std::isfinite(integral.row(lane).sum() + noise[lane])) {
+        if (!std::isfinite(now)) now = sums(lane, followed);
+        for (const Sum sum : {explained, discounted}) sums(lane, sum) += now - sums(lane, followed);
+        for (const Rate term : {generator, excess, magnitude}) integral(lane, term) = 0;
+        noise[lane] = 0;
+      }
+      sums(lane, followed) = now;
+    }
+  }
+
+  void rates(Index step, double t, MethodState& state, Tiles& own) const {
+    TileOut out = own[rates_tile];
+    const Tile& x = state.tiles[0];
+    Scratch direction(x);
+    sde_.drift(t, x, direction);
+    values_.run({t, 0}, {x, direction}, out.columns(0, 5));
+    Lanes size = out.col(1).abs() + out.col(2).abs();
+    out.col(generator) = out.col(1) + out.col(2);
+
+    Scratch unit(x.rows(), sde_.noise().drivers);
+    Lanes bend(x.rows());
+    for (Index k = 0; k < unit.cols(); ++k) {
+      unit.setZero();
+      unit.col(k).setOnes();
+      Scratch column(x);
+      sde_.diffuse(t, x, {1, unit}, column);
+      bend_.run({t, 0}, {x, column}, bend);
+      out.col(generator) += bend / 2;
+      size += bend.abs() / 2;
+    }
+    out.col(magnitude) = size;
+    out.col(excess) = out.col(generator) + out.col(rate) * out.col(energy) - out.col(offset);
+    note_excess(step, t, direction, own, state);
+  }
+
+  void note_excess(Index step, double t, TileIn drift, const Tiles& own, MethodState& state) const {
+    const TileIn rates = own[rates_tile];
+    const Tile& x = state.tiles[0];
+    Lanes tolerance = 1e-11 * (rates.col(magnitude) + (rates.col(rate) * rates.col(energy)).abs() +
+                               rates.col(offset).abs());
+    if ((rates.col(excess) <= tolerance).all()) return;
+    Scratch errors(x.rows(), 2);
+    rounding_.run({t, 0}, {x, drift}, errors);
+    tolerance += finite_or_zero(errors.col(1));
+    // The drift need not be a formula, so its own rounding is seen by shaking the state's last digits.
+    // Where it is one, that also tells what cancels inside it.
+    Scratch drift_error(x);
+    drift_error.setZero();
+    if (drift_error_) drift_error_->run({t, 0}, {x}, drift_error);
+    RandomStreams stream(0, state.first_path, x.rows(), Purpose::probing);
+    Scratch shaken(x);
+    Scratch change(x);
+    Lanes term(x.rows());
+    for (int shake = 0; shake < 4; ++shake) {
+      stream.normals(shaken, rounding_margin * epsilon);
+      shaken = x * (1 + shaken);
+      sde_.drift(t, shaken, change);
+      stream.normals(shaken);
+      change += shaken * drift_error.isFinite().select(drift_error, 0.0) - drift;
+      slope_.run({t, 0}, {x, change}, term);
+      tolerance += finite_or_zero(term.abs());
+    }
+    const Lanes reachable = (count_beyond(own) == 0).cast<double>();
+    tolerance = (reachable > 0).select(tolerance, infinity);
+    state.note(incident::claim_fails, step, t, rates.col(excess), tolerance, x);
+    const Lanes undefined = reachable * (rates.col(excess).isNaN() && x.isFinite().rowwise().all() &&
+                                         x.abs().rowwise().maxCoeff() < 1e30)
+                                            .cast<double>();
+    state.note(incident::claim_undefined, step, t, undefined, Lanes::Zero(x.rows()), x);
+  }
+
+  const Sde& sde_;
+  double solver_tolerance_;
+  bool may_jump_barriers_;
+  Program values_;
+  Program slope_;
+  Program rounding_;  // of V, and of the claim's two sides
+  Program bend_;
+  std::optional<Program> drift_error_;
+};
+
+}  // namespace
+
+std::shared_ptr<const Observer> sde_claim(const Method& method, const LyapunovClaim& claim,
+                                          const Resolution& resolution) {
+  return std::make_shared<SdeClaim>(method, claim, resolution);
+}
+
+}  // namespace mirrorflow

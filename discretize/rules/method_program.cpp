@@ -1,0 +1,99 @@
+#include <mirrorflow/discretize/rules/method_program.hpp>
+#include <mirrorflow/lib/error.hpp>
+#include <mirrorflow/lib/formula/conditions.hpp>
+#include <mirrorflow/lib/formula/passes/mirror_maps.hpp>
+
+namespace mirrorflow {
+
+StepWeights::StepWeights(const MirrorFlow& flow, const Step& step) {
+  const Weights own = flow.weights(step.time);
+  next = flow.weights(step.end);
+  const Weights now = own.on_scale_of(next);
+  const FlowDefinition& definition = flow.definition();
+  const double scale = 1 / next.weight;
+  theta = (next.weight - now.weight) * scale;
+  kept = now.weight * scale;
+  stiffness = now.stiffness(definition.mu) * scale;
+  next_stiffness = next.stiffness(definition.mu) * scale;
+  shrink = (next.shrinkage - now.shrinkage) * scale;
+  divisor = stiffness + definition.mu * theta + (definition.anchored ? shrink : 0);
+}
+
+MethodProgram::MethodProgram(const MethodRule& written)
+    : flow_(written.shared_flow()), rule_(written.rule()), gradients_(needed_gradients(rule_.nexts())) {
+  Rule run = rule_;
+  const auto keep = [&run](int tile, const Expression& start, const Expression& next) {
+    const Expression variable = run.add_state("", tile, start);
+    run.state(variable).next = next;
+    return variable;
+  };
+  const std::vector<Expression>& calls = written.gradient_calls();
+  const Expression query = calls.empty() ? written.last_query : calls.back()->arguments[0];
+  query_is_point_ = query == written.x;
+  query_ = query_is_point_ ? rule_.states[0].variable : keep(query_tile, written.x0(), query);
+  if (rule_.columns(point_and_dual_tile) > flow_->dimension()) {
+    keep(mirror_tile, written.mirror(rule_.states[1].start), written.mirror(written.y));
+    if (!calls.empty()) keep(gradient_tile, written.x0(), calls.back());
+    if (calls.size() == 1 && !written.mu.is(0) && written.dual(query) != query)
+      keep(query_dual_tile, written.dual(written.x0()), written.dual(query));
+  }
+  if (gradients_->op != Op::constant) gradients_ = keep(own_tile, 0, gradients_);
+  for (const auto& [value, what] : written.positives())
+    positives_.emplace_back(keep(Variable::uniform, 0, value)->variable.index, what);
+
+  run = with_careful_mirror_maps(std::move(run), flow_->oracles(), own_tile);
+  std::vector<Expression> starts;
+  for (const Rule::State& state : run.states) starts.push_back(state.start);
+  start_ = Program(run.variables(), starts);
+  update_ = Program(run.variables(), run.nexts());
+  reads_weights_ = has_part(run.nexts(), [first = written.theta->variable.index, &run](const Node& part) {
+    return part.op == Op::variable && part.uniform && part.variable.index >= first &&
+           part.variable.index < run.step_numbers;
+  });
+  for (int tile = 0; tile < scheme_tiles; ++tile) columns_.push_back(run.columns(tile));
+  while (columns_.back() == 0) columns_.pop_back();
+  numbers_ = run.columns(Variable::uniform);
+}
+
+inline Program::Frame MethodProgram::frame_of(MethodState& state) const {
+  Program::Frame frame(state.tiles[0].rows());
+  for (std::size_t tile = 0; tile < columns_.size(); ++tile)
+    frame.writing(static_cast<int>(tile), state.tiles[tile].data());
+  return frame;
+}
+
+void MethodProgram::start(Index width, MethodState& state) const {
+  state.tiles.resize(std::max(state.tiles.size(), columns_.size()), Tile(width, 0));
+  for (std::size_t tile = 0; tile < columns_.size(); ++tile) {
+    if (columns_[tile] > 0) state.tiles[tile].resize(width, columns_[tile]);
+  }
+  state.numbers.assign(numbers_, 0);
+  Program::Frame frame = frame_of(state);
+  start_.update(state.numbers, frame);
+}
+
+void MethodProgram::advance(const Step& step, MethodState& state, const StepWeights* weights) const {
+  std::vector<double>& numbers = state.numbers;
+  if (reads_weights_) {
+    std::ranges::copy(weights != nullptr ? step_numbers(step, *weights) : step_numbers(step, {*flow_, step}),
+                      numbers.begin());
+  } else {
+    numbers[0] = step.time;
+    numbers[1] = static_cast<double>(step.number);
+    numbers[2] = step.size();
+  }
+  Program::Frame frame = frame_of(state);
+  update_.update(numbers, frame.reading(noise_input, step.noise.values.data()));
+  for (const auto& [index, what] : positives_) {
+    if (!(numbers[index] > 0 && numbers[index] < infinity))
+      refuse("{} is {} at k = {}; it must be positive and finite", what, numbers[index], step.number);
+  }
+  if (gradients_->op == Op::constant) {
+    state.gradient_calls += gradients_->value;
+  } else {
+    const TileIn counts(state[gradients_].data(), state.live, 1);
+    state.gradient_calls += counts.isNaN().select(0.0, counts).mean();
+  }
+}
+
+}  // namespace mirrorflow

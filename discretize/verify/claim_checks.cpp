@@ -1,0 +1,83 @@
+#include <mirrorflow/discretize/verify/claim_checks.hpp>
+#include <mirrorflow/discretize/verify/rises.hpp>
+#include <mirrorflow/lib/error.hpp>
+
+#include <fmt/format.h>
+
+namespace mirrorflow {
+
+std::string described_state(const std::vector<std::string>& names, const Vector& state) {
+  std::vector<std::string> parts;
+  for (Index j = 0; j < std::min<Index>(state.size(), std::ssize(names)); ++j)
+    parts.push_back(fmt::format("{} = {:.10g}", names[j], state[j]));
+  return listed(parts);
+}
+
+Verdict check_claim(const Evidence& evidence, const LyapunovClaim& claim, const Runner& runner) {
+  const MethodResults& results = evidence.results;
+  const Statistics& means = evidence.means();
+  Check decay{"decay", Status::holds, "LV <= -rate V + offset at every visited state"};
+  if (const Incident* fails = results.incident(incident::claim_fails)) {
+    decay = {"decay", Status::violated,
+             fmt::format("{}: LV + rate V - offset = {:.3g} > 0 at {}, and on {} paths in all. Lower the "
+                         "rate, raise the offset or change V",
+                         located(*fails), fails->size, claim.describe(fails->state), fails->paths)};
+  } else if (const Incident* undefined = results.incident(incident::claim_undefined)) {
+    decay = {"decay", Status::inconclusive,
+             fmt::format("{}: LV has no value at {}, so V or the equation is undefined or not smooth there",
+                         located(*undefined), claim.describe(undefined->state))};
+  }
+
+  Check bound{"bound", Status::holds,
+              fmt::format("the mean of V stays under its bound; at the end {:.3g} against {:.3g}",
+                          means.last(Role::claimed_energy).mean, means.last("V_bound").mean)};
+  const auto margin = [&](std::size_t k) {
+    return std::abs(means.at(k, evidence.entered("bound_error")).mean) +
+           means.at(k, evidence.entered("rounding")).mean + 1e-9 * means.at(k, evidence.entered("flux")).mean;
+  };
+  if (evidence.is_noisy() && reads(claim.rate, [](Variable v) { return v.tile == 0; })) {
+    bound = {"bound", Status::not_applicable, "a rate that depends on the state gives no bound on the mean"};
+  } else if (const auto check = evidence.doubt("bound", evidence.entered("slack"))) {
+    bound = *check;
+  } else if (const auto excess = first_excess(evidence, evidence.entered("slack"), margin)) {
+    bound = {"bound", Status::violated,
+             fmt::format("at t = {:.6g} the mean of V is {:.3g}, above the bound {:.3g} that the claim gives",
+                         evidence.time(excess->inspection),
+                         means.at(excess->inspection, Role::claimed_energy).mean,
+                         means.at(excess->inspection, "V_bound").mean)};
+    // The bound follows from the claim, so only a state at which that fails can break it.
+    if (decay.status != Status::violated)
+      bound = {"bound", Status::inconclusive,
+               bound.detail + ", though the claim failed at no state: that is integration error, or chance"};
+  }
+  return {
+      {integration_balance(evidence, runner), decay, bound}, std::nullopt, control_variate_gain(evidence)};
+}
+
+Verdict check_discrete_claim(const Evidence& evidence, const LyapunovClaim& claim) {
+  const auto verdict = [](Status status, std::string detail) {
+    return Verdict{{{"decay", status, std::move(detail)}}, std::nullopt};
+  };
+  const Incident* rise = evidence.results.incident(incident::claim_fails);
+  const std::string example = rise == nullptr
+                                  ? ""
+                                  : fmt::format("{}: V rose by {:.3g} more than the claim allows, at {}",
+                                                located(*rise), rise->size, claim.describe(rise->state));
+  if (!evidence.is_noisy() && rise != nullptr) return verdict(Status::violated, example);
+  if (const Incident* undefined = evidence.results.incident(incident::claim_undefined)) {
+    return verdict(Status::inconclusive, fmt::format("{}: V has no value at {}", located(*undefined),
+                                                     claim.describe(undefined->state)));
+  }
+  if (!evidence.is_noisy()) return verdict(Status::holds, "V+ - V <= (-rate V + offset) dt on every step");
+  if (const auto check = evidence.doubt("decay", evidence.entered("rise"))) return {{*check}, std::nullopt};
+  if (const auto excess = first_mean_rise(evidence)) {
+    return verdict(
+        Status::violated,
+        fmt::format("between t = {:.6g} and {:.6g} the mean of V rose by {:.3g} more than "
+                    "the claim allows ({:.3g} could be sampling error). The first such step is on {}",
+                    excess->from, excess->to, excess->mean, excess->allowed, example));
+  }
+  return verdict(Status::holds, "V+ - V <= (-rate V + offset) dt in the mean between the times inspected");
+}
+
+}  // namespace mirrorflow

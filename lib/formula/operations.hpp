@@ -1,0 +1,59 @@
+// The table of element-wise operations: all that the parser, the passes and the interpreter know of each.
+#pragma once
+
+#include <mirrorflow/lib/formula/expression.hpp>
+
+#include <array>
+#include <string_view>
+
+namespace mirrorflow {
+
+/// Runs an operation on `size` adjacent numbers. A uniform operand is one number.
+using Kernel = void (*)(const double* a, const double* b, double* out, Index size);
+
+/// y = operation(a, b), while its arguments change by da and db. With one argument, b is a.
+struct Change {
+  const Expression& y;
+  const Expression& a;
+  const Expression& b;
+  const Expression& da;
+  const Expression& db;
+};
+
+struct Operation {
+  Op op = Op::constant;
+  std::string_view name;  ///< empty unless formulas call it as a function
+  std::size_t arity = 1;
+  bool is_transcendental = false;
+  double (*value)(double a, double b) = nullptr;
+  /// The change of y. Null for abs, min and max, whose slope at a tie depends on the rest of the formula.
+  Expression (*tangent)(const Change&) = nullptr;
+  std::array<Kernel, 3> kernels{};  ///< with no uniform operand, with a uniform, and with b
+
+  Kernel kernel(bool a_is_uniform, bool b_is_uniform) const {
+    return kernels[a_is_uniform ? 1 : b_is_uniform ? 2 : 0];
+  }
+};
+
+inline bool is_element_wise(Op op) { return op >= Op::add; }
+
+std::span<const Operation> operations();
+/// It must be element-wise.
+const Operation& operation(Op op);
+
+/// gamma (alpha a c + beta b) + delta e, the commonest run of operations. A null c or e is left out.
+struct Combination {
+  const double* a;
+  const double* b;
+  const double* c;
+  const double* e;
+  double alpha;
+  double beta;
+  double gamma;
+  double delta;
+
+  /// In one pass; `out` may be an operand.
+  void write(double* out, Index size) const;
+};
+
+}  // namespace mirrorflow
