@@ -133,14 +133,23 @@ static_assert(std::ranges::all_of(operation_table, [](const Operation& entry) {
   return &entry == &operation_table[place_in_table(entry.op)];
 }));
 
-template <bool HasC, bool HasE>
+template <bool HasC, bool HasE, bool HasGamma = true>
 [[gnu::flatten]] void combine(const Combination& terms, double* out, Index size) {
   over_elements(size, [terms, out]<class Value>(Value, Index i) {
     Value first = terms.alpha * load<Value>(terms.a + i);
     if constexpr (HasC) first *= load<Value>(terms.c + i);
-    Value sum = terms.gamma * (first + terms.beta * load<Value>(terms.b + i));
+    Value sum = first + terms.beta * load<Value>(terms.b + i);
+    if constexpr (HasGamma) sum *= terms.gamma;
     if constexpr (HasE) sum += terms.delta * load<Value>(terms.e + i);
     store(out + i, sum);
+  });
+}
+
+/// b + gamma (a - b).
+[[gnu::flatten]] void interpolate(const double* a, const double* b, double gamma, double* out, Index size) {
+  over_elements(size, [=]<class Value>(Value, Index i) {
+    const auto from = load<Value>(b + i);
+    store(out + i, from + gamma * (load<Value>(a + i) - from));
   });
 }
 
@@ -151,6 +160,9 @@ std::span<const Operation> operations() { return operation_table; }
 const Operation& operation(Op op) { return operation_table.at(place_in_table(op)); }
 
 void Combination::write(double* out, Index size) const {
+  if (c == nullptr && e == nullptr && gamma == 1) return combine<false, false, false>(*this, out, size);
+  if (c == nullptr && e == b && alpha == 1 && beta == -1 && delta == 1)
+    return interpolate(a, b, gamma, out, size);
   if (c == nullptr)
     return e == nullptr ? combine<false, false>(*this, out, size) : combine<false, true>(*this, out, size);
   e == nullptr ? combine<true, false>(*this, out, size) : combine<true, true>(*this, out, size);

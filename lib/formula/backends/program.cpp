@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <optional>
 
 namespace mirrorflow {
 
@@ -43,13 +44,17 @@ double Program::operator()(std::initializer_list<double> uniforms) const {
 
 void Program::execute(const double* uniforms, double* new_uniforms, Frame& frame) const {
   const Index width = frame.width_;
-  Scratch space(1, width * register_columns_ + slots_ + std::ssize(branches_));
-  double* const slots = space.data() + width * register_columns_;
+  // A small program on a narrow tile takes no longer than borrowing memory would.
+  alignas(64) std::array<double, 256> nearby;
+  std::optional<Scratch> borrowed;
+  const Index needed = width * register_columns_ + slots_ + std::ssize(branches_);
+  double* const space = needed <= std::ssize(nearby) ? nearby.data() : borrowed.emplace(1, needed).data();
+  double* const slots = space + width * register_columns_;
   double* const known = slots + slots_;
   work_out_numbers(uniforms, slots);
   for (const NumberMove& move : number_outputs_) new_uniforms[move.to] = slots[move.from];
   std::fill_n(known, branches_.size(), not_a_number);
-  frame.writing(numbers, slots).writing(registers, space.data());
+  frame.writing(numbers, slots).writing(registers, space);
 
   for (const TileStep& step : tile_steps_) {
     if (step.branch != 0 && !is_taken(step.branch, frame, known)) continue;
