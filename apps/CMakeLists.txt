@@ -4,15 +4,18 @@ find_package(Threads REQUIRED)
 find_path(TOMLPLUSPLUS_INCLUDE toml++/toml.h REQUIRED)
 find_path(CEREAL_INCLUDE cereal/cereal.hpp REQUIRED)
 
-# What the command line and the Python module share: experiment files in, results out.
-file(GLOB shared CONFIGURE_DEPENDS *.cpp data/*.cpp experiment/*.cpp output/*.cpp report/*.cpp session/*.cpp)
+# What the command line, the Python module and users of mirrorflow::files share: experiment files in, results out.
+file(GLOB shared CONFIGURE_DEPENDS data/*.cpp experiment/*.cpp output/*.cpp report/*.cpp session/*.cpp sweep/*.cpp)
 mirrorflow_layer(apps ${shared})
-target_include_directories(mirrorflow_apps SYSTEM PUBLIC ${TOMLPLUSPLUS_INCLUDE}
+target_include_directories(mirrorflow_apps SYSTEM PUBLIC $<BUILD_INTERFACE:${TOMLPLUSPLUS_INCLUDE}>
                            PRIVATE ${CEREAL_INCLUDE} ${CMAKE_CURRENT_BINARY_DIR}/generated)
 target_link_libraries(mirrorflow_apps PUBLIC mirrorflow_discretize
-                      PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json Threads::Threads)
+                      PRIVATE $<BUILD_INTERFACE:CLI11::CLI11> $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>
+                              Threads::Threads)
+add_library(mirrorflow::files ALIAS mirrorflow_apps)
+set_target_properties(mirrorflow_apps PROPERTIES EXPORT_NAME files)
 set_source_files_properties(experiment/toml_library.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
-set_source_files_properties(version.cpp PROPERTIES COMPILE_DEFINITIONS MIRRORFLOW_VERSION="${PROJECT_VERSION}")
+set_source_files_properties(output/version.cpp PROPERTIES COMPILE_DEFINITIONS MIRRORFLOW_VERSION="${PROJECT_VERSION}")
 
 file(GLOB example_files CONFIGURE_DEPENDS examples/*.toml)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${example_files})
@@ -46,6 +49,7 @@ if(MIRRORFLOW_TESTS)
   foreach(name quickstart own_sde own_problem own_method)
     mirrorflow_program(example_${name} examples/${name}.cpp mirrorflow::mirrorflow)
   endforeach()
+  mirrorflow_program(example_study examples/study.cpp mirrorflow::files)
 
   add_custom_target(benchmarks)
   foreach(name compiled_lorenz floors normal_quality odeint_peer)

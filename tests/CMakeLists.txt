@@ -31,7 +31,9 @@ if(CMAKE_CXX_COMPILER_ID MATCHES Clang)
     file(GLOB_RECURSE parser_sources ../lib/formula/*.cpp ../lib/system/*.cpp ../apps/data/*.cpp)
     list(FILTER parser_sources EXCLUDE REGEX problem_scope)
     target_sources(fuzz_parsers PRIVATE ${parser_sources} ../lib/tile/tile.cpp ../lib/tile/tile_math.cpp
-                   ../apps/experiment/large_matrix.cpp ../apps/experiment/toml_library.cpp)
+                   ../apps/experiment/large_matrix.cpp ../apps/experiment/toml_library.cpp
+                   ../discretize/study/data_table.cpp ../discretize/study/quoting.cpp
+                   ../discretize/study/summary_rows.cpp)
   endif()
   target_link_options(fuzz_parsers PRIVATE -fsanitize=fuzzer)
   set_target_properties(fuzz_parsers PROPERTIES EXCLUDE_FROM_ALL ON)

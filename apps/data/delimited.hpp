@@ -2,7 +2,7 @@
 
 #include <mirrorflow/apps/data/header.hpp>
 #include <mirrorflow/apps/data/records.hpp>
-#include <mirrorflow/apps/data/table.hpp>
+#include <mirrorflow/discretize/study/data_table.hpp>
 
 namespace mirrorflow {
 

@@ -2,28 +2,12 @@
 #include <mirrorflow/lib/error.hpp>
 #include <mirrorflow/lib/system/memory.hpp>
 
-#include <boost/locale/utf.hpp>
-
 #include <algorithm>
 #include <cstring>
 #include <fstream>
 #include <sstream>
 
 namespace mirrorflow {
-
-namespace {
-
-/// Takes the first character off `text`; or one byte, and gives nothing, if that starts no UTF-8 character.
-std::string_view take_character(std::string_view& text) {
-  std::string_view::iterator end = text.begin();
-  const bool valid =
-      boost::locale::utf::is_valid_codepoint(boost::locale::utf::utf_traits<char>::decode(end, text.end()));
-  const std::string_view character(text.begin(), valid ? end : text.begin());
-  text.remove_prefix(valid ? character.size() : 1);
-  return character;
-}
-
-}  // namespace
 
 std::string read_text(const std::filesystem::path& path) {
   std::error_code error;
@@ -42,12 +26,6 @@ std::string read_text(const std::filesystem::path& path) {
     refuse("{} is not UTF-8 text (it may be UTF-16, compressed or a workbook); save it as plain UTF-8",
            path.string());
   if (text.starts_with("\xEF\xBB\xBF")) text.erase(0, 3);
-  return text;
-}
-
-std::string_view trimmed(std::string_view text) {
-  while (!text.empty() && (text.front() == ' ' || text.front() == '\t')) text.remove_prefix(1);
-  while (!text.empty() && (text.back() == ' ' || text.back() == '\t')) text.remove_suffix(1);
   return text;
 }
 
@@ -70,27 +48,6 @@ bool is_one_of(std::string_view text, std::span<const std::string_view> words) {
   const auto lower = [](char c) { return c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c; };
   return std::ranges::any_of(
       words, [&](std::string_view word) { return std::ranges::equal(text, word, {}, lower); });
-}
-
-bool is_utf8(std::string_view text) {
-  while (!text.empty()) {
-    if (take_character(text).empty()) return false;
-  }
-  return true;
-}
-
-std::string shown(std::string_view text) {
-  constexpr std::size_t longest = 60;
-  std::string copy;
-  bool foreign = false;
-  while (!text.empty() && copy.size() < longest) {
-    const auto first = static_cast<unsigned char>(text.front());
-    const std::string_view character = take_character(text);
-    foreign = foreign || character.empty();
-    copy += character.empty() ? fmt::format("\\x{:02X}", first) : std::string(first < ' ' ? " " : character);
-  }
-  return fmt::format("\"{}{}\"{}", copy, text.empty() ? "" : "...",
-                     foreign ? " (not UTF-8; perhaps Windows-1252)" : "");
 }
 
 }  // namespace mirrorflow

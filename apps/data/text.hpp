@@ -1,5 +1,7 @@
 #pragma once
 
+#include <mirrorflow/discretize/study/quoting.hpp>
+
 #include <charconv>
 #include <filesystem>
 #include <optional>
@@ -12,8 +14,6 @@ namespace mirrorflow {
 
 /// The bytes of a UTF-8 file, without a byte-order mark.
 std::string read_text(const std::filesystem::path& path);
-
-std::string_view trimmed(std::string_view text);
 
 /// Takes the first line off `text`, whatever ends it.
 std::string_view take_line(std::string_view& text);
@@ -33,10 +33,5 @@ inline std::optional<double> parse_number(std::string_view text) {
 
 /// In any letter case; the words are in lower case.
 bool is_one_of(std::string_view text, std::span<const std::string_view> words);
-
-bool is_utf8(std::string_view text);
-
-/// `text` in quotes for a message: short, on one line and in UTF-8. It says so if `text` is not.
-std::string shown(std::string_view text);
 
 }  // namespace mirrorflow

@@ -1,21 +1,9 @@
 #pragma once
 
-// Rows that sum up the others, which would wreck a fit.
-
 #include <mirrorflow/apps/data/options.hpp>
-#include <mirrorflow/lib/tile.hpp>
+#include <mirrorflow/discretize/study/summary_rows.hpp>
 
 namespace mirrorflow {
-
-/// Rows from `first` up to `end`, counted from 0, of which the first is this statistic of the data.
-struct SummaryRows {
-  Index first;
-  Index end;
-  std::string_view statistic;
-};
-
-/// Looks at the first row and the last few. `values` has a column for each row of data.
-std::optional<SummaryRows> find_summary_rows(const Matrix& values);
 
 /// Watches the labels of a file's rows for Total, Mean and the like.
 class TotalLabels {
@@ -31,8 +19,5 @@ class TotalLabels {
   std::size_t first_row_ = 0;
   bool says_total_ = false;
 };
-
-/// What the user can do about a row of totals; `skip` is from DelimitedOptions::or_skip(), or empty.
-std::string totals_remedy(std::string_view skip);
 
 }  // namespace mirrorflow

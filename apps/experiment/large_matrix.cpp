@@ -88,8 +88,9 @@ std::optional<Tables> parse_with_large_matrix(std::string_view text, const std::
     toml::array* stand_in = root["problem"]["Q"].as_array();
     if (stand_in == nullptr || stand_in->source().begin.line != 1 + std::ranges::count(before, '\n'))
       return std::nullopt;
-    stand_in->push_back(to_array(q->row(0)));
-    return Tables{std::move(root), std::make_shared<const Matrix>(std::move(*q))};
+    toml::array& first_row = stand_in->emplace_back<toml::array>();
+    for (Index j = 0; j < q->cols(); ++j) first_row.push_back((*q)(0, j));
+    return Tables{std::move(root), std::move(*q)};
   } catch (const toml::parse_error&) {
     return std::nullopt;
   }

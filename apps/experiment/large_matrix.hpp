@@ -1,10 +1,8 @@
 #pragma once
 
 #include <mirrorflow/apps/experiment/toml.hpp>
-#include <mirrorflow/lib/tile.hpp>
 
 #include <map>
-#include <memory>
 #include <optional>
 
 namespace mirrorflow {
@@ -13,13 +11,13 @@ namespace mirrorflow {
 /// is kept apart, and the tables have only its first row, for messages.
 struct Tables {
   toml::table root;
-  std::shared_ptr<const Matrix> large_q{};
+  SharedMatrix large_q{};
   std::map<std::string, std::string> checksums{};  ///< of the files that a saved experiment read, by name
 };
 
 /// Parses an experiment whose problem.Q is large, square and made of plain numbers. Nothing for any other
 /// text, also one with an error.
 std::optional<Tables> parse_with_large_matrix(std::string_view text, const std::string& name,
-                                              std::size_t least_rows = 32);
+                                              std::size_t least_rows = large_matrix_rows);
 
 }  // namespace mirrorflow

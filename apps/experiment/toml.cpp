@@ -1,68 +1,18 @@
 #include <mirrorflow/apps/experiment/toml.hpp>
 
-#include <fmt/compile.h>
-#include <fmt/ranges.h>
-
 #include <algorithm>
-#include <array>
 #include <sstream>
 
 namespace mirrorflow {
 
 namespace {
 
-void append_string(std::string_view text, std::string& out) {
-  out += '"';
-  for (const char c : text) {
-    if (c == '"' || c == '\\') out += '\\';
-    out +=
-        (c >= 0 && c < ' ') || c == 127 ? fmt::format("\\u{:04x}", static_cast<int>(c)) : std::string(1, c);
-  }
-  out += '"';
-}
-
-void append_value(const toml::node& node, std::string& out) {
-  if (const auto* real = node.as_floating_point()) {
-    append_real(real->get(), out);
-  } else if (const auto* text = node.as_string()) {
-    append_string(text->get(), out);
-  } else if (const auto* array = node.as_array()) {
-    out += '[';
-    for (const toml::node& element : *array) {
-      if (&element != &array->front()) out += ", ";
-      append_value(element, out);
-    }
-    out += ']';
-  } else if (const auto* table = node.as_table()) {
-    std::vector<std::string> pairs;
-    for (const std::string& key : keys_in_order(*table))
-      pairs.push_back(key_text(key) + " = " + toml_value(*table->get(key)));
-    out += fmt::format("{{ {} }}", fmt::join(pairs, ", "));
-  } else {
-    std::ostringstream other;
-    other << toml::node_view(&node);
-    out += other.str();
-  }
-}
-
-void append_table(const std::string& title, const toml::table* table, std::string& out) {
-  if (table == nullptr || table->empty()) return;
-  out += "\n[" + title + "]\n";
-  for (const std::string& key : keys_in_order(*table)) {
-    out += key_text(key) + " = ";
-    append_value(*table->get(key), out);
-    out += '\n';
-  }
+void append_table(const std::string& title, const KeyValue& table, std::string& out) {
+  if (!table.table().empty()) out += "\n[" + title + "]\n";
+  for (const auto& [key, value] : table.table()) out += key_text(key) + " = " + value.spelling() + "\n";
 }
 
 }  // namespace
-
-void append_real(double value, std::string& out) {
-  std::array<char, 32> digits{};
-  const std::string_view text(digits.data(), fmt::format_to(digits.data(), FMT_COMPILE("{}"), value));
-  out += text;
-  if (std::ranges::none_of(text, [](char c) { return c == '.' || c == 'e' || c == 'n'; })) out += ".0";
-}
 
 std::vector<std::string> keys_in_order(const toml::table& table) {
   std::vector<std::string> keys;
@@ -74,28 +24,46 @@ std::vector<std::string> keys_in_order(const toml::table& table) {
   return keys;
 }
 
-std::string key_text(const std::string& key) {
-  const auto is_bare = [](char c) { return c > 0 && (std::isalnum(c) != 0 || c == '_' || c == '-'); };
-  if (!key.empty() && std::ranges::all_of(key, is_bare)) return key;
-  std::string quoted;
-  append_string(key, quoted);
-  return quoted;
-}
-
-std::string toml_value(const toml::node& node) {
-  std::string text;
-  append_value(node, text);
-  return text;
-}
-
-std::string toml_text(const toml::table& root) {
-  std::string text;
-  for (const char* title : {"problem", "noise", "flow", "sde", "claim", "run", "report"})
-    append_table(title, root[title].as_table(), text);
-  if (const toml::table* methods = root["method"].as_table()) {
-    for (const std::string& name : keys_in_order(*methods))
-      append_table("method." + key_text(name), (*methods)[name].as_table(), text);
+KeyValue key_value(const toml::node& node) {
+  if (const auto* real = node.as_floating_point()) return real->get();
+  if (const auto* whole = node.as_integer()) return Index{whole->get()};
+  if (const auto* text = node.as_string()) return text->get();
+  if (const auto* flag = node.as_boolean()) return KeyValue::of(flag->get());
+  if (const auto* array = node.as_array()) {
+    KeyValue::List entries;
+    entries.reserve(array->size());
+    for (const toml::node& element : *array) entries.push_back(key_value(element));
+    return KeyValue::of(std::move(entries));
   }
+  if (const auto* table = node.as_table()) {
+    KeyValue::Table entries;
+    for (const std::string& key : keys_in_order(*table))
+      entries.emplace_back(key, key_value(*table->get(key)));
+    return KeyValue::of(std::move(entries));
+  }
+  std::ostringstream date;
+  date << toml::node_view(&node);
+  return KeyValue::of(KeyValue::Foreign{date.str()});
+}
+
+Origin::Written written_at(const toml::table& root, const KeyPath& key, const std::string& file) {
+  toml::node_view<const toml::node> found(root);
+  for (const KeyPath::Part& part : key.parts())
+    found = part.index() == 0 ? found[std::get<std::string>(part)] : found[std::get<std::size_t>(part)];
+  if (!found) return {};
+  const toml::source_region& place = found.node()->source();
+  return {key_value(*found.node()), place.path && *place.path == file ? place.begin.line : 0};
+}
+
+std::string toml_value(const toml::node& node) { return key_value(node).spelling(); }
+
+std::string toml_text(const KeyValue& tables) {
+  std::string text;
+  for (const auto& [title, table] : tables.table()) {
+    if (title != "method") append_table(key_text(title), table, text);
+  }
+  for (const auto& [name, table] : tables["method"].table())
+    append_table("method." + key_text(name), table, text);
   return text;
 }
 

@@ -2,6 +2,8 @@
 
 // toml++ with its code in one source file, and its fast, exact number conversions turned on.
 
+#include <mirrorflow/discretize/study/key_path.hpp>
+
 #define TOML_HEADER_ONLY 0
 #define TOML_FLOAT_CHARCONV 1
 #include <toml++/toml.h>
@@ -11,26 +13,18 @@
 
 namespace mirrorflow {
 
-template <class Range>
-toml::array to_array(const Range& values) {
-  toml::array array;
-  for (const auto& value : values) array.push_back(value);
-  return array;
-}
-
 /// The keys in the order that the user wrote them, then those added since.
 std::vector<std::string> keys_in_order(const toml::table& table);
 
-/// A number that reads back exactly, and as a real.
-void append_real(double value, std::string& out);
+KeyValue key_value(const toml::node& node);
 
-/// A key, in quotes if it needs them.
-std::string key_text(const std::string& key);
+/// A key's value under `root`, with its line if it was parsed from `file`.
+Origin::Written written_at(const toml::table& root, const KeyPath& key, const std::string& file);
 
 /// A value on one line, with numbers that read back exactly.
 std::string toml_value(const toml::node& node);
 
 /// A whole experiment file.
-std::string toml_text(const toml::table& root);
+std::string toml_text(const KeyValue& tables);
 
 }  // namespace mirrorflow

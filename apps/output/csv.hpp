@@ -1,6 +1,6 @@
 #pragma once
 
-#include <mirrorflow/apps/job.hpp>
+#include <mirrorflow/discretize/study/outcome.hpp>
 
 #include <filesystem>
 

@@ -1,3 +1,5 @@
+#include <mirrorflow/apps/experiment/record.hpp>
+#include <mirrorflow/apps/files.hpp>
 #include <mirrorflow/apps/output/checksum.hpp>
 #include <mirrorflow/apps/output/csv.hpp>
 #include <mirrorflow/apps/output/file.hpp>
@@ -5,6 +7,7 @@
 #include <mirrorflow/apps/output/save.hpp>
 #include <mirrorflow/apps/output/summary.hpp>
 #include <mirrorflow/apps/report/report.hpp>
+#include <mirrorflow/discretize/study/schema.hpp>
 #include <mirrorflow/lib/system/memory.hpp>
 
 #include <fmt/format.h>
@@ -28,7 +31,7 @@ void write_increments(const Experiment& experiment, ResultFolder& folder) {
 }
 
 /// Writes the arrays that a program gave in place of files.
-Checksums write_supplied(const Supplied& supplied, ResultFolder& folder) {
+Checksums write_arrays(const Study& study, ResultFolder& folder) {
   Checksums files;
   const auto write = [&](const std::string& name, const Matrix& rows,
                          const std::vector<std::string>& columns) {
@@ -36,28 +39,33 @@ Checksums write_supplied(const Supplied& supplied, ResultFolder& folder) {
     write_matrix(rows, columns, path);
     files[name] = file_checksum(path);
   };
-  if (supplied.data) write("data.csv", supplied.data->transposed().transpose(), supplied.data->names());
-  if (supplied.increments) write("increments.csv", *supplied.increments, {});
+  if (const auto& data = study.problem.own_data)
+    write("data.csv", data->transposed().transpose(), data->names());
+  if (study.run.own_increments) write("increments.csv", *study.run.own_increments, {});
   return files;
 }
 
 /// With paths relative to `home`, or full ones if that is empty. `files` are those that were saved beside it.
 std::string saved_text(const Experiment& experiment, const std::filesystem::path& home, Checksums files) {
-  toml::table tables = experiment.resolved;
-  for (const auto& [title, key] : file_keys) {
-    const auto read = experiment.checksums.find(tables[title][key].value_or(std::string()));
-    if (read == experiment.checksums.end()) continue;
-    const std::string name = std::filesystem::path(read->first).lexically_proximate(home).string();
-    tables[title].as_table()->insert_or_assign(key, name);
-    files[name] = read->second;
+  const KeyValue resolved = saved_tables(experiment);
+  KeyValue given = encode(experiment.given);
+  KeyValue tables = resolved;
+  // What stands for the user's files and arrays is not derived: no later run could find it again.
+  for (const std::string& key : experiment.given.problem.own_data ? data_keys() : std::vector<std::string>{})
+    given = given.with({"problem", key}, resolved["problem"][key]);
+  for (const auto& [title, key] : {std::pair("problem", "data"), std::pair("run", "increments")}) {
+    given = given.with({title, key}, resolved[title][key]);
+    const auto* path = resolved[title][key].as<std::string>();
+    if (path == nullptr || !experiment.inputs.checksums.contains(*path)) continue;
+    const std::string name = std::filesystem::path(*path).lexically_proximate(home).string();
+    tables = tables.with({title, key}, name);
+    files[name] = experiment.inputs.checksums.at(*path);
   }
-  return std::string(resolved_mark) + toml_text(tables) +
-         record_text(experiment.given, experiment.resolved, files);
+  return std::string(resolved_mark) + toml_text(tables) + record_text(given, resolved, files);
 }
 
-void pass_resolved(const Experiment& experiment, const std::string& text, const TextSink& sink) {
-  const std::shared_ptr<const Matrix>& q = experiment.supplied.large_q;
-  if (!q) return sink(text);
+void pass_with_matrix(const SharedMatrix& q, const std::string& text, const TextSink& sink) {
+  if (!q || q->rows() < large_matrix_rows) return sink(text);
   // The whole matrix takes the place of the line with its first row.
   const std::size_t key = text.find("\nQ = ");
   sink(text.substr(0, key) + "\nQ = [\n");
@@ -78,7 +86,7 @@ double expected_bytes(const Experiment& experiment) {
   const auto kept = static_cast<double>(std::min(plan.keep_paths, plan.paths));
   const double rows = static_cast<double>(plan.saves.size() * experiment.methods.size());
   const double increments =
-      experiment.keep_increments
+      experiment.resolved.run.keep_increments == true
           ? static_cast<double>(plan.grid.steps) * static_cast<double>(experiment.model.sde->noise().drivers)
           : 0;
   check_memory(3 * increments, "run.keep_increments", "run fewer steps");
@@ -87,9 +95,22 @@ double expected_bytes(const Experiment& experiment) {
                kept * increments);
 }
 
+std::vector<std::string> files_of(Command command) {
+  std::vector<std::string> names{summary_name, "experiment.toml", "stats.csv", "paths.csv"};
+  if (command == Command::order) names.emplace_back("order.csv");
+  return names;
+}
+
+std::string study_text(const Study& study) {
+  std::string text;
+  pass_with_matrix(study.problem.Q, toml_text(encode(study)), [&](std::string_view part) { text += part; });
+  return text;
+}
+
 std::string resolved_text(const Experiment& experiment) {
   std::string text;
-  pass_resolved(experiment, saved_text(experiment, {}, {}), [&](std::string_view part) { text += part; });
+  pass_with_matrix(experiment.resolved.problem.Q, saved_text(experiment, {}, {}),
+                   [&](std::string_view part) { text += part; });
   return text;
 }
 
@@ -100,18 +121,24 @@ std::optional<std::string> save_outcome(const Outcome& outcome, ResultFolder& fo
   write_paths(outcome, folder.stage("paths.csv"));
   const std::filesystem::path home =
       std::filesystem::weakly_canonical(std::filesystem::absolute(destination.value_or(folder.path())));
-  const std::string text = saved_text(experiment, home, write_supplied(experiment.supplied, folder));
+  const std::string text = saved_text(experiment, home, write_arrays(experiment.resolved, folder));
   OutputFile resolved(folder.stage("experiment.toml"));
-  pass_resolved(experiment, text, [&](std::string_view part) { resolved.write(part); });
+  pass_with_matrix(experiment.resolved.problem.Q, text, [&](std::string_view part) { resolved.write(part); });
   resolved.close();
   if (outcome.order) write_order(*outcome.order, folder.stage("order.csv"));
-  if (experiment.keep_increments) write_increments(experiment, folder);
+  if (experiment.resolved.run.keep_increments == true) write_increments(experiment, folder);
   std::optional<std::string> trouble;
   if (report) trouble = write_report(page_of(outcome), folder);
   const std::filesystem::path summary = folder.stage("summary.json");
   write_file(summary, summary_json(outcome, folder.files()));
   folder.commit();
   return trouble;
+}
+
+std::optional<std::string> save(const Outcome& outcome, const SaveOptions& options) {
+  const Inputs& inputs = outcome.experiment.inputs;
+  ResultFolder folder({options.folder, options.force}, inputs.files, inputs.fingerprint);
+  return save_outcome(outcome, folder, options.report);
 }
 
 }  // namespace mirrorflow

@@ -1,12 +1,15 @@
 #pragma once
 
-#include <mirrorflow/apps/job.hpp>
 #include <mirrorflow/apps/output/folder.hpp>
+#include <mirrorflow/discretize/study/outcome.hpp>
 
 namespace mirrorflow {
 
 /// A low estimate of the size of an experiment's result files.
 double expected_bytes(const Experiment& experiment);
+
+/// The files of a run that are known before it.
+std::vector<std::string> files_of(Command command);
 
 /// The experiment with every default resolved, its files by their full paths, and the record of what was
 /// given.

@@ -1,7 +1,7 @@
 #include <mirrorflow/apps/output/summary.hpp>
 #include <mirrorflow/apps/output/tables.hpp>
-#include <mirrorflow/apps/sweep.hpp>
-#include <mirrorflow/apps/version.hpp>
+#include <mirrorflow/apps/output/version.hpp>
+#include <mirrorflow/apps/sweep/sweep.hpp>
 
 #include <fmt/format.h>
 #include <nlohmann/json.hpp>
@@ -109,8 +109,6 @@ Json method_json(const Outcome& outcome, std::size_t index) {
 
 }  // namespace
 
-std::string fingerprint_text(std::size_t fingerprint) { return fmt::format("{:016x}", fingerprint); }
-
 std::string summary_json(const Outcome& outcome, const std::vector<std::string>& files) {
   Json json = heading(outcome.experiment.command);
   if (outcome.experiment.problem) add_problem(outcome.experiment, json);
@@ -121,7 +119,7 @@ std::string summary_json(const Outcome& outcome, const std::vector<std::string>&
     json["methods"][outcome.results.methods[m].name] = method_json(outcome, m);
   json.update({{"status", static_cast<int>(outcome.status())},
                {"notes", outcome.experiment.notes},
-               {"fingerprint", fingerprint_text(outcome.experiment.fingerprint)},
+               {"fingerprint", outcome.experiment.inputs.fingerprint},
                {"files", files}});
   return dumped(json);
 }

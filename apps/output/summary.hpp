@@ -1,6 +1,6 @@
 #pragma once
 
-#include <mirrorflow/apps/job.hpp>
+#include <mirrorflow/discretize/study/outcome.hpp>
 
 namespace mirrorflow {
 
@@ -9,8 +9,6 @@ struct Manifest {
   std::string fingerprint;
   std::vector<std::string> files;
 };
-
-std::string fingerprint_text(std::size_t fingerprint);
 
 std::string summary_json(const Outcome& outcome, const std::vector<std::string>& files);
 

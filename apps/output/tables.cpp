@@ -172,8 +172,8 @@ Table order_table(const OrderStudy& study) {
 
 std::vector<double> target_gaps(const Outcome& outcome) {
   const Experiment& experiment = outcome.experiment;
-  if (!experiment.problem || !experiment.target_gaps.empty())
-    return experiment.problem ? experiment.target_gaps : std::vector<double>{};
+  if (!experiment.problem || !experiment.resolved.report.target_gaps.empty())
+    return experiment.problem ? experiment.resolved.report.target_gaps : std::vector<double>{};
   const double start = experiment.problem->gap(as_tile(experiment.problem->start()))[0];
   std::vector<double> gaps;
   for (const int decades : {1, 2, 3, 4, 6}) {
@@ -228,7 +228,7 @@ std::string printed_results(const Outcome& outcome) {
   if (outcome.order) return order_table(*outcome.order).text();
   std::string text = result_table(outcome).text();
   if (!outcome.tunings.empty()) text += "\n" + settings_table(outcome).text();
-  if (!outcome.experiment.target_gaps.empty() && outcome.experiment.problem)
+  if (!outcome.experiment.resolved.report.target_gaps.empty() && outcome.experiment.problem)
     text += "\n" + reach_table(outcome).text();
   if (outcome.verdicts.empty()) return text;
   text += "\n" + verdict_table(outcome).text();

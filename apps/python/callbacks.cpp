@@ -180,23 +180,23 @@ void bind_step(nb::module_& module) {
 
 OutputArray to_numpy(Tile values) { return owning_array<double>(std::move(values)); }
 
-void bind_callbacks(nb::module_& module, nb::class_<Supplied>& supplied) {
+void bind_callbacks(nb::module_& module, nb::class_<Study>& study) {
   bind_step(module);
-  supplied
+  study
       .def("set_objective",
-           [](Supplied& self, nb::callable value, nb::callable gradient, Index dimension) {
-             self.objective =
+           [](Study& self, nb::callable value, nb::callable gradient, Index dimension) {
+             self.problem.own_objective =
                  std::make_shared<PythonObjective>(std::move(value), std::move(gradient), dimension);
            })
       .def("set_sde",
-           [](Supplied& self, nb::callable drift, nb::callable diffuse, std::vector<std::string> names,
+           [](Study& self, nb::callable drift, nb::callable diffuse, std::vector<std::string> names,
               const std::vector<double>& start, int kind, Index drivers) {
-             self.sde =
+             self.sde.own_sde =
                  std::make_shared<PythonSde>(std::move(drift), std::move(diffuse), std::move(names), start,
                                              NoiseStructure{static_cast<NoiseKind>(kind), drivers});
            })
-      .def("add_scheme", [](Supplied& self, const std::string& name, nb::callable rule, bool ledger) {
-        self.schemes[name] = std::make_shared<PythonScheme>(std::move(rule), ledger);
+      .def("add_scheme", [](Study& self, const std::string& name, nb::callable rule, bool ledger) {
+        self.method_table(name).own_scheme = std::make_shared<PythonScheme>(std::move(rule), ledger);
       });
 }
 

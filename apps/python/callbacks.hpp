@@ -3,7 +3,7 @@
 // Python functions as objectives, SDEs and schemes. They get read-only copies of the tiles, as arrays with a
 // row for each path.
 
-#include <mirrorflow/apps/experiment/source.hpp>
+#include <mirrorflow/discretize/study/description.hpp>
 
 #include <nanobind/nanobind.h>
 #include <nanobind/ndarray.h>
@@ -15,7 +15,7 @@ using OutputArray = nanobind::ndarray<nanobind::numpy, double, nanobind::f_conti
 
 OutputArray to_numpy(Tile values);
 
-/// Adds the functions that fill a Supplied, and the class that a Python scheme's step is.
-void bind_callbacks(nanobind::module_& module, nanobind::class_<Supplied>& supplied);
+/// Adds the functions that give a study its objects, and the class that a Python scheme's step is.
+void bind_callbacks(nanobind::module_& module, nanobind::class_<Study>& study);
 
 }  // namespace mirrorflow

@@ -1,14 +1,18 @@
-#include <mirrorflow/apps/examples.hpp>
+#include <mirrorflow/apps/experiment/large_matrix.hpp>
+#include <mirrorflow/apps/experiment/record.hpp>
+#include <mirrorflow/apps/experiment/settings.hpp>
+#include <mirrorflow/apps/files.hpp>
 #include <mirrorflow/apps/output/csv.hpp>
 #include <mirrorflow/apps/output/save.hpp>
 #include <mirrorflow/apps/output/summary.hpp>
+#include <mirrorflow/apps/output/version.hpp>
 #include <mirrorflow/apps/python/callbacks.hpp>
 #include <mirrorflow/apps/python/channel.hpp>
 #include <mirrorflow/apps/report/gnuplot.hpp>
 #include <mirrorflow/apps/report/report.hpp>
 #include <mirrorflow/apps/session/commands.hpp>
+#include <mirrorflow/apps/session/examples.hpp>
 #include <mirrorflow/apps/session/progress.hpp>
-#include <mirrorflow/apps/version.hpp>
 #include <mirrorflow/lib/error.hpp>
 #include <mirrorflow/lib/system/parallel.hpp>
 #include <mirrorflow/lib/tile/tile_math.hpp>
@@ -71,16 +75,15 @@ std::vector<std::string> surviving_keys(const std::string& title, const nb::dict
     root.insert(title, to_table(table));
     return root;
   };
-  const Source source{.text = toml_text(titled(base)), .tables = [&] { return titled(changes); }};
-  const Tables tables = source.parse();
-  const toml::table* left = tables.root[title].as_table();
-  return left == nullptr ? std::vector<std::string>{} : keys_in_order(*left);
+  toml::table root = titled(base);
+  drop_rivals(titled(changes), root);
+  return keys_in_order(*root[title].as_table());
 }
 
 Outcome run_experiment(const std::string& command, const std::optional<std::filesystem::path>& file,
-                       const nb::dict& tables, const Supplied& supplied, int threads, Channel& channel) {
+                       const nb::dict& tables, const Study& objects, int threads, Channel& channel) {
   toml::table converted = to_table(tables);
-  const bool calls_python = supplied.objective || supplied.sde || !supplied.schemes.empty();
+  const bool calls_python = !object_keys(objects).empty();
   ProgressBar bar([&](const std::string& text) { channel.post(Channel::progress, text); });
   const Runner runner = [&](const Plan& plan, const std::string& stage) {
     std::optional<Plan> unpadded;
@@ -99,12 +102,12 @@ Outcome run_experiment(const std::string& command, const std::optional<std::file
   };
   const auto kind = static_cast<Command>(std::ranges::find(command_names, command) - command_names.begin());
   std::optional<Outcome> outcome;
-  // `supplied` outlives this call, so no Python object is freed without the lock.
+  // `objects` outlives this call, so no Python object is freed without the lock.
   channel.work([&] {
     Source source = file ? Source::from_file(*file) : Source{};
-    source.supplied = supplied;
-    source.tables = [&] { return std::move(converted); };
-    with_threads(threads, [&] { outcome = run_job(read_experiment(source, kind), runner, listener); });
+    source.study = objects;
+    source.tables = [&] { return Tables{std::move(converted), objects.problem.Q}; };
+    with_threads(threads, [&] { outcome = run(read_experiment(source, kind), runner, listener); });
     bar.clear();
   });
   return std::move(outcome).value();
@@ -140,12 +143,10 @@ nb::dict paths_of(const Results& results, const MethodResults& method) {
   return columns;
 }
 
-std::optional<std::string> save(const Outcome& outcome, const std::filesystem::path& path, bool force,
-                                bool report) {
+std::optional<std::string> save_unlocked(const Outcome& outcome, const std::filesystem::path& path,
+                                         bool force, bool report) {
   const nb::gil_scoped_release released;
-  ResultFolder folder({path, force}, outcome.experiment.input_files,
-                      fingerprint_text(outcome.experiment.fingerprint));
-  return save_outcome(outcome, folder, report);
+  return save(outcome, {path, force, report});
 }
 
 nb::object html(const Outcome& outcome, const std::filesystem::path& scratch) {
@@ -186,7 +187,7 @@ void bind_outcome(nb::module_& module) {
            })
       .def("paths", [](const Outcome& self,
                        const std::string& method) { return paths_of(self.results, self.results[method]); })
-      .def("save", save)
+      .def("save", save_unlocked)
       .def("html", html);
 }
 
@@ -206,24 +207,21 @@ NB_MODULE(_engine, module) {
   // A user's function may hold its own result, in a cycle that the collector cannot see through C++.
   nb::set_leak_warnings(false);
   nb::register_exception_translator(translate);
-  nb::class_<Supplied> supplied(module, "Supplied");
-  supplied.def(nb::init<>())
+  nb::class_<Study> study(module, "Study");
+  study.def(nb::init<>())
       .def("set_data",
-           [](Supplied& self, std::vector<std::string> names, const InputArray& transposed,
+           [](Study& self, std::vector<std::string> names, const InputArray& transposed,
               const std::map<Index, std::tuple<Index, std::string, bool>>& found) {
              std::map<Index, MemoryTable::Flaw> flaws;
              for (const auto& [column, flaw] : found)
                flaws[column] = {std::get<0>(flaw), std::get<1>(flaw), std::get<2>(flaw)};
-             self.data =
+             self.problem.own_data =
                  std::make_shared<MemoryTable>(std::move(names), to_matrix(transposed), std::move(flaws));
            })
-      .def("set_large_q",
-           [](Supplied& self, const InputArray& q) {
-             self.large_q = std::make_shared<const Matrix>(to_matrix(q));
-           })
+      .def("set_large_q", [](Study& self, const InputArray& q) { self.problem.Q = to_matrix(q); })
       .def("set_increments",
-           [](Supplied& self, const InputArray& rows) { self.increments = to_matrix(rows); });
-  bind_callbacks(module, supplied);
+           [](Study& self, const InputArray& rows) { self.run.own_increments = to_matrix(rows); });
+  bind_callbacks(module, study);
   bind_channel(module);
   bind_outcome(module);
   module.def("run", run_experiment, nb::arg(), nb::arg().none(), nb::arg(), nb::arg(), nb::arg(), nb::arg());

@@ -1,7 +1,7 @@
 #pragma once
 
-#include <mirrorflow/apps/job.hpp>
 #include <mirrorflow/apps/report/figure.hpp>
+#include <mirrorflow/discretize/study/outcome.hpp>
 
 namespace mirrorflow {
 

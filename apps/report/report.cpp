@@ -1,9 +1,10 @@
+#include <mirrorflow/apps/experiment/record.hpp>
 #include <mirrorflow/apps/output/file.hpp>
+#include <mirrorflow/apps/output/version.hpp>
 #include <mirrorflow/apps/report/axes.hpp>
 #include <mirrorflow/apps/report/figures.hpp>
 #include <mirrorflow/apps/report/gnuplot.hpp>
 #include <mirrorflow/apps/report/report.hpp>
-#include <mirrorflow/apps/version.hpp>
 
 #include <fmt/format.h>
 
@@ -32,16 +33,13 @@ Table problem_table(const Experiment& experiment) {
 std::string subtitle_of(const Outcome& outcome) {
   const Experiment& experiment = outcome.experiment;
   const TimeGrid& grid = experiment.plan.grid;
-  std::string text = experiment.model.flow
-                         ? "The flow " + experiment.resolved["flow"]["name"].value_or(std::string())
-                         : "An SDE";
+  std::string text = experiment.model.flow ? "The flow " + *experiment.resolved.flow.name : "An SDE";
   if (experiment.problem)
     text += fmt::format(", on the {} geometry in {} variables", experiment.problem->geometry().name(),
                         experiment.problem->dimension());
   return text + fmt::format(". {} steps of {:.4g} from t = {:.4g}; {} path{}, seed {}. mirrorflow {}.",
                             grid.steps, grid.step_size, grid.start, outcome.results.paths,
-                            outcome.results.paths == 1 ? "" : "s",
-                            experiment.resolved["run"]["seed"].value_or(Index{0}), version());
+                            outcome.results.paths == 1 ? "" : "s", *experiment.resolved.run.seed, version());
 }
 
 }  // namespace
@@ -49,10 +47,10 @@ std::string subtitle_of(const Outcome& outcome) {
 Page page_of(const Outcome& outcome) {
   const Experiment& experiment = outcome.experiment;
   Page page{fmt::format("{} {}", command_names[static_cast<std::size_t>(experiment.command)],
-                        std::filesystem::path(experiment.name).filename().string()),
+                        std::filesystem::path(experiment.name()).filename().string()),
             subtitle_of(outcome)};
   page.notes = experiment.notes;
-  page.settings = toml_text(experiment.resolved);
+  page.settings = toml_text(saved_tables(experiment));
   if (outcome.order) {
     page.lead = {order_table(*outcome.order)};
     page.figures = order_figures(outcome);

@@ -25,7 +25,8 @@ struct Chart {
 
 /// The user's coordinates, or the two in which the optimum is farthest from the start.
 Chart chart_of(const Experiment& experiment) {
-  if (!experiment.coordinates.empty()) return {{experiment.coordinates[0], experiment.coordinates[1]}};
+  if (const auto& axes = experiment.resolved.report.coordinates; !axes.empty())
+    return {{axes[0] - 1, axes[1] - 1}};
   if (!experiment.problem) return {};
   const Problem& problem = *experiment.problem;
   if (problem.geometry().name() == "simplex" && problem.dimension() == 3) return {.triangle = true};

@@ -2,8 +2,8 @@
 #include <mirrorflow/apps/output/file.hpp>
 #include <mirrorflow/apps/output/staging.hpp>
 #include <mirrorflow/apps/output/summary.hpp>
+#include <mirrorflow/apps/output/version.hpp>
 #include <mirrorflow/apps/session/checkpoint_file.hpp>
-#include <mirrorflow/apps/version.hpp>
 #include <mirrorflow/lib/error.hpp>
 #include <mirrorflow/lib/tile/tile_math.hpp>
 
@@ -45,8 +45,8 @@ std::optional<Release> release_of(const std::string& build) {
 void CheckpointFile::write(const std::string& bytes) const {
   const fs::path fresh = scratch / path.filename();
   OutputFile file(fresh);
-  file.write(fmt::format("{} {} {} {} {}\n", checkpoint_mark, format_version, build_mark(),
-                         fingerprint_text(fingerprint), checksum(bytes)));
+  file.write(fmt::format("{} {} {} {} {}\n", checkpoint_mark, format_version, build_mark(), fingerprint,
+                         checksum(bytes)));
   file.write(bytes);
   file.close(true);
   make_folder(path.parent_path());
@@ -67,7 +67,7 @@ std::optional<std::string> CheckpointFile::read() const {
   rest << file.ignore().rdbuf();
   std::string bytes = std::move(rest).str();
   if (heading.sum != checksum(bytes)) refuse("{} is damaged; start again with --force", path.string());
-  if (heading.owner != fingerprint_text(fingerprint)) {
+  if (heading.owner != fingerprint) {
     refuse(
         "{} belongs to another experiment: the command, the file, a --set or the data has changed. Restore "
         "them, or start again with --force",

@@ -10,7 +10,7 @@ namespace mirrorflow {
 struct CheckpointFile {
   std::filesystem::path path;
   std::filesystem::path scratch;  ///< a folder on the same file system
-  std::size_t fingerprint = 0;
+  std::string fingerprint;
 
   /// Replaces the last one whole, or not at all.
   void write(const std::string& bytes) const;

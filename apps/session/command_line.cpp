@@ -1,7 +1,7 @@
-#include <mirrorflow/apps/examples.hpp>
+#include <mirrorflow/apps/output/version.hpp>
 #include <mirrorflow/apps/session/commands.hpp>
+#include <mirrorflow/apps/session/examples.hpp>
 #include <mirrorflow/apps/session/session.hpp>
-#include <mirrorflow/apps/version.hpp>
 #include <mirrorflow/lib/error.hpp>
 #include <mirrorflow/lib/system/parallel.hpp>
 

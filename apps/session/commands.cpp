@@ -1,9 +1,7 @@
-#include <mirrorflow/apps/output/file.hpp>
 #include <mirrorflow/apps/output/save.hpp>
-#include <mirrorflow/apps/output/summary.hpp>
 #include <mirrorflow/apps/session/commands.hpp>
 #include <mirrorflow/apps/session/session.hpp>
-#include <mirrorflow/apps/sweep.hpp>
+#include <mirrorflow/apps/sweep/sweep.hpp>
 
 #include <fmt/format.h>
 #include <unistd.h>
@@ -13,13 +11,6 @@
 namespace mirrorflow {
 
 namespace {
-
-/// The files of a run that are known before it.
-std::vector<std::string> files_of(Command command) {
-  std::vector<std::string> names{summary_name, "experiment.toml", "stats.csv", "paths.csv"};
-  if (command == Command::order) names.emplace_back("order.csv");
-  return names;
-}
 
 class Commands {
  public:
@@ -36,7 +27,7 @@ class Commands {
 
   ExitStatus single(const Source& source) {
     Experiment experiment = read_experiment(source, request_.command);
-    open(experiment.input_files, experiment.fingerprint);
+    open(experiment.inputs.files, experiment.inputs.fingerprint);
     if (top_) top_->expect("", files_of(request_.command), !request_.no_report);
     set_older_aside();
     const Outcome outcome = run(std::move(experiment), top_, "");
@@ -52,15 +43,13 @@ class Commands {
       return sweep.status();
     }
     ResultFolder& top = *top_;
-    top.expect("", {"sweep.csv"}, !request_.no_report);
-    for (const SweepPoint& point : sweep.points)
-      top.expect(point.folder, files_of(request_.command), !request_.no_report);
+    sweep.expect_in(top, !request_.no_report);
     set_older_aside();
     // It marks the folder as unfinished, and as this sweep's.
     if (const CheckpointFile mark = checkpoint_file("", sweep.fingerprint); !mark.read()) mark.write("sweep");
     try {
       for (SweepPoint& point : sweep.points) run_point(point);
-      save_sweep(sweep, top);
+      warn(sweep.save(top, !request_.no_report));
     } catch (const std::exception&) {
       const bool left_points = !std::filesystem::exists(top.path() / summary_name) &&
                                std::filesystem::exists(top.path() / sweep.points[0].folder / summary_name);
@@ -74,9 +63,9 @@ class Commands {
   }
 
  private:
-  void open(std::vector<std::filesystem::path> inputs, std::size_t fingerprint) {
+  void open(std::vector<std::filesystem::path> inputs, const std::string& fingerprint) {
     inputs.push_back(request_.file);
-    if (cluster_.rank() == 0) top_.emplace(request_.folder, std::move(inputs), fingerprint_text(fingerprint));
+    if (cluster_.rank() == 0) top_.emplace(request_.folder, std::move(inputs), fingerprint);
   }
 
   void set_older_aside() {
@@ -84,7 +73,7 @@ class Commands {
   }
 
   /// `part` is a sweep's point, or empty.
-  CheckpointFile checkpoint_file(const std::string& part, std::size_t fingerprint) const {
+  CheckpointFile checkpoint_file(const std::string& part, const std::string& fingerprint) const {
     if (!top_) return {"", "", fingerprint};
     return {top_->path() / part / checkpoint_name, top_->staging(), fingerprint};
   }
@@ -93,24 +82,15 @@ class Commands {
     Experiment experiment = read_experiment(point.source, request_.command);
     std::optional<ResultFolder> folder;
     if (top_)
-      folder.emplace(FolderOptions{top_->place_for(point.folder), true, true}, experiment.input_files, "");
+      folder.emplace(FolderOptions{top_->place_for(point.folder), true, true}, experiment.inputs.files, "");
     point.record(run(std::move(experiment), folder, point.folder));
     if (top_ && folder) top_->adopt(*folder);
-  }
-
-  void save_sweep(const Sweep& sweep, ResultFolder& top) {
-    write_file(top.stage("sweep.csv"), sweep.csv());
-    if (!request_.no_report) warn(write_report(sweep.page(), top));
-    const std::filesystem::path summary = top.stage(summary_name);
-    write_file(summary, sweep_summary_json(request_.command, sweep.keys, sweep.points,
-                                           {fingerprint_text(sweep.fingerprint), top.files()}));
-    top.commit();
   }
 
   Outcome run(Experiment experiment, std::optional<ResultFolder>& folder, const std::string& part) {
     const double bytes = expected_bytes(experiment);
     if (folder) folder->check_space(bytes);
-    Session session(cluster_, progress_, checkpoint_file(part, experiment.fingerprint),
+    Session session(cluster_, progress_, checkpoint_file(part, experiment.inputs.fingerprint),
                     request_.folder.resume);
     const Runner runner = [&](const Plan& plan, const std::string& stage) {
       try {
@@ -120,7 +100,8 @@ class Commands {
         throw;
       }
     };
-    Outcome outcome = run_job(std::move(experiment), runner, [&](const std::string& note) { warn(note); });
+    Outcome outcome =
+        mirrorflow::run(std::move(experiment), runner, [&](const std::string& note) { warn(note); });
     if (!part.empty()) session.keep_finished();
     if (top_ && folder) warn(save_outcome(outcome, *folder, !request_.no_report, top_->path() / part));
     return outcome;

@@ -1,8 +1,8 @@
 #pragma once
 
-#include <mirrorflow/apps/job.hpp>
 #include <mirrorflow/apps/output/folder.hpp>
 #include <mirrorflow/apps/session/cluster.hpp>
+#include <mirrorflow/discretize/study/outcome.hpp>
 
 namespace mirrorflow {
 

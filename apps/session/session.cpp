@@ -50,7 +50,7 @@ Session::Session(Cluster& cluster, ProgressBar& progress, CheckpointFile file, b
       progress_(progress),
       file_(std::move(file)),
       next_save_(Clock::now() + checkpoint_interval) {
-  const std::string own = std::to_string(file_.fingerprint);
+  const std::string& own = file_.fingerprint;
   if (cluster_.broadcast(own) != own)
     refuse("rank {} read another experiment or other data than rank 0", cluster_.rank());
   if (!resume) return;

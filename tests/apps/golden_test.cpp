@@ -1,6 +1,7 @@
 #include "support.hpp"
 #include <mirrorflow/apps/data/records.hpp>
 #include <mirrorflow/apps/data/text.hpp>
+#include <mirrorflow/apps/experiment/large_matrix.hpp>
 
 namespace mirrorflow::testing {
 namespace {
@@ -10,7 +11,7 @@ const std::filesystem::path golden = std::filesystem::path(SOURCE_FOLDER) / "tes
 Outcome run_case(const std::filesystem::path& folder, Command command, const Settings& settings = {}) {
   Source source = Source::from_file(folder / "experiment.toml");
   source.overrides = settings;
-  return run_job(read_experiment(source, command));
+  return run(read_experiment(source, command));
 }
 
 /// Checks the rows of expected.csv whose methods `stand_in` maps to a method of the results; returns how many
@@ -100,8 +101,8 @@ TEST_CASE("the accelerated flows typed as vector formulas reproduce the built-in
         methods({"euler-maruyama"})};
     tables.erase("flow");
     tables.erase("noise");
-    source.text = toml_text(tables);
-    const Outcome outcome = run_job(read_experiment(source, Command::simulate));
+    source.text = toml_text(key_value(tables));
+    const Outcome outcome = run(read_experiment(source, Command::simulate));
     CHECK(check_expected(
               folder, outcome.results,
               [](const std::string& name) { return name == "euler-maruyama" ? name : ""; }, true) == 40);

@@ -1,4 +1,5 @@
 #include "support.hpp"
+#include <mirrorflow/apps/experiment/settings.hpp>
 #include <mirrorflow/apps/output/save.hpp>
 
 #include <boost/algorithm/string/replace.hpp>

@@ -144,8 +144,8 @@ TEST_CASE("a large matrix gives the same run, resolved file and messages as a sl
   const std::vector<std::string> hybrid{methods({"hybrid"})};
   const Outcome quick = job(Command::simulate, text(square, ""), hybrid);
   const Outcome slow = job(Command::simulate, text(square, "# a comment"), hybrid);
-  REQUIRE(quick.experiment.supplied.large_q);
-  REQUIRE_FALSE(slow.experiment.supplied.large_q);
+  REQUIRE(Source{.text = text(square, "")}.parse().large_q);
+  REQUIRE_FALSE(Source{.text = text(square, "# a comment")}.parse().large_q);
   CHECK(quick.results.methods[0].kept == slow.results.methods[0].kept);
   CHECK(toml::parse(resolved_text(quick.experiment)) == toml::parse(resolved_text(slow.experiment)));
 
@@ -223,8 +223,8 @@ TEST_CASE("a run that is stored and resumed at every chance ends the same") {
     };
     const Source source{.text = "[problem]\nsynthetic={n=9,d=3}\n[run]\nsteps=12\npaths=20",
                         .overrides = settings};
-    const Outcome whole = run_job(read_experiment(source, Command::verify));
-    const Outcome pieced = run_job(read_experiment(source, Command::verify), interrupted);
+    const Outcome whole = run(read_experiment(source, Command::verify));
+    const Outcome pieced = run(read_experiment(source, Command::verify), interrupted);
     for (std::size_t m = 0; m < whole.results.methods.size(); ++m)
       CHECK(whole.results.methods[m].kept == pieced.results.methods[m].kept);
   }

@@ -1,6 +1,8 @@
 #include "support.hpp"
+#include <mirrorflow/apps/experiment/large_matrix.hpp>
 #include <mirrorflow/apps/output/save.hpp>
-#include <mirrorflow/apps/sweep.hpp>
+#include <mirrorflow/apps/sweep/sweep.hpp>
+#include <mirrorflow/discretize/study/schema.hpp>
 
 #include <random>
 
@@ -50,7 +52,7 @@ Ending ending_of(const std::string& text, const Settings& settings = {}, Command
   refusal_of([&] {
     const Outcome outcome = job(command, text, settings);
     const Experiment& experiment = outcome.experiment;
-    ending = {{}, toml::parse(resolved_text(experiment)), experiment.notes, experiment.step_is_given};
+    ending = {{}, toml::parse(resolved_text(experiment)), experiment.notes, experiment.step_is_given()};
     for (const MethodResults& method : outcome.results.methods) {
       for (Matrix& path : ending.paths.emplace_back(method.kept))
         path = path.array().isNaN().select(infinity, path);
@@ -128,8 +130,8 @@ TEST_CASE("a sweep of the step runs with mini-batches, also from a saved experim
       for (const Experiment& point : points)
         CHECK(point.model.flow->flow->definition().delta == point.plan.grid.step_size);
       CHECK(points[0].plan.grid.step_size == 2 * points[1].plan.grid.step_size);
-      CHECK(points[0].resolved["flow"]["s"].value_or(std::string("none")) ==
-            points[1].resolved["flow"]["s"].value_or(std::string()));
+      CHECK(points[0].resolved.flow.s);
+      CHECK(points[0].resolved.flow.s.spelling() == points[1].resolved.flow.s.spelling());
     }
   }
 }
@@ -137,7 +139,7 @@ TEST_CASE("a sweep of the step runs with mini-batches, also from a saved experim
 TEST_CASE("a stored record keeps its meaning") {
   const std::string file =
       small_quadratic + "[run]\nsteps = 3\nseed = 0\n[saved.derived]\nrun.seed = '74e5789cbd36f9ae'";
-  CHECK(read_experiment({.text = file}, Command::simulate).given["run"].as_table()->size() == 1);
+  CHECK(encode(read_experiment({.text = file}, Command::simulate).given)["run"].table().size() == 1);
 }
 
 TEST_CASE("mutated settings and records are read or refused") {

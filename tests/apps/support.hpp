@@ -1,7 +1,8 @@
 #pragma once
 
 #include "../support.hpp"
-#include <mirrorflow/apps/job.hpp>
+#include <mirrorflow/apps/experiment/source.hpp>
+#include <mirrorflow/discretize/study.hpp>
 
 namespace mirrorflow::testing {
 
@@ -28,7 +29,7 @@ inline std::string methods(const std::vector<std::string>& names) {
 }
 
 inline Outcome job(Command command, const std::string& text, const Settings& settings = {}) {
-  return run_job(read_experiment({.name = "test.toml", .text = text, .overrides = settings}, command));
+  return run(read_experiment({.name = "test.toml", .text = text, .overrides = settings}, command));
 }
 
 inline Outcome simulate(const std::string& text, const Settings& settings = {}) {

@@ -1,5 +1,5 @@
 #include "verdict_support.hpp"
-#include <mirrorflow/apps/examples.hpp>
+#include <mirrorflow/apps/session/examples.hpp>
 #include <mirrorflow/discretize/observers/ledger.hpp>
 
 namespace mirrorflow::testing {

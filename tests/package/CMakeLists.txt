@@ -12,3 +12,9 @@ foreach(name quickstart own_problem)
   add_executable(${name} ${name}.cpp)
   target_link_libraries(${name} PRIVATE mirrorflow::mirrorflow)
 endforeach()
+
+# add_subdirectory leaves this target out by default, with the libraries that it needs.
+if(NOT MIRRORFLOW_SOURCE)
+  add_executable(study study.cpp)
+  target_link_libraries(study PRIVATE mirrorflow::files)
+endif()

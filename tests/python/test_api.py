@@ -164,3 +164,9 @@ def test_a_run_frees_the_interpreter_shows_progress_and_can_be_interrupted(capsy
     with pytest.raises(KeyboardInterrupt):
         mirrorflow.simulate(TABLES, run={"steps": 10**10, "methods": ["hybrid"]}, progress=True)
     assert "0% simulating" in capsys.readouterr().err
+
+
+def test_a_method_given_as_a_keyword_joins_those_of_the_experiment():
+    experiment = {"problem": {"Q": [[1]]}, "method": {"first": {"kind": "hybrid"}}}
+    result = mirrorflow.simulate(experiment, method={"second": {"kind": "smd"}})
+    assert result.methods == ["reference", "first", "second"]

@@ -4,7 +4,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from conftest import PROGRAM, ROOT
+from conftest import PROGRAM, ROOT, cli, numbers
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 # The code that a release's pages showed must keep working.
@@ -56,3 +56,14 @@ def test_the_compiled_examples_get_their_answers(prefix):
     assert float(output_of("own_sde").split()[-1]) == pytest.approx(1 / 8, rel=4 * (2 / 100_000) ** 0.5)
     assert output_of("own_problem") == f"optimal value {4 * 2**0.5:.6f}, verdict holds\n"
     assert output_of("own_method") == "flow: holds\nmidway: holds\n"
+
+
+def test_the_compiled_study_writes_what_the_command_line_would():
+    printed = subprocess.check_output([PROGRAM.parent / "example_study", "out"], text=True)
+    assert printed.startswith("cautious: holds\nimplicit: holds\n") and "point-002" in printed
+    assert "<svg" in Path("out/verified/report.html").read_text()
+    cli("verify", "out/verified/experiment.toml", "--out", "verified", "--no-report")
+    assert numbers("verified") == numbers("out/verified")
+    cli("compare", "out/verified/experiment.toml", "--sweep", "noise.sigma=[0.1, 1]", "--out", "sweep")
+    assert Path("sweep/sweep.csv").read_text() == Path("out/sweep/sweep.csv").read_text()
+    assert sorted(os.listdir("sweep")) == sorted(os.listdir("out/sweep"))

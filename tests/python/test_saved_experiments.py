@@ -88,6 +88,26 @@ def test_a_saved_function_is_not_replaced_by_a_default() -> None:
     assert "calling program" in cli("simulate", "one/experiment.toml", status=2).stderr
 
 
+@pytest.mark.parametrize("key", ["problem.objective", "sde.drift", "method.mine.update"])
+@pytest.mark.filterwarnings("ignore::mirrorflow.MirrorflowWarning")
+def test_a_saved_function_is_refused_for_what_it_is_unless_it_is_given_again(key: str) -> None:
+    tables = {
+        "problem.objective": {
+            "problem": {"objective": lambda x: (x**2).sum(1), "gradient": lambda x: 2 * x, "x0": [1]}
+        },
+        "sde.drift": {"sde": {"drift": lambda t, x: -x, "x0": [1]}},
+        "method.mine.update": {
+            "problem": {"Q": [[1]], "b": [1]},
+            "method": {"mine": {"step": lambda step: (step.x - step.G(step.x) / 9, step.y)}},
+        },
+    }[key]
+    saved = mirrorflow.simulate(tables, run={"dt": 0.1, "steps": 3}).save("one", report=False)
+    message = cli("simulate", "one/experiment.toml", status=2).stderr
+    assert key in message and "had a Python function" in message
+    again = mirrorflow.simulate("one/experiment.toml", **tables).save("two", report=False)
+    assert numbers(again) == numbers(saved)
+
+
 def test_a_python_method_changes_no_other_and_its_increments_replay() -> None:
     tables = {"problem": {"synthetic": {"n": 20, "d": 6}}, "noise": {"sigma": 1}}
     run = {"steps": 10, "methods": ["hybrid"], "keep_increments": True}

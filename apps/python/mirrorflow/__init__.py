@@ -6,6 +6,7 @@
 'holds'
 """
 
+from . import tables
 from ._callbacks import Step
 from ._commands import MirrorflowWarning, compare, order, simulate, verify
 from ._load import engine as _loaded
@@ -21,6 +22,7 @@ __all__ = [
     "example",
     "order",
     "simulate",
+    "tables",
     "verify",
 ]
 

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 if TYPE_CHECKING:
-    from ._engine import Supplied
+    from ._engine import Study
 
 Array = NDArray[np.float64]
 
@@ -136,7 +136,7 @@ def _paired_columns(features: Any, target: Any) -> list[tuple[str, NDArray[Any]]
     return [*columns, (name, _array(target).reshape(-1))]
 
 
-def take_data(data: Any, supplied: Supplied) -> None:
+def take_data(data: Any, study: Study) -> None:
     is_listed_pair = isinstance(data, list) and len(data) == 2 and getattr(data[0], "ndim", 1) == 2
     if is_listed_pair or (isinstance(data, tuple) and len(data) == 2):
         columns = _paired_columns(*data)
@@ -150,7 +150,7 @@ def take_data(data: Any, supplied: Supplied) -> None:
     if len(columns[0][1]) == 0:
         raise ValueError("problem.data is empty")
     converted = [_column(column) for _, column in columns]
-    supplied.set_data(
+    study.set_data(
         [name for name, _ in columns],
         _side_by_side([numbers for numbers, _ in converted]).T,
         {j: flaw for j, (_, flaw) in enumerate(converted) if flaw},

@@ -13,7 +13,7 @@ from ._probe import Probe
 from ._slopes import SlopeCheck
 
 if TYPE_CHECKING:
-    from ._engine import StepHandle, Supplied
+    from ._engine import StepHandle, Study
 
 _NOISE_KINDS = ["none", "additive", "diagonal", "commutative", "general"]
 _FORMULA_KEYS = {
@@ -125,7 +125,7 @@ def _checked(
     return call
 
 
-def take_objective(problem: dict[str, Any], supplied: Supplied) -> bool:
+def take_objective(problem: dict[str, Any], study: Study) -> bool:
     if not callable(problem.get("objective")):
         return False
     value, gradient = problem.pop("objective"), problem.pop("gradient", None)
@@ -137,11 +137,11 @@ def take_objective(problem: dict[str, Any], supplied: Supplied) -> bool:
         _checked(value, (), "the objective's result", False), problem.get("geometry") == "simplex"
     )
     gradients = _checked(gradient, (size,), "the gradient", probed, slopes.check)
-    supplied.set_objective(lambda x: values(x)[:, None], gradients, size)
+    study.set_objective(lambda x: values(x)[:, None], gradients, size)
     return True
 
 
-def take_sde(sde: dict[str, Any], t0: float, supplied: Supplied) -> bool:
+def take_sde(sde: dict[str, Any], t0: float, study: Study) -> bool:
     if not callable(sde.get("drift")):
         return False
     if sde.get("calculus") == "ito":
@@ -176,7 +176,7 @@ def take_sde(sde: dict[str, Any], t0: float, supplied: Supplied) -> bool:
         product = factor * increments if len(entries) == 1 else np.einsum("pij,pj->pi", factor, increments)
         return np.asfortranarray(product)
 
-    supplied.set_sde(
+    study.set_sde(
         _checked(drift, (size,), "the drift", probed),
         diffuse,
         names,
@@ -187,7 +187,7 @@ def take_sde(sde: dict[str, Any], t0: float, supplied: Supplied) -> bool:
     return True
 
 
-def take_scheme(name: str, method: dict[str, Any], supplied: Supplied) -> bool:
+def take_scheme(name: str, method: dict[str, Any], study: Study) -> bool:
     if not callable(method.get("step")):
         return False
     rule: Callable[[Step], tuple[ArrayLike, ArrayLike]] = method.pop("step")
@@ -212,5 +212,5 @@ def take_scheme(name: str, method: dict[str, Any], supplied: Supplied) -> bool:
         probe.check(replay, (*handle.state(), *recording.gradients), np.hstack([new_x, new_y]))
         return new_x, new_y
 
-    supplied.add_scheme(name, advance, bool(method.pop("ledger", True)))
+    study.add_scheme(name, advance, bool(method.pop("ledger", True)))
     return True

@@ -14,7 +14,10 @@ from ._tables import overridden, prepared
 from ._waiting import wait_for
 
 if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
     from ._engine import Channel, Outcome
+    from .tables import Tables
 
 __all__ = ["MirrorflowWarning", "compare", "order", "simulate", "verify"]
 
@@ -22,14 +25,14 @@ Experiment = str | os.PathLike[str] | Mapping[str, Any] | None
 
 
 def _run(
-    command: str, experiment: Experiment, threads: int | None, progress: bool | None, tables: dict[str, Any]
+    command: str, experiment: Experiment, threads: int | None, progress: bool | None, tables: Tables
 ) -> Result:
     if threads is not None and not 1 <= threads <= 1024:
         raise ValueError(f"threads is {threads}; it must be from 1 to 1024")
     if progress is None:
         progress = "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
     file, given = (None, experiment) if isinstance(experiment, Mapping) else (experiment, {})
-    plain, supplied, calls_python = prepared(overridden(given, tables))
+    plain, study, calls_python = prepared(overridden(given, tables))
 
     def hear(is_note: bool, text: str) -> None:
         if is_note:
@@ -38,7 +41,7 @@ def _run(
             print(text, end="", file=sys.stderr, flush=True)
 
     def work(channel: Channel) -> Outcome:
-        return engine.run(command, file, plain, supplied, threads or 0, channel)
+        return engine.run(command, file, plain, study, threads or 0, channel)
 
     return Result(wait_for(work, hear, calls_python))
 
@@ -49,7 +52,7 @@ def simulate(
     *,
     threads: int | None = None,
     progress: bool | None = None,
-    **tables: Any,
+    **tables: Unpack[Tables],
 ) -> Result:
     """Trajectories and their statistics. Nothing is written until `Result.save`.
 
@@ -72,7 +75,7 @@ def compare(
     *,
     threads: int | None = None,
     progress: bool | None = None,
-    **tables: Any,
+    **tables: Unpack[Tables],
 ) -> Result:
     """Methods on the same noise, and their distance from the SDE. The arguments are those of `simulate`."""
     return _run("compare", experiment, threads, progress, tables)
@@ -84,7 +87,7 @@ def verify(
     *,
     threads: int | None = None,
     progress: bool | None = None,
-    **tables: Any,
+    **tables: Unpack[Tables],
 ) -> Result:
     """The energy ledger, and a verdict for each method. The arguments are those of `simulate`."""
     return _run("verify", experiment, threads, progress, tables)
@@ -96,7 +99,7 @@ def order(
     *,
     threads: int | None = None,
     progress: bool | None = None,
-    **tables: Any,
+    **tables: Unpack[Tables],
 ) -> Result:
     """Strong and weak order on one Brownian path. The arguments are those of `simulate`."""
     return _run("order", experiment, threads, progress, tables)

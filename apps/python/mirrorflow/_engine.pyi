@@ -14,7 +14,7 @@ class StepHandle:
     def dual(self, x: _Array, /) -> _Array: ...
     def noisy_gradient(self, p: _Array, /) -> _Array: ...
 
-class Supplied:
+class Study:
     def set_data(
         self, names: list[str], transposed: _Array, flaws: dict[int, tuple[int, str, bool]], /
     ) -> None: ...
@@ -56,7 +56,7 @@ def run(
     command: str,
     file: str | PathLike[str] | None,
     tables: dict[str, Any],
-    supplied: Supplied,
+    study: Study,
     threads: int,
     channel: Channel,
     /,

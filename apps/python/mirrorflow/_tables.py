@@ -14,7 +14,7 @@ from ._callbacks import take_objective, take_scheme, take_sde
 from ._load import engine
 
 if TYPE_CHECKING:
-    from ._engine import Supplied
+    from ._engine import Study
 
 
 def _merged(first: Mapping[str, Any], second: Mapping[str, Any]) -> dict[str, Any]:
@@ -80,7 +80,7 @@ def _plain(value: Any, key: str) -> Any:
     raise ValueError(f"{key} is a {type(value).__name__}; it must be a number, text, a list or a table")
 
 
-def _take_large_q(problem: dict[str, Any], supplied: Supplied) -> None:
+def _take_large_q(problem: dict[str, Any], study: Study) -> None:
     """Only its first row stays in the table. A Q with a fault stays whole, so the message names the entry."""
     q = problem.get("Q")
     # Millions of Python numbers would hold the interpreter, and so Ctrl-C, for seconds.
@@ -90,29 +90,29 @@ def _take_large_q(problem: dict[str, Any], supplied: Supplied) -> None:
     if type(q) is np.ndarray and q.dtype.kind in "fiu" and q.ndim == 2 and q.shape[0] == q.shape[1] >= 32:
         q = np.asfortranarray(q, dtype=np.float64)
         if np.isfinite(q).all():
-            supplied.set_large_q(q)
+            study.set_large_q(q)
             problem["Q"] = q[:1]
 
 
-def prepared(tables: dict[str, Any]) -> tuple[dict[str, Any], Supplied, bool]:
+def prepared(tables: dict[str, Any]) -> tuple[dict[str, Any], Study, bool]:
     """Takes arrays and functions out of the tables, and leaves plain values. Says if there were functions."""
-    supplied = engine.Supplied()
+    study = engine.Study()
     problem, run = _table(tables, "problem"), _table(tables, "run")
     # A path given here is relative to the working folder, also beside an experiment file. An array leaves the
     # name under which it is saved, so that it displaces what a file has in its stead.
     if isinstance(problem.get("data"), str | os.PathLike):
         problem["data"] = os.path.abspath(problem["data"])
     elif "data" in problem:
-        take_data(problem["data"], supplied)
+        take_data(problem["data"], study)
         problem["data"] = "data.csv"
     if isinstance(run.get("increments"), str | os.PathLike):
         run["increments"] = os.path.abspath(run["increments"])
     elif "increments" in run:
         increments = np.atleast_1d(reals(run["increments"], "run.increments"))
-        supplied.set_increments(np.asfortranarray(increments.reshape(len(increments), -1)))
+        study.set_increments(np.asfortranarray(increments.reshape(len(increments), -1)))
         run["increments"] = "increments.csv"
-    _take_large_q(problem, supplied)
-    taken = [take_objective(problem, supplied), take_sde(_table(tables, "sde"), run.get("t0", 0.0), supplied)]
+    _take_large_q(problem, study)
+    taken = [take_objective(problem, study), take_sde(_table(tables, "sde"), run.get("t0", 0.0), study)]
     for name, method in _table(tables, "method").items():
-        taken.append(isinstance(method, dict) and take_scheme(name, method, supplied))
-    return _plain(tables, ""), supplied, any(taken)
+        taken.append(isinstance(method, dict) and take_scheme(name, method, study))
+    return _plain(tables, ""), study, any(taken)

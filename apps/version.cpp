@@ -1,7 +1,0 @@
-#include <mirrorflow/apps/version.hpp>
-
-namespace mirrorflow {
-
-const char* version() { return MIRRORFLOW_VERSION; }
-
-}  // namespace mirrorflow

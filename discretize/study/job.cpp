@@ -1,0 +1,252 @@
+#include <mirrorflow/discretize/comparison.hpp>
+#include <mirrorflow/discretize/kinds/free_constants.hpp>
+#include <mirrorflow/discretize/study/advice.hpp>
+#include <mirrorflow/discretize/study/doubts.hpp>
+#include <mirrorflow/discretize/study/field.hpp>
+#include <mirrorflow/discretize/study/outcome.hpp>
+#include <mirrorflow/sde/accuracy/linear_moments.hpp>
+#include <mirrorflow/sde/accuracy/pilot.hpp>
+#include <mirrorflow/sde/accuracy/step_error.hpp>
+#include <mirrorflow/sde/accuracy/time_features.hpp>
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+namespace mirrorflow {
+
+namespace {
+
+class Job {
+ public:
+  Job(Outcome& outcome, const Runner& runner, const Listener& listener)
+      : outcome_(outcome),
+        experiment_(outcome.experiment),
+        runner_(runner),
+        listener_(listener),
+        plan_(experiment_.plan) {}
+
+  void run() {
+    if (listener_) std::ranges::for_each(experiment_.notes, listener_);
+    // Whatever can be refused is refused before the pilots and the tuning.
+    for (const MethodChoice& choice : experiment_.methods)
+      plan_.entries.push_back(
+          {choice.spec.name, make_method(choice.spec, experiment_.model), choice.level.value_or(0)});
+    check_plan();
+    for (std::size_t m = 0; m < plan_.entries.size(); ++m) {
+      MethodChoice& choice = experiment_.methods[m];
+      if (tunes()) tune_method(choice.spec, plan_.entries[m]);
+      warn_of_long_steps(choice.spec, plan_.entries[m]);
+    }
+    within(experiment_.name(), [&] {
+      for (std::size_t m = 0; m < plan_.entries.size(); ++m) settle(m);
+      experiment_.resolved.run.tune.reset();
+      run_command();
+      for (std::size_t m = 0; m < plan_.entries.size(); ++m) review(m);
+    });
+  }
+
+ private:
+  bool tunes() const { return experiment_.given.run.tune == true; }
+
+  void check_plan() const {
+    try {
+      KeyPath("run").blame([&] { plan_.check(); });
+    } catch (const KeyError& error) {
+      experiment_.explain(error);
+    }
+  }
+
+  void note(const std::optional<std::string>& text) {
+    if (!text || std::ranges::count(experiment_.notes, *text) > 0) return;
+    experiment_.notes.push_back(*text);
+    if (listener_) listener_(*text);
+  }
+
+  void tune_method(MethodSpec& spec, Entry& entry) {
+    const Field shrinkage(experiment_.given.flow.s, "flow.s");
+    const FreeConstants free = free_constants(
+        spec, experiment_.model, shrinkage ? std::optional(shrinkage.formula_text()) : std::nullopt);
+    if (free.start.empty()) return;
+    const auto entry_with = [&](const std::vector<double>& constants) {
+      MethodSpec trial = spec;
+      free.apply(constants, trial);
+      return Entry{spec.name, make_method(trial, experiment_.model)};
+    };
+    const Tuning& tuning = outcome_.tunings[spec.name] =
+        tune(free.start, free.dispensable, entry_with, plan_, runner_);
+    if (!tuning.has_effect) {
+      note(fmt::format(
+          "{} was not tuned: its gap does not depend on {}. Parameters are not tuned; try values of one "
+          "with --sweep 'flow.parameters.NAME=[...]'",
+          spec.name, fmt::join(free.names, " or ")));
+      outcome_.tunings.erase(spec.name);
+      return;
+    }
+    if (!std::isfinite(tuning.gap))
+      note(fmt::format("tuning {}: paths failed in every trial, so its constants are the untuned ones",
+                       spec.name));
+    for (std::size_t k = 0; k < free.names.size(); ++k) {
+      if (!tuning.at_edge[k]) continue;
+      note(
+          fmt::format("tuning {}: the best value for {}, {:.3g}, is at the {} edge of the search, so a "
+                      "better one may lie beyond; give a start near it under [method.{}]",
+                      spec.name, free.names[k], tuning.constants[k],
+                      tuning.constants[k] < free.start[k] ? "lower" : "upper", spec.name));
+    }
+    entry = entry_with(tuning.constants);
+    free.apply(tuning.constants, spec);
+  }
+
+  void warn_of_long_steps(const MethodSpec& spec, const Entry& entry) {
+    const auto* discretization = dynamic_cast<const Discretization*>(entry.method.get());
+    if (discretization == nullptr || discretization->scheme().is_implicit() || spec.kind == "formula" ||
+        tunes())
+      return;
+    if (const auto warning = long_step_warning(discretization->flow(), plan_.grid))
+      note(spec.settings.contains("s") ? spec.name + ": " + *warning : *warning);
+  }
+
+  Adviser adviser(std::size_t m) const { return {experiment_, m, plan_.entries[m], runner_}; }
+
+  /// Chooses the substeps, and writes the method's settings into the resolved experiment.
+  void settle(std::size_t m) {
+    MethodSpec& spec = experiment_.methods[m].spec;
+    fill_defaults(spec, model_for(spec, experiment_.model));
+    experiment_.resolved.method_table(spec.name).settings.assign(spec.settings.begin(), spec.settings.end());
+    if (!is_integrator(spec.kind)) return;
+    if (spec.kind == "reference" && !outcome_.reference) outcome_.reference = m;
+    outcome_.substeps[spec.name] = substeps_of(m);
+    set_level(m, outcome_.substeps[spec.name].level);
+  }
+
+  SubstepChoice substeps_of(std::size_t m) {
+    const MethodChoice& choice = experiment_.methods[m];
+    Entry entry = plan_.entries[m];
+    const bool verifying = experiment_.command == Command::verify;
+    // An error-controlled solver has no substeps to choose, but where the step is ours so is its accuracy.
+    const bool vouched_for = is_error_controlled(*entry.method) && !experiment_.step_is_given() &&
+                             !experiment_.model.flow && !verifying && experiment_.command != Command::order;
+    if (is_error_controlled(*entry.method) && !vouched_for)
+      return {level_that_sees_time(entry.method->sde(), plan_.grid)};
+    if (choice.level && !vouched_for) return {*choice.level};
+    SubstepChoice chosen = choose_substeps(entry, plan_, runner_, {.heeds_saves = !verifying});
+    if (chosen.settled) return chosen;
+    const std::string trouble = adviser(m).on_unsettled(chosen);
+    if (!verifying) refuse("{}", trouble);
+    note(trouble);
+    experiment_.claims.unsettled.push_back(entry.name);
+    // Its verdict cannot hold, so the run need not be long.
+    for (entry.level = chosen.level; entry.level > 0 && counted_work(entry, plan_) > usual_pilot_work / 30;)
+      --entry.level;
+    return {entry.level};
+  }
+
+  void set_level(std::size_t m, int level) {
+    Entry& entry = plan_.entries[m];
+    outcome_.substeps[entry.name].refine_to(entry.level = level);
+    experiment_.resolved.method_table(entry.name).substeps = Index{1} << level;
+  }
+
+  void prepare_comparison() {
+    if (const auto reference = outcome_.reference) {
+      const ReferenceChoice choice =
+          refine_reference(plan_, *reference, !experiment_.methods[*reference].level, runner_);
+      set_level(*reference, choice.level);
+      outcome_.reference_error = choice.error;
+    }
+    add_comparisons(plan_, outcome_.reference);
+  }
+
+  void run_command() {
+    plan_.shares_areas = experiment_.command == Command::compare || experiment_.command == Command::order;
+    if (experiment_.command == Command::order) {
+      outcome_.order = study_order(plan_, experiment_.order, runner_);
+      outcome_.results = std::move(outcome_.order->results);
+    } else if (experiment_.command == Command::verify) {
+      Verification verification = verify(plan_, experiment_.claims, runner_);
+      outcome_.results = std::move(verification.results);
+      outcome_.verdicts = std::move(verification.verdicts);
+      if (experiment_.model.flow)
+        outcome_.exact_gap = exact_mean_gap(*experiment_.model.flow->flow, plan_.grid.start, plan_.saves);
+    } else {
+      if (experiment_.command == Command::compare) prepare_comparison();
+      outcome_.results = runner_(plan_, "simulating");
+    }
+  }
+
+  /// Says what a method's results should not be trusted for.
+  void review(std::size_t m) {
+    const MethodResults& results = outcome_.results.methods[m];
+    if (results.failed_paths() > 0) {
+      const Adviser::Failure failure = adviser(m).on_failure(results);
+      if (failure.is_ours && experiment_.command != Command::verify) refuse("{}", failure.text);
+      note(failure.text);
+    }
+    const SavePoints& saves = outcome_.results.saves;
+    if (!experiment_.model.flow) {
+      for (const std::string& quantity : experiment_.model.sde->outputs().quantities) {
+        const Doubt undefined = undefined_values(results, quantity, saves, plan_.paths);
+        outcome_.has_undefined_values = outcome_.has_undefined_values || undefined.has_value();
+        note(undefined);
+        note(heavy_tail(results, quantity));
+      }
+    }
+    if (experiment_.problem) note(negative_gap(results, *experiment_.problem, saves));
+    if (const auto bound = outcome_.distance_bound(results)) {
+      note(fmt::format(
+          "{} is as close to the SDE as the reference is, so its distance is only known to be below {:.2g}",
+          results.name, *bound));
+    }
+    const auto chosen = outcome_.substeps.find(results.name);
+    if (chosen == outcome_.substeps.end() || !chosen->second.errors.empty() || outcome_.order ||
+        results.failed_paths() == plan_.paths)
+      return;
+    const StepErrors errors = estimate_step_errors(plan_.entries[m], plan_, results, runner_);
+    chosen->second.errors = errors.estimates;
+    note(gross_step_error(results, errors, experiment_.model.sde->outputs()));
+  }
+
+  Outcome& outcome_;
+  Experiment& experiment_;
+  const Runner& runner_;
+  const Listener& listener_;
+  Plan plan_;
+};
+
+}  // namespace
+
+ExitStatus Outcome::status() const {
+  const auto any_verdict = [&](Status status) {
+    return std::ranges::any_of(verdicts, [&](const auto& entry) { return entry.second.status() == status; });
+  };
+  const bool failures = std::ranges::any_of(
+      results.methods, [](const MethodResults& method) { return method.failed_paths() > 0; });
+  if (any_verdict(Status::violated)) return violated;
+  if (any_verdict(Status::inconclusive)) return inconclusive;
+  return failures || has_undefined_values ? failed_paths : done;
+}
+
+double Outcome::step_error(const MethodResults& method, std::string_view quantity) const {
+  const auto chosen = substeps.find(method.name);
+  const Index column = method.quantity(quantity);
+  return chosen != substeps.end() && column >= 0 && column < std::ssize(chosen->second.errors)
+             ? chosen->second.errors[column]
+             : not_a_number;
+}
+
+std::optional<double> Outcome::distance_bound(const MethodResults& method) const {
+  if (!reference || !method.has("distance") || method.name == results.methods[*reference].name)
+    return std::nullopt;
+  const Moments& distance = method.last("distance");
+  if (distance.count == 0 || !(distance.mean < least_distance_ratio * reference_error)) return std::nullopt;
+  return distance.mean + 2 * reference_error;
+}
+
+Outcome run(Experiment experiment, const Runner& runner, const Listener& listener) {
+  Outcome outcome{std::move(experiment)};
+  Job(outcome, runner, listener).run();
+  return outcome;
+}
+
+}  // namespace mirrorflow
