@@ -57,13 +57,17 @@ void undo(toml::table& table, const Field& derived, toml::table& given) {
 
 }  // namespace
 
-std::vector<std::vector<std::string>> object_keys(const Study& study) {
-  std::vector<std::vector<std::string>> keys;
-  if (study.problem.own_objective) keys.push_back({"problem", "objective"});
-  if (study.problem.own_geometry) keys.push_back({"problem", "geometry"});
-  if (study.sde.own_sde) keys.push_back({"sde", "drift"});
+bool is_stand_in(const KeyValue& value) {
+  return value.as<std::string>() != nullptr && *value.as<std::string>() == stand_in;
+}
+
+std::vector<KeyPath> object_keys(const Study& study) {
+  std::vector<KeyPath> keys;
+  if (study.problem.own_objective) keys.emplace_back("problem.objective");
+  if (study.problem.own_geometry) keys.emplace_back("problem.geometry");
+  if (study.sde.own_sde) keys.emplace_back("sde.drift");
   for (const MethodTable& method : study.method) {
-    if (method.own_scheme) keys.push_back({"method", method.name, "update"});
+    if (method.own_scheme) keys.push_back(KeyPath("method") / method.name / "update");
   }
   return keys;
 }
@@ -80,7 +84,7 @@ KeyValue saved_tables(const Experiment& experiment) {
     if (std::ranges::count(study.run.methods, method.name) == 0) method.own_scheme = nullptr;
   }
   KeyValue tables = encode(study);
-  for (const std::vector<std::string>& key : object_keys(study)) tables = tables.with(key, stand_in);
+  for (const KeyPath& key : object_keys(study)) key.put(tables, stand_in);
   return tables;
 }
 
@@ -97,8 +101,7 @@ std::string record_text(const KeyValue& given, const KeyValue& resolved, const C
     replaced += fmt::format("{} = {}\n", key, value.spelling());
   });
   each_difference(resolved, given, "", [&](const std::string& key, const KeyValue& value) {
-    if (value.spelling() != KeyValue(stand_in).spelling())
-      derived += fmt::format("{} = \"{}\"\n", key, checksum(value.spelling()));
+    if (!is_stand_in(value)) derived += fmt::format("{} = \"{}\"\n", key, checksum(value.spelling()));
   });
   add_table("files", "Checksums of the files that the run read.", read);
   add_table("given", "What you gave, where the run replaced it.", replaced);

@@ -15,9 +15,10 @@ using Checksums = std::map<std::string, std::string>;
 
 /// A file cannot hold an object. This stands in its place, and stays, so that a rerun without it is refused.
 inline const std::string stand_in = "a function of the calling program";
+bool is_stand_in(const KeyValue& value);
 
 /// The keys in whose place a study has objects.
-std::vector<std::vector<std::string>> object_keys(const Study& study);
+std::vector<KeyPath> object_keys(const Study& study);
 
 /// The resolved study, with stand-ins for its objects and the names under which its arrays are saved.
 KeyValue saved_tables(const Experiment& experiment);

@@ -36,7 +36,7 @@ Tables tables_of(const Study& study) {
 }
 
 void refuse_stand_ins(const Field& field, const Origin& origin) {
-  if (field.is_text() && field.string() == stand_in) {
+  if (is_stand_in(field.value())) {
     const std::string rule =
         "the run that saved this file had a Python function or a C++ object here, which a file cannot hold. "
         "Run it from that program, or put a formula in its place";
@@ -85,11 +85,9 @@ Study Source::read() const {
                   (text.starts_with(resolved_mark) && text.find("[saved.") == std::string::npos),
       .checksums = parsed->checksums};
   KeyValue keys = key_value(parsed->root);
-  if (parsed->large_q) keys = keys.with({"problem", "Q"}, KeyValue::of(parsed->large_q));
-  for (const std::vector<std::string>& key : object_keys(study)) {
-    const KeyValue* value = &keys;
-    for (const std::string& part : key) value = &(*value)[part];
-    if (value->spelling() == KeyValue(stand_in).spelling()) keys = keys.with(key, {});
+  if (parsed->large_q) KeyPath("problem.Q").put(keys, KeyValue::of(parsed->large_q));
+  for (const KeyPath& key : object_keys(study)) {
+    if (is_stand_in(key.in(keys))) key.put(keys, {});
   }
   refuse_stand_ins({keys, {}}, result.origin);
   check_keys(keys, result.origin);

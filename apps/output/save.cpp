@@ -52,13 +52,13 @@ std::string saved_text(const Experiment& experiment, const std::filesystem::path
   KeyValue tables = resolved;
   // What stands for the user's files and arrays is not derived: no later run could find it again.
   for (const std::string& key : experiment.given.problem.own_data ? data_keys() : std::vector<std::string>{})
-    given = given.with({"problem", key}, resolved["problem"][key]);
-  for (const auto& [title, key] : {std::pair("problem", "data"), std::pair("run", "increments")}) {
-    given = given.with({title, key}, resolved[title][key]);
-    const auto* path = resolved[title][key].as<std::string>();
+    (KeyPath("problem") / key).put(given, resolved["problem"][key]);
+  for (const KeyPath key : {"problem.data", "run.increments"}) {
+    key.put(given, key.in(resolved));
+    const auto* path = key.in(resolved).as<std::string>();
     if (path == nullptr || !experiment.inputs.checksums.contains(*path)) continue;
     const std::string name = std::filesystem::path(*path).lexically_proximate(home).string();
-    tables = tables.with({title, key}, name);
+    key.put(tables, name);
     files[name] = experiment.inputs.checksums.at(*path);
   }
   return std::string(resolved_mark) + toml_text(tables) + record_text(given, resolved, files);

@@ -53,7 +53,7 @@ void check_formula_method(const Resolving& work, const MethodSpec& spec) {
   const NameSet read = table["update"].names();
   const bool has_energy = table["energy"] || work.given("claim")["energy"];
   if (table["s"] && !has_energy && !has_any(read, {"y", "s", "S", "ds", "M"}))
-    work.reject({"method", spec.name, "s"}, "the updates read none of s, S, ds and M");
+    work.reject(table["s"], "the updates read none of s, S, ds and M");
   if (table["allowance"] && has_energy && experiment.command == Command::verify)
     work.note_idle(table["allowance"], "an energy takes the place of the ledger");
   // Nesterov's method is often written with a y that has nothing to do with the flow's.
@@ -75,7 +75,7 @@ void check_method(const Resolving& work, const MethodSpec& spec) {
   if (spec.kind == "sage" && table["b"]) {
     const Model own = model_for(spec, model);
     if (own.flow->flow->definition().mu > 0 && setting_number(spec, own, "b") != 0)
-      work.reject({"method", spec.name, "b"}, "sage has no b where mu > 0");
+      work.reject(table["b"], "sage has no b where mu > 0");
   }
   if (const Field substeps = table["substeps"]; spec.kind == "reference" && substeps && !substeps.is_text() &&
                                                 substeps.number() > 1 &&
@@ -121,7 +121,7 @@ void check_idle_keys(const Resolving& work) {
   check_method_tables(work);
   for (const MethodChoice& choice : experiment.methods) check_method(work, choice.spec);
   if (!work.study.report.target_gaps.empty() && !experiment.problem)
-    work.reject({"report", "target_gaps"}, "the table of costs needs a [problem]");
+    work.reject("report.target_gaps", "the table of costs needs a [problem]");
   if (run.keep_increments == true && experiment.plan.keep_paths == 0)
     work.note_idle("run.keep_increments", "run.keep_paths is 0");
   if (run.tune == true && std::ranges::all_of(experiment.methods, [](const MethodChoice& choice) {

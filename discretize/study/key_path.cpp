@@ -52,6 +52,21 @@ const KeyValue& KeyPath::in(const KeyValue& root) const {
   return *value;
 }
 
+void KeyPath::put(KeyValue& root, const KeyValue& value, std::size_t depth) const {
+  if (depth == parts_.size()) {
+    root = value;
+    return;
+  }
+  const auto& key = std::get<std::string>(parts_[depth]);
+  if (!value && !root[key]) return;
+  KeyValue::Table entries = root.table();
+  auto entry = std::ranges::find(entries, key, &KeyValue::Table::value_type::first);
+  if (entry == entries.end()) entry = entries.emplace(entry, key, KeyValue());
+  put(entry->second, value, depth + 1);
+  if (!entry->second) entries.erase(entry);
+  root = KeyValue::of(std::move(entries));
+}
+
 void KeyPath::fail(std::string_view rule) const {
   throw KeyError(*this, std::string(rule), fmt::format("{}: {}", text(), rule));
 }

@@ -23,6 +23,8 @@ class KeyPath {
   std::string text() const;
   /// Its value under `root`, which may be absent.
   const KeyValue& in(const KeyValue& root) const;
+  /// Gives a key of a table its value, or takes it out if that is absent.
+  void put(KeyValue& root, const KeyValue& value, std::size_t depth = 0) const;
 
   [[noreturn]] void fail(std::string_view rule) const;
   /// Runs `work`, and lays an InputError from it at this key's door.

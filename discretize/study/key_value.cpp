@@ -63,17 +63,6 @@ const KeyValue& KeyValue::operator[](std::string_view key) const {
   return absent;
 }
 
-KeyValue KeyValue::with(const std::vector<std::string>& keys, const KeyValue& value) const {
-  if (keys.empty()) return value;
-  if (!value && !(*this)[keys[0]]) return *this;
-  Table entries = table();
-  auto entry = std::ranges::find(entries, keys[0], &Table::value_type::first);
-  if (entry == entries.end()) entry = entries.emplace(entry, keys[0], KeyValue());
-  entry->second = entry->second.with({keys.begin() + 1, keys.end()}, value);
-  if (!entry->second) entries.erase(entry);
-  return of(std::move(entries));
-}
-
 std::string KeyValue::spelling() const {
   if (const auto* flag = as<bool>()) return *flag ? "true" : "false";
   if (const auto* whole = as<Index>()) return std::to_string(*whole);

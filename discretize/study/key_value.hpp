@@ -58,8 +58,6 @@ class KeyValue {
   const List& list() const;
   const Table& table() const;
   const KeyValue& operator[](std::string_view key) const;
-  /// The same table with `value` where these keys lead, or without that entry if `value` is absent.
-  KeyValue with(const std::vector<std::string>& keys, const KeyValue& value) const;
 
   /// As TOML on one line, with numbers that read back exactly. A matrix is spelled as listed_rows().
   std::string spelling() const;

@@ -5,10 +5,10 @@ namespace mirrorflow {
 
 namespace {
 
-KeyPath path_of(const std::vector<std::string>& keys) {
-  KeyPath path;
-  for (const std::string& key : keys) path = path / key;
-  return path;
+void erase_key(const KeyPath& key, Study& study) {
+  KeyValue tables = encode(study);
+  key.put(tables, {});
+  decode(tables, study);
 }
 
 /// Noise is drawn along the axes of the rotated problem whenever the equation allows it. Methods, claims and
@@ -75,15 +75,12 @@ void Resolving::allow_one_of(const KeyPath& table, const std::vector<std::string
   }
 }
 
-void Resolving::ignore(const std::vector<std::string>& table, const std::vector<std::string>& keys,
-                       std::string_view reason) {
+void Resolving::ignore(const KeyPath& table, const std::vector<std::string>& keys, std::string_view reason) {
   for (const std::string& key : keys) {
-    std::vector<std::string> path = table;
-    path.push_back(key);
-    if (!given(path_of(path))) continue;
+    if (!given(table / key)) continue;
     experiment.notes.push_back(fmt::format("{} has no effect {}", key, reason));
-    tables = tables.with(path, {});
-    decode(encode(study).with(path, {}), study);
+    (table / key).put(tables, {});
+    erase_key(table / key, study);
   }
 }
 
@@ -91,12 +88,11 @@ void Resolving::note_idle(const KeyPath& key, std::string_view reason) const {
   experiment.notes.push_back(fmt::format("{} has no effect, since {}", key.text(), reason));
 }
 
-void Resolving::reject(const std::vector<std::string>& key, std::string_view reason) const {
-  if (!study.origin.is_saved)
-    path_of(key).fail(fmt::format("it has no effect, since {}; leave it out", reason));
-  note_idle(path_of(key), reason);
+void Resolving::reject(const KeyPath& key, std::string_view reason) const {
+  if (!study.origin.is_saved) key.fail(fmt::format("it has no effect, since {}; leave it out", reason));
+  note_idle(key, reason);
   // The file that this run saves has a record, in which the key must not pass for the user's.
-  decode(encode(experiment.given).with(key, {}), experiment.given);
+  erase_key(key, experiment.given);
 }
 
 Scope Resolving::parameters(const NamedFormulas& own, const KeyPath& key) const {

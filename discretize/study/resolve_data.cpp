@@ -167,11 +167,11 @@ ProblemData resolve_data(Resolving& work, bool labels) {
   or_default(problem.standardize, false);
   if (const Field synthetic = work.given("problem.synthetic")) {
     if (problem.own_data) synthetic.fail("own_data is given too; keep one of them");
-    for (const auto& keys : {{"features"}, table_keys}) work.ignore({"problem"}, keys, "on synthetic data");
+    for (const auto& keys : {{"features"}, table_keys}) work.ignore("problem", keys, "on synthetic data");
     return synthetic_dataset(problem, labels);
   }
   if (problem.own_data) {
-    work.ignore({"problem"}, problem_keys({KeyUse::delimited_text}), "on data that is not a file");
+    work.ignore("problem", problem_keys({KeyUse::delimited_text}), "on data that is not a file");
     return {prepared_data(read_columns(problem, *problem.own_data, labels), problem), std::nullopt};
   }
   const KeyPath key = "problem.data";
@@ -179,7 +179,7 @@ ProblemData resolve_data(Resolving& work, bool labels) {
   FileReader::Data data =
       key.blame([&] { return work.reader(key).read_data(problem, work.experiment.notes); });
   if (data.table) return {prepared_data(read_columns(problem, *data.table, labels), problem), std::nullopt};
-  work.ignore({"problem"}, table_keys, "on a LIBSVM file");
+  work.ignore("problem", table_keys, "on a LIBSVM file");
   return {sparse_dataset(problem, std::move(data)), std::nullopt};
 }
 

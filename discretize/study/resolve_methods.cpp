@@ -109,7 +109,7 @@ void check_unlisted(const Resolving& work, const MethodSpec& spec) {
     if (!left_out) make_method(spec, model);
   } catch (const InputError& error) {
     if (!work.study.origin.is_saved) work.given("method")[spec.name].fail(error.what());
-    work.reject({"method", spec.name}, "that method could not run here");
+    work.reject(KeyPath("method") / spec.name, "that method could not run here");
   }
 }
 
@@ -135,7 +135,8 @@ void resolve_methods(Resolving& work) {
   std::vector<MethodSpec> defined;
   for (const std::string& name : work.given("method").keys()) {
     if (table_for(work.study, name).own_scheme)
-      work.ignore({"method", name}, {"kind", "update", "state", "allowance"}, "on a step that is a function");
+      work.ignore(KeyPath("method") / name, {"kind", "update", "state", "allowance"},
+                  "on a step that is a function");
     const std::string& kind =
         defined.emplace_back(method_choice(work, name, KeyPath("method") / name).spec).kind;
     if (defines_itself(table_for(work.study, name)) && (kind != name || kind == "formula") &&

@@ -46,7 +46,7 @@ std::shared_ptr<const Objective> objective_of(Resolving& work, std::optional<dou
   ProblemTable& problem = work.study.problem;
   if (problem.own_objective) {
     for (const auto& keys : {data_keys(), problem_keys({KeyUse::quadratic, KeyUse::formula})})
-      work.ignore({"problem"}, keys, "on an objective that is a function");
+      work.ignore("problem", keys, "on an objective that is a function");
     problem.objective.reset();
     return problem.own_objective;
   }
@@ -92,7 +92,7 @@ std::shared_ptr<const Geometry> geometry_of(Resolving& work, Index size,
                                             std::optional<double> default_radius) {
   ProblemTable& problem = work.study.problem;
   if (problem.own_geometry) {
-    work.ignore({"problem"}, {"geometry", "radius", "lower", "upper"}, "on a geometry of your own");
+    work.ignore("problem", {"geometry", "radius", "lower", "upper"}, "on a geometry of your own");
     return problem.own_geometry;
   }
   for (const char* key : {"problem.radius", "problem.lower", "problem.upper"}) {
@@ -100,8 +100,8 @@ std::shared_ptr<const Geometry> geometry_of(Resolving& work, Index size,
       KeyPath(key).fail("it has no effect without geometry = \"ball\" or \"box\"");
   }
   const std::string kind = or_default(problem.geometry, "euclidean");
-  if (kind != "ball") work.ignore({"problem"}, {"radius"}, "on the geometry " + kind);
-  if (kind != "box") work.ignore({"problem"}, {"lower", "upper"}, "on the geometry " + kind);
+  if (kind != "ball") work.ignore("problem", {"radius"}, "on the geometry " + kind);
+  if (kind != "box") work.ignore("problem", {"lower", "upper"}, "on the geometry " + kind);
   if (kind == "euclidean") return euclidean();
   if (kind == "simplex") {
     if (size < 2)

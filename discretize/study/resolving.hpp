@@ -20,11 +20,10 @@ struct Resolving {
   void allow_one_of(const KeyPath& table, const std::vector<std::string>& rivals) const;
 
   /// Notes and removes the keys of a table that have no effect because of `reason`.
-  void ignore(const std::vector<std::string>& table, const std::vector<std::string>& keys,
-              std::string_view reason);
+  void ignore(const KeyPath& table, const std::vector<std::string>& keys, std::string_view reason);
   void note_idle(const KeyPath& key, std::string_view reason) const;
   /// Refuses a key that no command or choice of methods could use. In a saved file it gets a note instead.
-  void reject(const std::vector<std::string>& key, std::string_view reason) const;
+  void reject(const KeyPath& key, std::string_view reason) const;
 
   /// The constants of a table, and behind them those of the [problem].
   Scope parameters(const NamedFormulas& own, const KeyPath& key) const;

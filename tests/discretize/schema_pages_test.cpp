@@ -64,7 +64,8 @@ TypeNames type_names(const KeyType& type, std::string_view key) {
     case KeyType::list:
       return {"list; each a " + inner.words, "Listed[" + inner.python + "]"};
     case KeyType::one_or_list:
-      return {inner.words + (type.element->element ? ", or a matrix" : ", or a list of those"), fmt::format("{0} | Listed[{0}]", inner.python)};
+      return {inner.words + (type.element->element ? ", or a matrix" : ", or a list of those"),
+              fmt::format("{0} | Listed[{0}]", inner.python)};
     case KeyType::named:
       return {"{ name = " + inner.words + " }", "Mapping[str, " + inner.python + "]"};
     default:

@@ -61,7 +61,7 @@ def test_the_compiled_examples_get_their_answers(prefix):
 def test_the_compiled_study_writes_what_the_command_line_would():
     printed = subprocess.check_output([PROGRAM.parent / "example_study", "out"], text=True)
     assert printed.startswith("cautious: holds\nimplicit: holds\n") and "point-002" in printed
-    assert "<svg" in Path("out/verified/report.html").read_text()
+    assert "image/svg" in Path("out/verified/report.html").read_text()
     cli("verify", "out/verified/experiment.toml", "--out", "verified", "--no-report")
     assert numbers("verified") == numbers("out/verified")
     cli("compare", "out/verified/experiment.toml", "--sweep", "noise.sigma=[0.1, 1]", "--out", "sweep")
