@@ -15,7 +15,7 @@ inline constexpr Index max_dense_dimension = 4096;
 class FiniteSum;
 struct RotatedObjective;
 
-/// A smooth convex function. An objective needs only the first three functions.
+/// A smooth function. An objective needs only the first three functions.
 class Objective {
  public:
   virtual ~Objective() = default;
@@ -45,6 +45,8 @@ class Objective {
   virtual double gradient_work(Index lanes) const;
   /// The same function in an orthonormal basis where a gradient costs O(d), if there is one worth finding.
   virtual std::optional<RotatedObjective> rotated() const;
+  /// The same function in a slower form whose terms do not cancel. Null if there is none.
+  virtual std::shared_ptr<const Objective> without_cancellation() const { return nullptr; }
   /// The rows behind the function, if it is a mean over data.
   virtual const FiniteSum* finite_sum() const { return nullptr; }
 
@@ -73,7 +75,7 @@ class FiniteSum {
   virtual double row_smoothness(const Geometry& geometry) const = 0;
 };
 
-/// x'Qx/2 - b'x + constant. Refuses a Q that is not symmetric or not positive semidefinite.
+/// x'Qx/2 - b'x + constant. Refuses a Q that is not symmetric.
 std::shared_ptr<const Objective> quadratic(const Matrix& q, const Vector& b, double constant = 0);
 
 }  // namespace mirrorflow

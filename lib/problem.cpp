@@ -1,43 +1,23 @@
 #include <mirrorflow/lib/error.hpp>
 #include <mirrorflow/lib/lanewise.hpp>
-#include <mirrorflow/lib/linalg/linear_algebra.hpp>
-#include <mirrorflow/lib/objectives/linear_model.hpp>
 #include <mirrorflow/lib/optimum/data_search.hpp>
+#include <mirrorflow/lib/optimum/sampled_curvature.hpp>
 #include <mirrorflow/lib/problem.hpp>
-#include <mirrorflow/lib/system/interrupt.hpp>
 
 namespace mirrorflow {
 
 namespace {
-
-/// The largest curvature at points on the way from `from` to `to`, and a little beyond, where momentum
-/// carries.
-CurvatureBound sampled_curvature(const Objective& objective, const Geometry& geometry, const Vector& from,
-                                 const Vector& to) {
-  constexpr int points = 32;
-  CurvatureBound bound{.certain = false};
-  for (int k = 0; k <= points + points / 2; ++k) {
-    stop_if_interrupted();
-    const Vector x = from + (to - from) * k / points;
-    if (k > 0 && (from == to || !geometry.contains(x))) break;
-    const Matrix hessian = objective.hessian(x);
-    if (hessian.allFinite())
-      bound.largest = std::max(bound.largest, eigenvalues(hessian).cwiseAbs().maxCoeff());
-  }
-  return bound;
-}
 
 /// A Gram matrix is quicker than its rows, but large offsets make its terms cancel between the start and the
 /// optimum. Their rounding must not show in the gap.
 std::shared_ptr<const Objective> with_sharp_gap(std::shared_ptr<const Objective> objective,
                                                 const Vector& start, const Vector& optimum,
                                                 const Vector& curvatures) {
-  const auto* loss = dynamic_cast<const LinearModel*>(objective.get());
-  if (loss == nullptr || !loss->is_quadratic()) return objective;
+  if (!objective->is_quadratic()) return objective;
   const double error = epsilon * curvatures.dot((start - optimum).cwiseAbs2());
-  if (error <= 1e-8 * std::abs(loss->value_at(start) - loss->value_at(optimum))) return objective;
-  auto by_rows = loss->by_rows();
-  return by_rows ? by_rows : objective;
+  if (error <= 1e-8 * std::abs(objective->value_at(start) - objective->value_at(optimum))) return objective;
+  auto sharper = objective->without_cancellation();
+  return sharper ? sharper : objective;
 }
 
 }  // namespace
@@ -58,35 +38,87 @@ Problem::Problem(std::shared_ptr<const Objective> objective, std::shared_ptr<con
   }
 
   auto known = objective_->curvature_bound();
-  curvature_ = known ? std::move(*known) : sampled_curvature(*objective_, *geometry_, start_, start_);
-  // Not the user's L: writing the computed one into a file must not change the optimum's last bits.
-  optimum_ =
-      options.optimum ? *options.optimum : find_checked_optimum(*objective_, *geometry_, start_, curvature_);
-  if (!known) {
-    curvature_ = sampled_curvature(*objective_, *geometry_, start_, optimum_);
-    const double scale = curvature_.largest > 0 ? curvature_.largest : 1;
-    const bool stationary = objective_->gradient_at(optimum_).norm() <= 1e-10 * scale * (1 + optimum_.norm());
-    if (stationary && eigenvalues(objective_->hessian(optimum_)).minCoeff() < -1e-6 * curvature_.largest) {
-      refuse(
-          "the search for the minimum ends at a saddle or a maximum, so f is not convex; start from another "
-          "x0");
-    }
-  }
+  curvature_ = known ? std::move(*known) : CurvatureBound{.certain = false};
+  optimum_ = options.optimum.value_or(start_);
+  if (!options.optimum) search_optimum();
+  check_convexity(options.optimum.has_value());
 
+  // Geometries read the matrix as that of a convex function.
+  if (curvature_.smallest < 0) curvature_.matrix = Matrix();
   computed_smoothness_ = geometry_->smoothness(curvature_);
   smoothness_ = options.smoothness.value_or(computed_smoothness_);
-  const Vector curvatures = curvature_.along_axes(size);
-  axis_curvatures_ = curvature_.matrix.size() > 0 ? Vector(curvature_.matrix.diagonal())
+  if (options.smoothness && !has_smoothness()) refuse("L is {}; give a positive L", smoothness_);
+  const Vector curvatures =
+      has_smoothness() ? curvature_.along_axes(size) : Vector::Constant(size, curvature_scale());
+  axis_curvatures_ = curvature_.matrix.size() > 0 ? Vector(curvature_.matrix.diagonal().cwiseAbs())
                                                   : Vector::Constant(size, curvature_.largest);
   curvature_.matrix = Matrix();
-  if (!(smoothness_ > 0 && smoothness_ < infinity)) {
-    refuse(
-        "the objective has no curvature {} (L = {}), and the default step is 1/(2 sqrt(L)); give a positive "
-        "L",
-        curvature_.certain ? "on this set" : "between the start and the end of a local search", smoothness_);
-  }
-  objective_ = with_sharp_gap(objective_, start_, optimum_, curvatures);
+  if (has_minimum_) objective_ = with_sharp_gap(objective_, start_, optimum_, curvatures);
   settle_optimum(options.optimum.has_value(), curvatures);
+}
+
+void Problem::search_optimum() {
+  if (curvature_.smallest < 0) {
+    has_minimum_ = false;
+    why_unsolved_ = fmt::format(
+        "Q has the eigenvalue {:.6g}, so f is not convex and its minimum is not known. Make Q positive "
+        "semidefinite, or give problem.optimum",
+        curvature_.smallest);
+    return;
+  }
+  // Not the user's L: writing the computed one into a file must not change the optimum's last bits.
+  if (!curvature_.certain)
+    curvature_.largest = sample_curvature(*objective_, *geometry_, start_, start_).largest;
+  try {
+    optimum_ = find_checked_optimum(*objective_, *geometry_, start_, curvature_);
+  } catch (const NoMinimum& failure) {
+    has_minimum_ = false;
+    why_unsolved_ = failure.what();
+  }
+}
+
+void Problem::check_convexity(bool given) {
+  if (!has_minimum_ || (curvature_.certain && curvature_.smallest >= 0)) return;
+  const SampledCurvature sampled =
+      curvature_.certain ? SampledCurvature{} : sample_curvature(*objective_, *geometry_, start_, optimum_);
+  if (!curvature_.certain) curvature_.largest = sampled.largest;
+  if (is_saddle(*objective_, *geometry_, optimum_, curvature_.largest)) {
+    if (given)
+      refuse("the given optimum is not a minimum, but a saddle or a maximum. Correct it, or leave it out");
+    has_minimum_ = false;
+    optimum_ = start_;
+    why_unsolved_ =
+        "the search for the minimum ends at a saddle or a maximum, so f is not convex; give problem.optimum "
+        "if "
+        "you know it";
+  } else if (sampled.negative < 0 && !given) {
+    constexpr Index most_shown = 8;
+    why_unsolved_ = fmt::format(
+        "f is not convex (it has the curvature {:.3g} at a point), so the minimum that a local search found, "
+        "where f = {:.6g}, may not be the lowest. If it is, give problem.optimum{}",
+        sampled.negative, objective_->value_at(optimum_),
+        dimension() <= most_shown ? fmt::format(" = [{}]", fmt::join(optimum_, ", ")) : "");
+  }
+}
+
+/// L or, where there is none, the curvature that would undo the slope over the size of the problem.
+double Problem::curvature_scale() const {
+  if (has_smoothness()) return smoothness_;
+  const double slope = objective_->gradient_at(start_).norm();
+  const double size = start_.norm() + optimum_.norm();
+  return slope > 0 && size > 0 ? slope / size : 1;
+}
+
+void Problem::check_given_optimum(const Vector& curvatures) const {
+  // An optimum with three right digits passes both tests.
+  const double fall = std::abs(objective_->value_at(start_) - optimal_value_);
+  const double allowed_gain = 1e-2 * fall + 1e-5 * curvatures.dot(optimum_.cwiseAbs2());
+  if (!(residual_ <= 1e-3 * (objective_->gradient_at(start_).norm() + curvature_scale() * optimum_.norm())) ||
+      promised_gain(*objective_, *geometry_, optimum_, curvatures) > allowed_gain) {
+    refuse(
+        "the given optimum is not a minimum: its optimality residual is {:.3g}. Correct it, or leave it out",
+        residual_);
+  }
 }
 
 void Problem::settle_optimum(bool given, const Vector& curvatures) {
@@ -94,33 +126,42 @@ void Problem::settle_optimum(bool given, const Vector& curvatures) {
   const bool at_kink = !curvature_.certain && is_lowest_kink(*objective_, optimum_);
   optimum_gradient_ = at_kink ? Vector::Zero(dimension()) : objective_->gradient_at(optimum_);
   optimal_value_ = objective_->value_at(optimum_);
-  residual_ = geometry_->optimality_residual(optimum_, optimum_gradient_, smoothness_);
+  residual_ = geometry_->optimality_residual(optimum_, optimum_gradient_, curvature_scale());
   const Vector start_gradient = objective_->gradient_at(start_);
   if (given && !geometry_->contains(optimum_))
     refuse("the given optimum must lie in the {}", geometry_->name());
-  if (given && !at_kink) {
-    // An optimum with three right digits passes both tests.
-    const double fall = std::abs(objective_->value_at(start_) - optimal_value_);
-    const double allowed_gain = 1e-2 * fall + 1e-5 * curvatures.dot(optimum_.cwiseAbs2());
-    if (!(residual_ <= 1e-3 * (start_gradient.norm() + smoothness_ * optimum_.norm())) ||
-        promised_gain(*objective_, *geometry_, optimum_, curvatures) > allowed_gain) {
-      refuse(
-          "the given optimum is not a minimum: its optimality residual is {:.3g}. Correct it, or leave it "
-          "out",
-          residual_);
-    }
-  }
+  if (given && !at_kink) check_given_optimum(curvatures);
   const auto size_of = [&](const Vector& slope) {
     return slope.cwiseQuotient(curvatures.cwiseSqrt()).norm();
   };
-  if (!given &&
+  if (!given && has_minimum_ &&
       (geometry_->is_whole_space() || size_of(optimum_gradient_) <= 16 * epsilon * size_of(start_gradient)))
     optimum_gradient_.setZero();
   fixed_scale_ = optimum_gradient_.norm() * (optimum_.norm() + start_.norm()) +
-                 (objective_->is_quadratic() ? 0 : std::abs(optimal_value_));
+                 (objective_->is_quadratic() && has_minimum_ ? 0 : std::abs(optimal_value_));
+}
+
+void Problem::refuse_unsolved() const { throw InputError(why_unsolved_); }
+
+void Problem::refuse_smoothness() const { throw InputError(why_no_smoothness()); }
+
+std::string Problem::why_no_smoothness() const {
+  if (has_smoothness()) return "";
+  const char* sampled = has_minimum_ ? "between the start and the end of a local search" : "at the start";
+  return fmt::format("the objective has no curvature {} (L = {}); give a positive L as problem.L",
+                     curvature_.certain ? "on this set" : sampled, smoothness_);
+}
+
+std::optional<Problem> Problem::about_local_minimum() const {
+  if (is_solved() || !has_minimum_) return std::nullopt;
+  Problem local = *this;
+  local.why_unsolved_.clear();
+  return local;
 }
 
 Problem Problem::rotated() const {
+  // Without x* there is no telling whether the rounding of another basis would show.
+  if (!is_solved()) return *this;
   if (!geometry_->is_rotation_invariant() || basis_.size() > 0) return *this;
   // Small eigenvalues are known only to the rounding of the largest. That must not show in the gap.
   const double error = epsilon * curvature_.largest * optimum_.squaredNorm();
@@ -138,7 +179,13 @@ Problem Problem::rotated() const {
   return turned;
 }
 
+Lanes Problem::value(TileIn x) const {
+  if (is_solved() && objective_->is_quadratic()) return gap(x) + optimal_value_;
+  return objective_->value(x);
+}
+
 Lanes Problem::gap(TileIn x) const {
+  if (!is_solved()) refuse_unsolved();
   if (!objective_->is_quadratic()) return objective_->value(x) - optimal_value_;
   Scratch offset(x);
   Scratch image(x);
@@ -153,11 +200,11 @@ Lanes Problem::gap(TileIn x, TileIn gradient) const {
   const auto trapezoid = [](auto v, auto slope, auto best, auto best_slope) {
     return (v - best) * (slope + best_slope);
   };
-  return sum_components(trapezoid, x, gradient, optimum_, optimum_gradient_) / 2;
+  return sum_components(trapezoid, x, gradient, optimum(), optimum_gradient_) / 2;
 }
 
 double Problem::gap_resolution(double relative_error) const {
-  const Vector size = optimum_.cwiseAbs().cwiseMax(start_.cwiseAbs());
+  const Vector size = optimum().cwiseAbs().cwiseMax(start_.cwiseAbs());
   const double direct = objective_->is_quadratic() ? 0 : 16 * epsilon * std::abs(optimal_value_);
   return relative_error * (relative_error * axis_curvatures_.dot(size.cwiseAbs2()) +
                            optimum_gradient_.norm() * optimum_.norm()) +
@@ -169,7 +216,7 @@ Lanes Problem::value_scale(TileIn x) const {
   return sum_components(term, x, optimum_, axis_curvatures_) + fixed_scale_;
 }
 
-Lanes Problem::coupling(Mirrored y) const { return geometry_->coupling_to(optimum_, optimum_dual_, y); }
+Lanes Problem::coupling(Mirrored y) const { return geometry_->coupling_to(optimum(), optimum_dual_, y); }
 
 void Problem::to_user_basis(TileIn working, TileOut out) const {
   if (basis_.size() == 0) {

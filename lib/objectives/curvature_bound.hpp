@@ -6,8 +6,8 @@ namespace mirrorflow {
 
 /// What is known of an objective's Hessian everywhere.
 struct CurvatureBound {
-  double largest = 0;   ///< no eigenvalue is above this
-  double smallest = 0;  ///< nor below this
+  double largest = 0;   ///< no eigenvalue is above this in size
+  double smallest = 0;  ///< nor below this; negative only if f is not convex
   Matrix matrix{};      ///< at least the Hessian; empty where it is unknown or too large to form
   bool certain = true;  ///< false if it rests on sampled points
   Vector diagonal{};    ///< that of `matrix`, where only this much is formed
@@ -23,7 +23,7 @@ struct CurvatureBound {
 
   /// Of a constant Hessian with these eigenvalues. One that is zero to rounding counts as zero.
   static CurvatureBound of(Matrix hessian, const Vector& eigenvalues) {
-    const double top = eigenvalues.maxCoeff();
+    const double top = eigenvalues.cwiseAbs().maxCoeff();
     const double bottom = eigenvalues.minCoeff();
     const double rounding = 16 * epsilon * top * std::sqrt(static_cast<double>(eigenvalues.size()));
     return {top, std::abs(bottom) <= rounding ? 0 : bottom, std::move(hessian)};

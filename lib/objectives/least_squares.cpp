@@ -38,7 +38,7 @@ class LeastSquares final : public LinearModel {
   }
   std::optional<RotatedObjective> rotated() const override { return gram_ ? gram_->rotated() : std::nullopt; }
 
-  std::shared_ptr<const Objective> by_rows() const override {
+  std::shared_ptr<const Objective> without_cancellation() const override {
     if (!gram_) return nullptr;
     auto copy = std::make_shared<LeastSquares>(*this);
     copy->gram_ = nullptr;

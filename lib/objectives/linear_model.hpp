@@ -32,8 +32,6 @@ class LinearModel : public Objective, public FiniteSum {
   /// The first and second derivatives of each row's loss.
   Vector slopes_at(Vector margins) const;
   Vector curvatures_at(Vector margins) const;
-  /// The same function, computed from the rows alone. Null if this one is.
-  virtual std::shared_ptr<const Objective> by_rows() const { return nullptr; }
 
  protected:
   static constexpr Index block_rows = 96;

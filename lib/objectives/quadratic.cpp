@@ -131,12 +131,7 @@ std::shared_ptr<const Objective> quadratic(const Matrix& q, const Vector& b, dou
     refuse("Q must be symmetric, but row {0}, column {1} is {2} and row {1}, column {0} is {3}", i + 1, j + 1,
            q(i, j), q(j, i));
   }
-  auto objective = unchecked_quadratic((q + q.transpose()) / 2, b, constant);
-  if (const auto bound = objective->curvature_bound(); bound && bound->smallest < 0) {
-    refuse("Q has the eigenvalue {:.6g}, so f is not convex; Q must be positive semidefinite",
-           bound->smallest);
-  }
-  return objective;
+  return unchecked_quadratic((q + q.transpose()) / 2, b, constant);
 }
 
 }  // namespace mirrorflow

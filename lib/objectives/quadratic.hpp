@@ -4,7 +4,7 @@
 
 namespace mirrorflow {
 
-/// quadratic() for a Q that is symmetric and positive semidefinite by construction.
+/// quadratic() for a Q that is symmetric and finite by construction.
 std::shared_ptr<const Objective> unchecked_quadratic(Matrix q, Vector b, double constant);
 
 }  // namespace mirrorflow

@@ -18,7 +18,7 @@ namespace {
 constexpr double tolerated_rounding = 1e-5;
 
 [[noreturn]] void refuse_blurred() {
-  refuse(
+  throw NoMinimum(
       "rounding hides the minimum, since a column has an offset far above its spread, or columns are nearly "
       "dependent. Set problem.standardize = true, subtract the offset in the data, or leave a column out");
 }
@@ -179,7 +179,7 @@ Vector find_checked_optimum(const Objective& objective, const Geometry& geometry
   std::vector<Vector> starts{centre};
   try {
     starts.insert(starts.begin(), plain_search());
-  } catch (const InputError&) {
+  } catch (const NoMinimum&) {
     // Only a refusal that needs no search is to be trusted on such data.
     std::vector<Index> all(start.size());
     std::iota(all.begin(), all.end(), 0);

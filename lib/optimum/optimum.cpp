@@ -102,18 +102,18 @@ bool Search::is_open_along(const Vector& direction) const {
 }
 
 void Search::refuse_unbounded() {
-  refuse(
+  throw NoMinimum(
       "the objective has no minimum on this set: it keeps falling as x grows (for logistic loss: the labels "
       "are separable, in all rows or in some). Add a ridge, or use a bounded geometry such as the ball");
 }
 
 void Search::refuse_unsettled() const {
   if (objective.finite_sum() != nullptr) {
-    refuse(
+    throw NoMinimum(
         "the search for the minimum did not settle. If the columns differ in scale or offset, set "
         "problem.standardize = true; if they are nearly dependent, or the labels separable, add a ridge");
   }
-  refuse(
+  throw NoMinimum(
       "the search for the minimum did not settle: the objective has no minimum on this set, is not smooth "
       "there, or is too badly conditioned. Use a bounded geometry such as the ball, start from an x0 nearer "
       "the minimum, or give the optimum");

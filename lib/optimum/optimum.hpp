@@ -1,13 +1,20 @@
 #pragma once
 
+#include <mirrorflow/lib/error.hpp>
 #include <mirrorflow/lib/geometry.hpp>
 #include <mirrorflow/lib/objective.hpp>
 
 namespace mirrorflow {
 
+/// A search's report that it has no answer, with the cause and the remedy.
+class NoMinimum : public InputError {
+ public:
+  using InputError::InputError;
+};
+
 /// A minimiser of the objective over the set, to rounding. Of several it takes the one nearest `start` if
 /// that is free of the constraints and the variables are of like scale, else the limit of a descent.
-/// Refuses an objective that has no minimum, or whose minimum rounding hides.
+/// Throws NoMinimum if the objective has none, or rounding hides it.
 Vector find_optimum(const Objective& objective, const Geometry& geometry, const Vector& start,
                     const CurvatureBound& curvature);
 

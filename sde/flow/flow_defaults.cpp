@@ -33,25 +33,34 @@ const FlowKind& kind_named(const std::string& name) {
   return *found;
 }
 
-FlowScales scales_of(const Problem& problem, const GradientNoise& noise, double t0) {
-  FlowScales scales{.batch_smoothness = problem.smoothness()};
-  const FiniteSum* rows = problem.objective().finite_sum();
-  const auto batch = static_cast<double>(noise.batch);
-  if (noise.batch > 0) scales.batch_smoothness += rows->row_smoothness(problem.geometry()) / batch;
-  for (const Vector* x : {&problem.start(), &problem.optimum()}) {
-    if (!noise.is_present()) break;
-    const Vector variances =
-        noise.batch > 0 ? Vector(rows->gradient_variances(*x) / batch) : noise.sigma->variances(t0, *x);
-    if (!variances.allFinite()) refuse("sigma is not finite at the start or at the optimum");
-    scales.noise_size = std::max(scales.noise_size, problem.geometry().noise_size(variances));
-    scales.total_variance = std::max(scales.total_variance, variances.sum());
-  }
+double start_distance(const Problem& problem) {
   const Vector y0 = problem.geometry().dual_of(problem.start());
   const double coupling = problem.coupling({as_tile(problem.start()), as_tile(y0)})[0];
   // A start at the optimum leaves only rounding here.
   const double rounding =
       problem.geometry().is_projection() ? 1e-28 * problem.optimum().squaredNorm() : 1e-14;
-  scales.distance = coupling > rounding ? std::sqrt(coupling) : 1;
+  return coupling > rounding ? std::sqrt(coupling) : 1;
+}
+
+FlowScales scales_of(const Problem& problem, const GradientNoise& noise, double t0) {
+  if (const auto local = problem.about_local_minimum()) return scales_of(*local, noise, t0);
+  const FiniteSum* rows = problem.objective().finite_sum();
+  const auto batch = static_cast<double>(noise.batch);
+  const double of_rows = noise.batch > 0 ? rows->row_smoothness(problem.geometry()) / batch : 0;
+  FlowScales scales{.batch_smoothness = problem.has_smoothness()
+                                            ? ProblemConstant(problem.smoothness() + of_rows)
+                                            : ProblemConstant(problem.why_no_smoothness()),
+                    .distance = problem.is_solved() ? ProblemConstant(start_distance(problem))
+                                                    : ProblemConstant(problem.why_unsolved())};
+  const auto measure_noise = [&](const Vector& x) {
+    const Vector variances =
+        noise.batch > 0 ? Vector(rows->gradient_variances(x) / batch) : noise.sigma->variances(t0, x);
+    if (!variances.allFinite()) refuse("sigma is not finite at the start or at the optimum");
+    scales.noise_size = std::max(scales.noise_size, problem.geometry().noise_size(variances));
+    scales.total_variance = std::max(scales.total_variance, variances.sum());
+  };
+  if (noise.is_present()) measure_noise(problem.start());
+  if (noise.is_present() && problem.is_solved()) measure_noise(problem.optimum());
   return scales;
 }
 
@@ -64,8 +73,9 @@ std::vector<Index> probed_steps(const TimeGrid& grid) {
   return steps;
 }
 
-/// The last step at which M <= L, or -1.
+/// The last step at which M <= L; or -1, also if there is no L.
 Index last_long_step(const MirrorFlow& flow, const TimeGrid& grid) {
+  if (!flow.problem().has_smoothness()) return -1;
   const FlowDefinition& definition = flow.definition();
   Index last = -1;
   for (const Index k : probed_steps(grid)) {
@@ -103,6 +113,7 @@ class Resolver {
       return with_step(options_.t0 ? (*options_.t1 - *options_.t0) / steps
                                    : *options_.t1 / (steps + first_step()));
     }
+    need_smoothness("step, 1/(2 sqrt(L)),", "run.dt");
     const double usual = 0.5 / std::sqrt(problem_->smoothness());
     ResolvedFlow first = with_step(usual);
     // The user's own schedule may need a shorter step. Where shortening does not help, the usual one stays.
@@ -115,29 +126,46 @@ class Resolver {
   }
 
  private:
+  void need_smoothness(std::string_view what, std::string_view key) const {
+    if (!problem_->has_smoothness())
+      refuse("the default {} needs L, but {}, or give {}", what, problem_->why_no_smoothness(), key);
+  }
+
   /// t0/dt by default. The strong flow starts late, since its M is about mu t^2/(4 dt^2).
   double first_step() const {
     if (!kind_.strong) return 1;
+    need_smoothness("start of accelerated-strong", "run.t0");
     const double plain = std::ceil(3 * std::sqrt(problem_->smoothness() / mu_));
     return options_.noise.batch > 0 ? std::max(plain, std::ceil(2 * scales_.batch_smoothness / mu_)) : plain;
   }
 
   TimeGrid grid_for(double dt) const {
-    const double t0 = options_.t0.value_or(dt * first_step());
+    const double t0 = options_.t0 ? *options_.t0 : dt * first_step();
     if (options_.t1) return TimeGrid::until(t0, dt, *options_.t1);
     if (options_.steps) return TimeGrid::of_steps(t0, dt, *options_.steps);
     const double steps = kind_.strong ? std::max(1000.0, std::ceil(19 * t0 / dt - 1e-9)) : 1000;
-    if (steps > 1e8)
+    if (steps > 1e8) {
+      need_smoothness("length of accelerated-strong", "run.steps");
       refuse(
           "L/mu is {:.3g}, so accelerated-strong would need {:.3g} steps. Standardize the data, add a ridge, "
           "or set run.steps",
           problem_->smoothness() / mu_, steps);
+    }
     return TimeGrid::of_steps(t0, dt, static_cast<Index>(steps));
   }
 
   PowerLaw default_shrinkage(double delta) const {
     if (kind_.strong) return {};
-    const double ratio = kind_.shrinks ? scales_.noise_size / scales_.distance : 0;
+    const bool lacks_distance = kind_.shrinks && scales_.noise_size > 0 && !scales_.distance.is_known();
+    if (options_.shrinkage && (lacks_distance || !problem_->has_smoothness())) return {};
+    if (lacks_distance) {
+      refuse(
+          "under noise the default s needs the distance to the optimum, so give flow.s. There is no optimum "
+          "to use, because {}",
+          scales_.distance.why_unknown());
+    }
+    need_smoothness("s", "flow.s");
+    const double ratio = kind_.shrinks ? scales_.noise_over_distance() : 0;
     const double q = options_.noise.q;
     if (kind_.accelerated)
       return {4 * problem_->smoothness() * delta * delta, std::sqrt(4 * delta / 3) * ratio,
@@ -167,6 +195,11 @@ class Resolver {
 };
 
 }  // namespace
+
+ProblemConstant::operator double() const {
+  if (!is_known()) throw InputError(why_unknown_);
+  return value_;
+}
 
 std::string PowerLaw::text(std::string_view variable) const {
   return factor == 0 ? fmt::format("{}", constant)
