@@ -10,7 +10,20 @@
 #include <cstring>
 #include <type_traits>
 
+// A program may include this with other processor flags than the library had. The linker must then not take
+// one's functions for the other's, so each width of register has its own names.
+#if defined(EIGEN_VECTORIZE_AVX512)
+#define MIRRORFLOW_PACK_NAMESPACE packs_of_8
+#elif defined(EIGEN_VECTORIZE_AVX)
+#define MIRRORFLOW_PACK_NAMESPACE packs_of_4
+#elif defined(EIGEN_VECTORIZE)
+#define MIRRORFLOW_PACK_NAMESPACE packs_of_2
+#else
+#define MIRRORFLOW_PACK_NAMESPACE packs_of_1
+#endif
+
 namespace mirrorflow {
+inline namespace MIRRORFLOW_PACK_NAMESPACE {
 
 inline constexpr Index pack_size = Eigen::internal::packet_traits<double>::size;
 
@@ -45,7 +58,10 @@ Value at_most(Value value, Value bound) {
   return value > bound ? bound : value;
 }
 
+}  // namespace MIRRORFLOW_PACK_NAMESPACE
+
 namespace detail {
+inline namespace MIRRORFLOW_PACK_NAMESPACE {
 
 struct PerElement {
   const double* data;
@@ -108,7 +124,10 @@ template <class Body, class... Readers>
   for (; lane < width; ++lane) body(LaneGroup<double, 1>{lane}, readers...);
 }
 
+}  // namespace MIRRORFLOW_PACK_NAMESPACE
 }  // namespace detail
+
+inline namespace MIRRORFLOW_PACK_NAMESPACE {
 
 /// out = rule(operands...), element by element. `out` may be one of the operands.
 template <class Rule, class... Operands>
@@ -238,4 +257,7 @@ inline void copy_lanes(const Lanes& chosen, TileIn source, TileOut out) {
   map_tile(out, [](auto c, auto fresh, auto old) { return c != 0 ? fresh : old; }, chosen, source, out);
 }
 
+}  // namespace MIRRORFLOW_PACK_NAMESPACE
 }  // namespace mirrorflow
+
+#undef MIRRORFLOW_PACK_NAMESPACE
