@@ -16,14 +16,6 @@ constexpr Index batch_size = Batch::size;
 constexpr std::uint64_t bits_of_one = std::bit_cast<std::uint64_t>(1.0);
 constexpr std::uint64_t sign_bit = std::uint64_t{1} << 63;
 
-/// SplitMix64's output function: a bijection in which every input bit moves every output bit.
-std::uint64_t scramble(std::uint64_t z) {
-  z += 0x9e3779b97f4a7c15;
-  z = (z ^ (z >> 30)) * 0xbf58476d1ce4e5b9;
-  z = (z ^ (z >> 27)) * 0x94d049bb133111eb;
-  return z ^ (z >> 31);
-}
-
 /// The next `Count` outputs of the generators of one vector of lanes. The compiler's own vector type lets it
 /// use rotations and three-way logic where the processor has them. Copy no arrays of vectors here: GCC does
 /// that in halves for most processors, and each load of a whole then waits for both.

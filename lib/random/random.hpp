@@ -7,8 +7,25 @@
 
 namespace mirrorflow {
 
-/// What a stream is for. Streams with different purposes are independent.
-enum class Purpose : std::uint8_t { increments, area, between_steps, batch_rows, synthetic_data, probing };
+/// What a stream is for. Streams with different purposes are independent. The numbers decide what a seed
+/// gives.
+enum class Purpose : std::uint8_t {
+  increments = 0,
+  bridge = 1,
+  batch_rows = 3,
+  synthetic_data = 4,
+  probing = 5
+};
+
+inline constexpr std::uint64_t golden_gamma = 0x9e3779b97f4a7c15;
+
+/// SplitMix64's output function: a bijection in which every input bit moves every output bit.
+constexpr std::uint64_t scramble(std::uint64_t z) {
+  z += golden_gamma;
+  z = (z ^ (z >> 30)) * 0xbf58476d1ce4e5b9;
+  z = (z ^ (z >> 27)) * 0x94d049bb133111eb;
+  return z ^ (z >> 31);
+}
 
 /// A xoshiro256+ generator (Blackman and Vigna) for each lane; its weak lowest bits are never used. A lane's
 /// numbers depend only on the seed, its path's number, the purpose and the level: not on the tile, and not on

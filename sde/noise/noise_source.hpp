@@ -3,53 +3,96 @@
 #include <mirrorflow/sde/noise/brownian_path.hpp>
 #include <mirrorflow/sde/sde.hpp>
 
+#include <variant>
+
 namespace mirrorflow {
 
-/// What one method needs of the noise.
+/// What one method needs of the noise. Nothing else decides what it gets.
 struct NoiseRequest {
   std::uint64_t seed = 0;
   NoiseStructure structure{};
   int level = 0;  ///< the method takes 2^level substeps a step
-  int resolution =
-      0;  ///< the level at which the path is walked: finer than `level` only for areas and between steps
   bool area = false;
   const Matrix* given = nullptr;
+
+  double substep_length(double step_length) const {
+    return step_length / static_cast<double>(Index{1} << level);
+  }
 };
 
-/// Hands one method the noise of each substep. An area is summed up from the finest level of the run, so it
-/// agrees with the path that the other methods see, and they pay nothing for it.
+/// The laws that noise can have. How it enters an equation is no concern of theirs. Each has the two
+/// functions of NoiseSource.
+namespace noise_law {
+
+struct Silence {
+  Index width = 0;
+
+  Increment next(const NoiseRequest& request, double step_length) const;
+  Increment beginning_of_next(const NoiseRequest& request, double step_length, double fraction) const;
+
+  template <class Archive>
+  void serialize(Archive& archive) {
+    archive(width);
+  }
+};
+
+struct Brownian {
+  BrownianPath path;
+
+  Increment next(const NoiseRequest& request, double step_length);
+  Increment beginning_of_next(const NoiseRequest& request, double step_length, double fraction);
+
+  template <class Archive>
+  void serialize(Archive& archive) {
+    archive(path);
+  }
+};
+
+/// Fresh uniform draws for each substep, which hold for all of it. Levels have no path in common.
+struct Uniform {
+  RandomStreams streams;
+  Tile draws;
+
+  Increment next(const NoiseRequest& request, double step_length);
+  Increment beginning_of_next(const NoiseRequest& request, double step_length, double fraction);
+
+  template <class Archive>
+  void serialize(Archive& archive) {
+    archive(streams, draws);
+  }
+};
+
+}  // namespace noise_law
+
+/// Hands one method the noise of each substep, on one tile.
 class NoiseSource {
  public:
   NoiseSource() = default;
   NoiseSource(const NoiseRequest& request, Index first_path, Index width);
 
   /// The next substep of a step of length `step_length`. The result lasts until the next call.
-  Increment next(const NoiseRequest& request, double step_length);
+  Increment next(const NoiseRequest& request, double step_length) {
+    return std::visit([&](auto& law) { return law.next(request, step_length); }, law_);
+  }
 
-  /// The first `fraction` of the next substep, which is the substep number `substep` of the run. Call it on a
-  /// copy; `original` remembers the point, so that later ones agree with it.
-  Increment part_of_next(const NoiseRequest& request, double step_length, double fraction, Index substep,
-                         NoiseSource& original);
+  /// The first `fraction` of the next substep. The source cannot go on from there, so call it on a copy.
+  Increment beginning_of_next(const NoiseRequest& request, double step_length, double fraction) {
+    return std::visit([&](auto& law) { return law.beginning_of_next(request, step_length, fraction); }, law_);
+  }
 
   template <class Archive>
   void serialize(Archive& archive) {
-    archive(first_path_, path_, extra_, between_, sum_, integral_, bridge_, bridged_leaf_, bridged_fraction_);
+    std::size_t index = law_.index();
+    archive(index);
+    if (index != law_.index()) law_ = blank_law(index);
+    std::visit([&](auto& law) { archive(law); }, law_);
   }
 
  private:
-  void add_leaf(TileIn increment, double length, bool area);
-  Increment finish(double duration, bool area);
-  void bridge(Index leaf, double fraction, double leaf_length);
+  using Law = std::variant<noise_law::Silence, noise_law::Brownian, noise_law::Uniform>;
+  static Law blank_law(std::size_t index);
 
-  Index first_path_ = 0;
-  BrownianPath path_;
-  RandomStreams extra_;  // areas, or rows
-  RandomStreams between_;
-  Tile sum_;
-  Tile integral_;
-  Tile bridge_;  // the path less its chord, at the last point asked for between steps
-  Index bridged_leaf_ = -1;
-  double bridged_fraction_ = 0;
+  Law law_;
 };
 
 }  // namespace mirrorflow

@@ -56,14 +56,12 @@ void record(Statistics& statistics, std::size_t time, const std::vector<std::str
 
 Layout::Layout(const Plan& checked_plan)
     : plan(checked_plan), width(plan.tile_width()), sampled_paths(plan.sampled_paths()) {
-  const int finest = std::ranges::max(plan.entries, {}, &Entry::level).level;
-  // Summing finer increments changes their last bits, which a saved time must not do to what is inspected.
-  const bool between = plan.inspections.empty() && std::ranges::any_of(plan.saves, &SavePoint::between_steps);
   for (const Entry& entry : plan.entries) {
-    const bool area = entry.method->uses_area();
-    parts.push_back({{plan.seed, entry.method->sde().noise(), entry.level,
-                      (area && plan.shares_areas) || between ? finest : entry.level, area,
-                      plan.increments ? &*plan.increments : nullptr},
+    parts.push_back({{.seed = plan.seed,
+                      .structure = entry.method->sde().noise(),
+                      .level = entry.level,
+                      .area = entry.method->uses_area(),
+                      .given = plan.increments ? &*plan.increments : nullptr},
                      entry.method->outputs(),
                      plan.saved_names(entry),
                      entry.inspected_names()});
@@ -160,7 +158,10 @@ void TileRun::walk(const Layout& layout, std::size_t method, Walker& walker, Ind
 }
 
 /// A side step from a copy, so that asking for a time never changes the path.
-MethodState TileRun::state_between_steps(const Layout& layout, std::size_t method, const SavePoint& save) {
+MethodState TileRun::state_between_steps(const Layout& layout, std::size_t method,
+                                         const SavePoint& save) const {
+  static_assert(max_level <= BrownianBridge::resolved_level,
+                "methods of all levels must reach the same point");
   const TimeGrid& grid = layout.plan.grid;
   const Entry& entry = layout.plan.entries[method];
   const double position =
@@ -168,8 +169,8 @@ MethodState TileRun::state_between_steps(const Layout& layout, std::size_t metho
   Walker side = walkers_[method];
   walk(layout, method, side, side.substeps_done + static_cast<Index>(position));
   if (const double fraction = position - std::floor(position); fraction > 0) {
-    const Increment noise = side.noise.part_of_next(layout.parts[method].noise, grid.length(save.step),
-                                                    fraction, side.substeps_done, walkers_[method].noise);
+    const Increment noise =
+        side.noise.beginning_of_next(layout.parts[method].noise, grid.length(save.step), fraction);
     entry.method->advance(
         {substep_time(grid, entry.level, side.substeps_done), save.time, side.substeps_done + 1, noise},
         side.state);

@@ -82,7 +82,7 @@ class TileRun {
   void start(const Layout& layout);
   bool walk_all(const Layout& layout, Index step, Clock::time_point deadline);
   static void walk(const Layout& layout, std::size_t method, Walker& walker, Index until_substep);
-  MethodState state_between_steps(const Layout& layout, std::size_t method, const SavePoint& save);
+  MethodState state_between_steps(const Layout& layout, std::size_t method, const SavePoint& save) const;
   void measure(const Layout& layout, const SavePoint& time, const std::vector<MethodState>& between,
                bool may_fail);
   void derive(const Layout& layout, Cursor& cursor, const std::vector<MethodState>& between);
