@@ -1,5 +1,6 @@
 #include <mirrorflow/lib/error.hpp>
 #include <mirrorflow/lib/lanewise.hpp>
+#include <mirrorflow/lib/linalg/fixed_blocking.hpp>
 #include <mirrorflow/lib/optimum/data_search.hpp>
 #include <mirrorflow/lib/optimum/sampled_curvature.hpp>
 #include <mirrorflow/lib/problem.hpp>
@@ -25,6 +26,7 @@ std::shared_ptr<const Objective> with_sharp_gap(std::shared_ptr<const Objective>
 Problem::Problem(std::shared_ptr<const Objective> objective, std::shared_ptr<const Geometry> geometry,
                  const ProblemOptions& options)
     : objective_(std::move(objective)), geometry_(std::move(geometry)) {
+  const FixedBlocking blocking;
   const Index size = objective_->dimension();
   for (const auto& point : {options.start, options.optimum}) {
     if (point && point->size() != size)

@@ -1,3 +1,4 @@
+#include <mirrorflow/lib/linalg/fixed_blocking.hpp>
 #include <mirrorflow/lib/linalg/linear_algebra.hpp>
 #include <mirrorflow/lib/system/interrupt.hpp>
 #include <mirrorflow/lib/system/parallel.hpp>
@@ -10,18 +11,12 @@ namespace mirrorflow {
 
 namespace {
 
-/// Eigen blocks its products by the cache sizes it detects, which would tie the last bits to the machine.
-void pin_blocking() {
-  [[maybe_unused]] static const bool pinned =
-      (Eigen::setCpuCacheSizes(32L << 10, 512L << 10, 8L << 20), true);
-}
-
 /// Threads share the work in blocks of this many columns, however many threads there are.
 constexpr Index block_size = 192;
 
 /// Calls work(first, count) for the blocks of `size` columns, side by side.
 void over_blocks(Index size, const std::function<void(Index, Index)>& work) {
-  pin_blocking();
+  const FixedBlocking blocking;
   parallel_for((size + block_size - 1) / block_size, [&](std::size_t number) {
     stop_if_interrupted();
     const Index first = static_cast<Index>(number) * block_size;
@@ -43,7 +38,7 @@ void add_outer_square(double sign, const Eigen::Ref<const Matrix>& factor, Eigen
 }  // namespace
 
 Spectrum spectrum(const Matrix& symmetric) {
-  pin_blocking();
+  const FixedBlocking blocking;
   const Eigen::SelfAdjointEigenSolver<Matrix> solver(symmetric);
   return {solver.eigenvalues(), solver.eigenvectors()};
 }
@@ -81,7 +76,7 @@ Matrix outer_square(const Matrix& factor) {
 }
 
 std::optional<Cholesky> Cholesky::of(Matrix symmetric) {
-  pin_blocking();
+  const FixedBlocking blocking;
   Cholesky result;
   result.diagonal_ = symmetric.diagonal();
   Matrix& lower = result.lower_ = std::move(symmetric);
@@ -111,7 +106,7 @@ double Cholesky::weakest_pivot() const {
 }
 
 Vector shortest_solution(const Matrix& matrix, const Vector& right_side) {
-  pin_blocking();
+  const FixedBlocking blocking;
   Eigen::CompleteOrthogonalDecomposition<Matrix> factors;
   factors.setThreshold(8 * epsilon * std::sqrt(static_cast<double>(matrix.size())));
   const Vector norms = matrix.colwise().norm().transpose();

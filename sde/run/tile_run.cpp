@@ -1,4 +1,5 @@
 #include <mirrorflow/lib/lanewise.hpp>
+#include <mirrorflow/lib/linalg/fixed_blocking.hpp>
 #include <mirrorflow/sde/run/tile_run.hpp>
 
 #include <algorithm>
@@ -93,6 +94,7 @@ void TileRun::start(const Layout& layout) {
 
 void TileRun::advance(const Layout& layout, Clock::time_point deadline) {
   if (done_) return;
+  const FixedBlocking blocking;
   if (walkers_.empty()) start(layout);
   const Plan& plan = layout.plan;
   const auto step_of = [](const SavePoints& times, const Cursor& cursor) {
