@@ -16,9 +16,8 @@ constexpr Index most_dense_states = 400;
 /// Hands one path's substeps to `advance`, until that returns false. Whether it got to the end.
 template <class Advance>
 bool walk_alone(const Entry& entry, const Plan& plan, Index path, Advance advance) {
-  const NoiseRequest request{
-      plan.seed,   entry.method->sde().noise(), entry.level,
-      entry.level, entry.method->uses_area(),   plan.increments ? &*plan.increments : nullptr};
+  const NoiseRequest request{plan.seed, entry.method->sde().noise(), entry.level, entry.method->uses_area(),
+                             plan.increments ? &*plan.increments : nullptr};
   NoiseSource noise(request, path, 1);
   const Index substeps = Index{1} << entry.level;
   for (Index step = 0; step < plan.grid.steps; ++step) {

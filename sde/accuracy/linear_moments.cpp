@@ -1,3 +1,4 @@
+#include <mirrorflow/lib/linalg/fixed_blocking.hpp>
 #include <mirrorflow/lib/linalg/linear_algebra.hpp>
 #include <mirrorflow/sde/accuracy/linear_moments.hpp>
 #include <mirrorflow/sde/integrator.hpp>
@@ -104,6 +105,7 @@ std::optional<Vector> exact_mean_gap(const MirrorFlow& flow, double t0, const Sa
     return std::nullopt;
   if (oscillations(flow, t0, saves) * static_cast<double>(problem.dimension() + 30) > 3e6)
     return std::nullopt;
+  const FixedBlocking blocking;
   const MomentEquations equations(flow, t0);
   const auto solver = error_controlled(1e-7);
   Vector state = equations.initial_state();

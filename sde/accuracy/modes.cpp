@@ -1,3 +1,4 @@
+#include <mirrorflow/lib/linalg/fixed_blocking.hpp>
 #include <mirrorflow/sde/accuracy/modes.hpp>
 
 #include <Eigen/LU>
@@ -35,6 +36,7 @@ Matrix drift_jacobian(const Sde& sde, double t, const Vector& x) {
 }
 
 double spectral_radius(Matrix matrix) {
+  const FixedBlocking blocking;
   constexpr int squarings = 10;
   double logarithm = 0;
   for (int k = 0; k <= squarings; ++k) {
@@ -53,6 +55,7 @@ bool implicit_step_hides_a_mode(const Matrix& jacobian, double h) {
   constexpr int doublings = 5;
   constexpr double most_apart = 0.2;
   if (!jacobian.allFinite()) return false;
+  const FixedBlocking blocking;
   Matrix factor = (Matrix::Identity(jacobian.rows(), jacobian.cols()) - h * jacobian).inverse();
   for (int k = 0; k < doublings; ++k) factor = factor * factor;
   return !(spectral_radius(exponential(std::ldexp(h, doublings) * jacobian) - factor) <= most_apart);

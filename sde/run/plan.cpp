@@ -116,7 +116,7 @@ void Plan::check() const {
     check_entry(*this, entry);
     const Sde& sde = entry.method->sde();
     working_columns +=
-        static_cast<double>(6 * sde.initial_state().size() + (entry.level + 3) * sde.noise().drivers) +
+        static_cast<double>(6 * sde.initial_state().size() + (2 * entry.level + 4) * sde.noise().drivers) +
         entry.method->extra_memory();
   }
   const double lanes = static_cast<double>(tile_width() * std::min<Index>(tile_count(), thread_count()));
