@@ -8,14 +8,10 @@ option(MIRRORFLOW_PROGRAM "Build the command line" ${PROJECT_IS_TOP_LEVEL})
 option(MIRRORFLOW_MPI "Build mirrorflow-mpi, if MPI is found" ON)
 option(MIRRORFLOW_PYTHON "Build the Python module" OFF)
 option(MIRRORFLOW_TESTS "Build the tests, examples and benchmarks" OFF)
-option(MIRRORFLOW_FEW_UNITS "Compile whole layers at once: quicker from scratch, and slow after an edit" OFF)
 option(MIRRORFLOW_WERROR "Treat compiler warnings as errors" OFF)
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
-endif()
-if(MIRRORFLOW_FEW_UNITS)
-  set(CMAKE_DISABLE_PRECOMPILE_HEADERS ON)
 endif()
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
@@ -34,6 +30,10 @@ find_package(TBB REQUIRED)
 # By its header: Debian's CMake package for xsimd asks to link a library that does not exist.
 find_path(XSIMD_INCLUDE xsimd/xsimd.hpp REQUIRED)
 include(GNUInstallDirs)
+
+set(optimised "$<OR:$<CONFIG:>,$<CONFIG:Release>>")
+# GCC fuses multiplications and additions only with the second flag, and copies of one inline function must agree.
+set(cheaply "$<${optimised}:-O1>;$<$<CXX_COMPILER_ID:GNU>:-fexpensive-optimizations>")
 
 # The flags of the project's own code.
 function(mirrorflow_compile_options target)
@@ -54,37 +54,42 @@ function(mirrorflow_compile_options target)
   endif()
 endfunction()
 
-# Code that runs on no step of a simulation. The Python package builds it once, and all else for each processor.
-set(cold_rooms lib/system lib/formula lib/formula/passes lib/optimum sde/accuracy discretize/verify discretize/kinds discretize/baselines
-               discretize/study)
-list(JOIN cold_rooms | cold_pattern)
-set(cold_pattern "/(${cold_pattern})/[^/]*[.]cpp$")
+# Hot code runs on every step. It is all that is not listed here, and the Python package builds it for each processor.
+# Warm code works on large inputs once, and cold code does little work, so they are built more cheaply.
+set(warm_code lib/optimum/ lib/linalg/decompositions sde/accuracy/ sde/run/ensemble apps/data/ apps/output/
+              apps/experiment/large_matrix)
+set(cold_code lib/system/ lib/formula/[a-z_]*.cpp lib/formula/passes/ lib/objectives/formula_objective lib/tile/fits
+              sde/flow/flow_defaults sde/model/outputs sde/run/plan sde/run/time_grid discretize/kinds/
+              discretize/rules/formula_scheme discretize/rules/method_rule discretize/study/ discretize/verify/
+              apps/ tests/)
+# These are cold too, in a small unit of their own, so that an edit to a method rebuilds quickly.
+set(methods_code sde/integrators/rules/ discretize/schemes/ discretize/baselines/)
 
-# Most of a file's compilation goes to Eigen's templates, so up to ten files of a folder are compiled as one.
-# Private names must therefore differ within a layer. Cold files keep apart, so that the others can be replaced.
+function(mirrorflow_heat source result)
+  cmake_path(ABSOLUTE_PATH source NORMALIZE)
+  cmake_path(RELATIVE_PATH source BASE_DIRECTORY ${PROJECT_SOURCE_DIR})
+  set(${result} hot PARENT_SCOPE)
+  foreach(heat cold warm methods)
+    list(JOIN ${heat}_code | pattern)
+    if(source MATCHES "^(${pattern})")
+      set(${result} ${heat} PARENT_SCOPE)
+    endif()
+  endforeach()
+endfunction()
+
+# Most of a file's compilation goes to Eigen's templates, so a target's files of one heat are compiled as one.
+# Private names must therefore differ within a layer.
 function(mirrorflow_compile_together target)
   get_target_property(sources ${target} SOURCES)
   foreach(source IN LISTS sources)
-    cmake_path(GET source PARENT_PATH group)
-    cmake_path(GET group FILENAME group)
-    set(most 10)
-    if(MIRRORFLOW_FEW_UNITS)
-      set(group all)
-      set(most 1000)
-    endif()
-    if(source MATCHES ${cold_pattern})
-      string(APPEND group _cold)
-    endif()
-    math(EXPR batch "0${in_${group}} / ${most}")
-    math(EXPR in_${group} "0${in_${group}} + 1")
-    set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group}_${batch})
+    mirrorflow_heat(${source} heat)
+    set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${heat})
   endforeach()
   set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
-endfunction()
-
-function(mirrorflow_precompile target)
-  target_precompile_headers(${target} PRIVATE <Eigen/Core> <fmt/format.h> <algorithm> <functional> <map> <memory>
-                                              <optional> <set> <span>)
+  set(units ${CMAKE_CURRENT_BINARY_DIR}/CMakeFiles/${target}.dir/Unity)
+  set_source_files_properties(${units}/unity_warm_cxx.cxx PROPERTIES COMPILE_OPTIONS "$<${optimised}:-O2>")
+  set_source_files_properties(${units}/unity_cold_cxx.cxx ${units}/unity_methods_cxx.cxx
+                              PROPERTIES COMPILE_OPTIONS "${cheaply}")
 endfunction()
 
 # A layer is one folder. Its headers are visible, as <mirrorflow/LAYER/...>, only to targets that link it,
@@ -101,12 +106,6 @@ function(mirrorflow_layer layer)
   target_include_directories(mirrorflow_${layer} PUBLIC $<BUILD_INTERFACE:${include}>)
   mirrorflow_compile_options(mirrorflow_${layer})
   mirrorflow_compile_together(mirrorflow_${layer})
-  # lib has TBB's definitions, so the later layers share sde's precompiled header.
-  if(layer MATCHES "lib|sde")
-    mirrorflow_precompile(mirrorflow_${layer})
-  else()
-    target_precompile_headers(mirrorflow_${layer} REUSE_FROM mirrorflow_sde)
-  endif()
 endfunction()
 
 function(mirrorflow_program name source library)

@@ -46,7 +46,7 @@ if(MIRRORFLOW_PYTHON)
 endif()
 
 if(MIRRORFLOW_TESTS)
-  foreach(name quickstart own_sde own_problem own_method)
+  foreach(name quickstart own_sde own_problem own_method own_baseline)
     mirrorflow_program(example_${name} examples/${name}.cpp mirrorflow::mirrorflow)
   endforeach()
   mirrorflow_program(example_study examples/study.cpp mirrorflow::files)

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <mirrorflow/discretize/rules/method_program.hpp>
+#include <mirrorflow/lib/formula/passes/rotation.hpp>
 
 namespace mirrorflow {
 
@@ -14,6 +15,7 @@ class Baseline final : public Method {
   bool follows_sde() const override { return false; }
   Outputs outputs() const override;
   StateLayout layout() const override { return program_.rule().layout(); }
+  bool allows_rotation() const override { return rule_commutes_with_rotation(program_.rule()); }
   const Rule* rule() const override { return &program_.rule(); }
 
   void start(double /*t0*/, Index width, MethodState& state) const override { program_.start(width, state); }

@@ -72,7 +72,7 @@ class MethodRule {
   Expression is_theorem = 1;
   /// Claims a^2 |vector|^2 / (2S).
   void allow_dual_step(const Expression& vector);
-  /// Claims A_next |noise|^2 / (2 (M - L)), a theorem where M > L.
+  /// Claims A_next |noise|^2 / (2 (M - L)), a theorem where M > L. Without an L it claims nothing.
   void allow_accelerated_step();
 
   // As for a Scheme:

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <mirrorflow/discretize/schemes/scheme_step.hpp>
+#include <mirrorflow/discretize/moves/scheme_step.hpp>
 
 namespace mirrorflow {
 
@@ -41,7 +41,7 @@ class Scheme {
   /// Whether it is known to treat all directions alike, and so may run on a rotated problem.
   virtual bool allows_rotation() const { return false; }
 
-  /// The scheme that runs in its place on this flow; null if it runs itself.
+  /// The scheme that runs in its place on this flow; null if it runs itself. It may refuse the flow.
   virtual std::shared_ptr<const Scheme> for_flow(const std::shared_ptr<const MirrorFlow>& /*flow*/) const {
     return nullptr;
   }
@@ -83,6 +83,7 @@ class Discretization : public Method {
   bool follows_sde() const override { return scheme_->follows_flow(); }
   StateLayout layout() const override { return rule() != nullptr ? rule()->layout() : flow_->layout(); }
   const Rule* rule() const override { return scheme_->rule(); }
+  bool allows_rotation() const override { return scheme_->allows_rotation(); }
 
   const MirrorFlow& flow() const { return *flow_; }
   const Scheme& scheme() const { return *scheme_; }

@@ -34,6 +34,8 @@ class Problem {
   bool is_solved() const { return why_unsolved_.empty(); }
   /// The cause and the remedy; empty if it is solved.
   const std::string& why_unsolved() const { return why_unsolved_; }
+  /// Refuses unless it is solved, and says `who` asks.
+  void need_optimum(std::string_view who) const;
   /// Of a problem that is unsolved because f is not convex: a copy that takes the local minimum which the
   /// search found for x*. That will do for a scale, but its gaps may be negative.
   std::optional<Problem> about_local_minimum() const;

@@ -31,6 +31,8 @@ class Integrator {
   virtual std::shared_ptr<const IntegratorRule> rule_for(const Sde& /*sde*/, Index /*components*/) const {
     return nullptr;
   }
+  /// False if it singles out coordinates, beyond its rounding or its tolerance.
+  virtual bool allows_rotation() const { return true; }
   virtual bool uses_area() const { return false; }
   /// The relative error of an error-controlled solver; 0 for a rule with fixed steps.
   virtual double tolerance() const { return 0; }
@@ -73,6 +75,7 @@ class Integration : public Method {
     sde_->write_state(state.tiles[0], out);
   }
   Tile position(const MethodState& state) const override { return sde_->position(state.tiles[0]); }
+  bool allows_rotation() const override { return integrator_->allows_rotation(); }
   bool is_continuous() const override { return true; }
   bool uses_area() const override { return integrator_->uses_area(); }
   double extra_memory() const override { return integrator_->extra_memory(*sde_); }

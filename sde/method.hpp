@@ -99,6 +99,8 @@ class Method {
   virtual const Rule* rule() const { return nullptr; }
   /// Null unless it is an integrator of its SDE.
   virtual const Integrator* integrator() const { return nullptr; }
+  /// Whether it is known to treat all directions alike, and so may run on a rotated problem.
+  virtual bool allows_rotation() const { return false; }
   /// Without its observers.
   virtual const Method& unwatched() const { return *this; }
 

@@ -32,7 +32,6 @@ struct DerivedQuantity {
 struct Inspection {
   std::vector<DerivedQuantity> derived{};
   std::vector<std::string> grouped{};
-  std::function<void(const Step&, MethodState&)> after_step{};  ///< may note incidents
 };
 
 /// A method in a run.
@@ -43,6 +42,7 @@ struct Entry {
   std::vector<DerivedQuantity> derived{};
   std::vector<std::string> grouped{};  ///< quantities that also get sums for each group of paths
   Inspection inspection{};
+  bool quantiles = true;  ///< false for one that only serves the others
 
   /// The method's own, then the derived ones. Names that start with _ serve a check, and are not written.
   std::vector<std::string> quantity_names() const;
@@ -59,8 +59,6 @@ struct Plan {
   std::uint64_t seed = 0;
   Index keep_paths = 0;
   bool quantiles = true;
-  /// Whether Lévy areas come from the finest entry's path, as distances need, and not each from its own.
-  bool shares_areas = true;
   bool padded = true;  ///< whether the last tile is filled up with paths that nobody asked for
   std::optional<Matrix> increments{};  ///< of the single path, a row for each step
   /// Steps at which MethodResults::inspected is gathered. With any, the saves have no effect on it or on the
@@ -73,8 +71,8 @@ struct Plan {
   std::vector<std::string> saved_names(const Entry& entry) const;
   /// How many tiles of one process may be begun and not yet merged.
   Index open_tiles() const;
-  /// How many of the first paths the quantiles come from.
-  Index sampled_paths() const;
+  /// How many of the first paths an entry's quantiles come from, whatever runs beside it.
+  Index sampled_paths(const Entry& entry) const;
   /// The most numbers that its statistics and kept paths hold at once, with the copies for a checkpoint.
   double result_memory() const;
   /// Refuses a plan that cannot run, or whose results would not fit in memory.

@@ -23,17 +23,14 @@ foreach(name quickstart own_sde own_problem own_method)
 endforeach()
 
 if(CMAKE_CXX_COMPILER_ID MATCHES Clang)
-  mirrorflow_program(fuzz_parsers fuzz/parsers.cpp "Eigen3::Eigen;fmt::fmt;Boost::headers;TBB::tbb")
+  mirrorflow_program(fuzz_parsers fuzz/parsers.cpp mirrorflow_lib)
   target_include_directories(fuzz_parsers PRIVATE $<TARGET_PROPERTY:mirrorflow_apps,INTERFACE_INCLUDE_DIRECTORIES>)
-  target_compile_features(fuzz_parsers PRIVATE cxx_std_20)
   if(CMAKE_CXX_FLAGS MATCHES fuzzer)
-    # Only what the parsers need, since the numerical layers are slow to build for fuzzing.
-    file(GLOB_RECURSE parser_sources ../lib/formula/*.cpp ../lib/system/*.cpp ../apps/data/*.cpp)
-    list(FILTER parser_sources EXCLUDE REGEX problem_scope)
-    target_sources(fuzz_parsers PRIVATE ${parser_sources} ../lib/tile/tile.cpp ../lib/tile/tile_math.cpp
-                   ../apps/experiment/large_matrix.cpp ../apps/experiment/toml_library.cpp
-                   ../discretize/study/data_table.cpp ../discretize/study/quoting.cpp
-                   ../discretize/study/summary_rows.cpp)
+    # Only what the parsers need, since the later layers are slow to build for fuzzing.
+    file(GLOB readers ../apps/data/*.cpp)
+    target_sources(fuzz_parsers PRIVATE ${readers} ../apps/experiment/large_matrix.cpp
+                   ../apps/experiment/toml_library.cpp ../discretize/study/data_table.cpp
+                   ../discretize/study/quoting.cpp ../discretize/study/summary_rows.cpp)
   endif()
   target_link_options(fuzz_parsers PRIVATE -fsanitize=fuzzer)
   set_target_properties(fuzz_parsers PROPERTIES EXCLUDE_FROM_ALL ON)

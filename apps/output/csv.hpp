@@ -13,7 +13,7 @@ void append_number(std::string& line, double value);
 std::string csv_text(std::string_view text);
 
 /// Whether users see a quantity, or only a check does.
-inline bool is_written(std::string_view quantity) { return !quantity.starts_with('_'); }
+inline bool is_written(std::string_view quantity) { return !is_hidden(quantity); }
 
 /// mean, stderr, std, count, q05, q50 and q95 of entry `index` of a method's moments.
 std::array<double, 7> statistics_row(const MethodResults& method, std::size_t index);

@@ -34,15 +34,20 @@ std::string dumped(const Json& json) {
 
 void add_problem(const Experiment& experiment, Json& json) {
   const Problem& problem = *experiment.problem;
-  const Vector optimum = problem.in_user_basis(problem.optimum());
   const auto& flow = experiment.model.flow;
-  json["problem"] = {{"L", problem.smoothness()},
+  json["problem"] = {{"L", problem.has_smoothness() ? problem.smoothness() : not_a_number},
                      {"mu", flow ? flow->flow->definition().mu : problem.convexity()},
                      {"smallest_eigenvalue", problem.convexity()},
-                     {"optimal_value", problem.optimal_value()},
-                     {"optimum", std::vector<double>(optimum.begin(), optimum.end())},
-                     {"residual", problem.optimality_residual()},
-                     {"certified", problem.is_certified()}};
+                     {"optimal_value", nullptr},
+                     {"optimum", nullptr},
+                     {"residual", nullptr},
+                     {"certified", problem.is_solved() && problem.is_certified()}};
+  if (problem.is_solved()) {
+    const Vector optimum = problem.in_user_basis(problem.optimum());
+    json["problem"].update({{"optimal_value", problem.optimal_value()},
+                            {"optimum", std::vector<double>(optimum.begin(), optimum.end())},
+                            {"residual", problem.optimality_residual()}});
+  }
   if (flow)
     json["noise"] = {{"size", flow->scales.noise_size}, {"total_variance", flow->scales.total_variance}};
 }

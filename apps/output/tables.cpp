@@ -29,12 +29,14 @@ bool any_has(const Results& results, const std::string& quantity) {
 
 std::vector<std::string> shown_quantities(const Outcome& outcome) {
   const Results& results = outcome.results;
-  std::vector<std::string> shown{"gap", "gap_last", "scaled_energy", "V", "distance"};
+  const std::string& claimed = name_of(Role::claimed_energy);
+  std::vector<std::string> shown{headline_quantity(results), name_of(Role::last_gap),
+                                 name_of(Role::scaled_energy), claimed, "distance"};
   if (!outcome.experiment.model.flow) {
     const Outputs outputs = outcome.experiment.model.sde->outputs();
     shown = outputs.observables_first();
     shown.resize(std::min<std::size_t>(shown.size(), std::clamp<Index>(outputs.observables, 4, 8)));
-    for (const char* extra : {"V", "distance"}) {
+    for (const std::string& extra : {claimed, std::string("distance")}) {
       if (std::ranges::count(shown, extra) == 0) shown.emplace_back(extra);
     }
   }
@@ -77,7 +79,8 @@ std::string Table::text() const {
 }
 
 std::string headline_quantity(const Results& results) {
-  return any_has(results, "gap") ? "gap" : results.methods[0].quantity_names[0];
+  const MethodResults& first = results.methods[0];
+  return first.has(Role::gap) ? name_of(Role::gap) : first.quantity_names[0];
 }
 
 std::string mean_text(const Moments& moments) {
@@ -115,7 +118,8 @@ Table result_table(const Outcome& outcome) {
 Table verdict_table(const Outcome& outcome) {
   std::vector<std::string> checks;
   bool exponents = false;
-  for (const char* name : {"balance", "decay", "bound", "convergence", "exponent", "paths"}) {
+  for (const char* name : {"balance", "decay", "bound", "convergence", "exponent", "paths", "ledger balance",
+                           "ledger decay", "ledger bound", "ledger convergence"}) {
     const auto has_it = [&](const auto& entry) {
       return std::ranges::count(entry.second.checks, name, &Check::name) > 0;
     };
@@ -172,8 +176,8 @@ Table order_table(const OrderStudy& study) {
 
 std::vector<double> target_gaps(const Outcome& outcome) {
   const Experiment& experiment = outcome.experiment;
-  if (!experiment.problem || !experiment.resolved.report.target_gaps.empty())
-    return experiment.problem ? experiment.resolved.report.target_gaps : std::vector<double>{};
+  if (!experiment.has_gap()) return {};
+  if (!experiment.resolved.report.target_gaps.empty()) return experiment.resolved.report.target_gaps;
   const double start = experiment.problem->gap(as_tile(experiment.problem->start()))[0];
   std::vector<double> gaps;
   for (const int decades : {1, 2, 3, 4, 6}) {
@@ -185,7 +189,7 @@ std::vector<double> target_gaps(const Outcome& outcome) {
 Cost cost_to_reach(const Outcome& outcome, const MethodResults& method, double gap) {
   const Results& results = outcome.results;
   for (std::size_t save = 0; save < results.saves.size(); ++save) {
-    const Moments& moments = method.at(save, "gap");
+    const Moments& moments = method.at(save, Role::gap);
     if (moments.count < static_cast<double>(results.paths) || moments.mean > gap) continue;
     const double share = static_cast<double>(results.saves[save].step) /
                          static_cast<double>(outcome.experiment.plan.grid.steps);

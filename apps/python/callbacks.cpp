@@ -72,7 +72,7 @@ class PythonSde final : public Sde {
 
   Vector initial_state() const override { return start_; }
   NoiseStructure noise() const override { return noise_; }
-  Outputs outputs() const override { return {.state = {}, .quantities = names_}; }
+  Outputs outputs() const override { return {.state = {}, .quantities = names_, .users_names = names_}; }
   Index widest_tile() const override { return max_tile_width; }
   double work(Index lanes) const override { return 4000 + 10 * Sde::work(lanes); }
 
@@ -154,7 +154,8 @@ void bind_step(nb::module_& module) {
              const auto values = step_numbers(handle.get());
              for (std::size_t k = 0; k < values.size(); ++k) numbers[step_number_names[k]] = values[k];
              numbers["mu"] = handle.get().flow.definition().mu;
-             numbers["L"] = handle.get().flow.problem().smoothness();
+             const Problem& problem = handle.get().flow.problem();
+             numbers["L"] = problem.has_smoothness() ? problem.smoothness() : not_a_number;
              return numbers;
            })
       .def("mirror",

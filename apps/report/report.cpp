@@ -19,10 +19,13 @@ Table problem_table(const Experiment& experiment) {
     table.rows.push_back({name, fmt::format("{:.10g}", value)});
   };
   add("variables", static_cast<double>(problem.dimension()));
-  add(problem.is_certified() ? "smoothness L" : "smoothness L (estimate)", problem.smoothness());
+  if (problem.has_smoothness())
+    add(problem.is_certified() ? "smoothness L" : "smoothness L (estimate)", problem.smoothness());
   add("smallest known eigenvalue of the Hessian", problem.convexity());
-  add("optimal value f*", problem.optimal_value());
-  add("optimality residual of x*", problem.optimality_residual());
+  if (problem.is_solved()) {
+    add("optimal value f*", problem.optimal_value());
+    add("optimality residual of x*", problem.optimality_residual());
+  }
   if (const auto& flow = experiment.model.flow) {
     add("noise size (Frobenius norm of sigma; its largest row on the simplex)", flow->scales.noise_size);
     add("total variance of the gradient (the σ² of discrete analyses)", flow->scales.total_variance);

@@ -11,7 +11,7 @@ namespace {
 const std::string band_note = " Lines are means; bands run from the 5% to the 95% quantile of the paths.";
 
 Panel against_steps(const Outcome& outcome) {
-  Panel panel = time_panel(outcome, "gap", "gap  f(x) − f*", true, false);
+  Panel panel = time_panel(outcome, name_of(Role::gap), "gap  f(x) − f*", true, false);
   panel.x_label = "iteration";
   panel.log_x = false;
   const std::vector<std::size_t> saves = drawn_saves(outcome.results);
@@ -87,27 +87,34 @@ Panel time_panel(const Outcome& outcome, const std::string& quantity, const std:
 std::vector<Figure> run_figures(const Outcome& outcome) {
   const std::string bands = outcome.results.paths > 1 ? band_note : "";
   std::vector<Figure> figures;
-  if (outcome.experiment.problem) {
-    figures.push_back(
-        {"gap", "The gap against time." + bands, {time_panel(outcome, "gap", "gap  f(x) − f*", true, true)}});
+  if (outcome.experiment.has_gap()) {
+    figures.push_back({"gap",
+                       "The gap against time." + bands,
+                       {time_panel(outcome, name_of(Role::gap), "gap  f(x) − f*", true, true)}});
     figures.push_back({"gap-iterations", "The mean gap against iterations.", {against_steps(outcome)}});
+  } else if (outcome.experiment.problem) {
+    figures.push_back({"objective",
+                       "The objective against time." + bands,
+                       {time_panel(outcome, name_of(Role::objective), "objective  f(x)", false, true)}});
   }
   if (outcome.experiment.model.flow) {
     figures.push_back(
         {"gap-last",
          "The gap at the flow's own point w; the gap above is that of its running average." + bands,
-         {time_panel(outcome, "gap_last", "f(w) − f*", true, true)}});
+         {time_panel(outcome, name_of(Role::last_gap), "f(w) − f*", true, true)}});
     figures.push_back(
         {"energy",
          "The energy E = A gap + S F(x*, y). Under noise it grows, even where the theory holds." + bands,
-         {time_panel(outcome, "energy", "energy E", true, true)}});
+         {time_panel(outcome, name_of(Role::energy), "energy E", true, true)}});
     figures.push_back({"scaled-energy",
                        "The scaled energy E/A, which bounds the gap." + bands,
-                       {time_panel(outcome, "scaled_energy", "scaled energy E/A", true, true)}});
+                       {time_panel(outcome, name_of(Role::scaled_energy), "scaled energy E/A", true, true)}});
   } else {
     const std::vector<std::string> quantities = outcome.experiment.model.sde->outputs().observables_first();
-    for (std::size_t q = outcome.experiment.problem ? 2 : 0; q < std::min<std::size_t>(quantities.size(), 8);
-         ++q) {
+    for (std::size_t q = outcome.experiment.has_gap() ? 2
+                         : outcome.experiment.problem ? 1
+                                                      : 0;
+         q < std::min<std::size_t>(quantities.size(), 8); ++q) {
       Panel panel = time_panel(outcome, quantities[q], quantities[q], false, true);
       add_sample_paths(outcome.results, quantities[q], panel);
       figures.push_back(

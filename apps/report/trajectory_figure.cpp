@@ -30,6 +30,7 @@ Chart chart_of(const Experiment& experiment) {
   if (!experiment.problem) return {};
   const Problem& problem = *experiment.problem;
   if (problem.geometry().name() == "simplex" && problem.dimension() == 3) return {.triangle = true};
+  if (!problem.is_solved()) return {};
   Vector way = problem.in_user_basis(problem.optimum() - problem.start()).cwiseAbs();
   Chart chart;
   for (Index& axis : chart.axes) {
@@ -69,16 +70,17 @@ std::array<double, 4> fitted_view(const Panel& panel) {
   return view;
 }
 
-/// The gap on the triangle, or on the plane through the optimum.
+/// The heights of f on the triangle, or on the plane through the optimum or, without one, the start.
 Contours contours_of(const Problem& problem, const Chart& chart, const std::array<double, 4>& view) {
   Contours grid{Matrix(grid_points, grid_points), Matrix(grid_points, grid_points),
                 Matrix(grid_points, grid_points)};
-  const Vector optimum = problem.in_user_basis(problem.optimum());
+  const Vector& anchor = problem.is_solved() ? problem.optimum() : problem.start();
+  const Vector seen = problem.in_user_basis(anchor);
   const auto direction = [&](Index axis) {
     return problem.basis().size() > 0 ? Vector(problem.basis().row(axis))
-                                      : Vector(Vector::Unit(optimum.size(), axis));
+                                      : Vector(Vector::Unit(seen.size(), axis));
   };
-  Tile points(grid_points, optimum.size());
+  Tile points(grid_points, seen.size());
   for (Index i = 0; i < grid_points; ++i) {
     for (Index j = 0; j < grid_points; ++j) {
       const double u = static_cast<double>(j) / (grid_points - 1);
@@ -90,12 +92,11 @@ Contours contours_of(const Problem& problem, const Chart& chart, const std::arra
       } else {
         grid.x(i, j) = std::lerp(view[0], view[1], u);
         grid.y(i, j) = std::lerp(view[2], view[3], v);
-        points.row(j) = problem.optimum() +
-                        (grid.x(i, j) - optimum[chart.axes[0]]) * direction(chart.axes[0]) +
-                        (grid.y(i, j) - optimum[chart.axes[1]]) * direction(chart.axes[1]);
+        points.row(j) = anchor + (grid.x(i, j) - seen[chart.axes[0]]) * direction(chart.axes[0]) +
+                        (grid.y(i, j) - seen[chart.axes[1]]) * direction(chart.axes[1]);
       }
     }
-    grid.z.row(i) = problem.gap(points);
+    grid.z.row(i) = problem.is_solved() ? problem.gap(points) : problem.value(points);
   }
   return grid;
 }
@@ -114,8 +115,9 @@ Series outline_of(const Problem& problem, const Chart& chart, const std::array<d
 }
 
 void add_landscape(const Problem& problem, const Chart& chart, Panel& panel) {
-  chart.add(problem.in_user_basis(problem.optimum()),
-            panel.series.emplace_back(Series{"optimum", Series::Style::target}));
+  if (problem.is_solved())
+    chart.add(problem.in_user_basis(problem.optimum()),
+              panel.series.emplace_back(Series{"optimum", Series::Style::target}));
   const std::array<double, 4> view =
       chart.triangle ? std::array{-0.08, 1.08, -0.07, triangle_height + 0.07} : fitted_view(panel);
   panel.view = view;
@@ -154,7 +156,8 @@ std::optional<Figure> trajectory_figure(const Outcome& outcome) {
     add_landscape(*experiment.problem, chart, panel);
     caption += chart.triangle || dimension == 2
                    ? " Grey lines are contours of f."
-                   : " Grey lines are contours of f in the plane through the optimum.";
+                   : std::string(" Grey lines are contours of f in the plane through the ") +
+                         (experiment.has_gap() ? "optimum." : "start.");
   }
   return Figure{"trajectories", caption, {panel}};
 }

@@ -29,7 +29,7 @@ Panel bounded_panel(const Outcome& outcome, const std::string& quantity, const s
 
 Panel gap_panel(const Outcome& outcome) {
   const Results& results = outcome.results;
-  Panel panel = bounded_panel(outcome, "gap", "bound", "mean gap", true);
+  Panel panel = bounded_panel(outcome, name_of(Role::gap), "bound", "mean gap", true);
   const bool one_flow = std::ranges::all_of(
       outcome.experiment.methods, [](const MethodChoice& choice) { return choice.spec.flow.empty(); });
   if (outcome.exact_gap && one_flow) {
@@ -42,11 +42,11 @@ Panel gap_panel(const Outcome& outcome) {
   for (const MethodResults& method : results.methods) {
     const auto verdict = outcome.verdicts.find(method.name);
     if (verdict == outcome.verdicts.end() || !verdict->second.exponent ||
-        verdict->second.exponent->quantity != "gap")
+        verdict->second.exponent->quantity != name_of(Role::gap))
       continue;
     const double slope = outcome.experiment.claims.exponent.value_or(verdict->second.exponent->predicted);
     const double end = results.saves.back().time;
-    const double height = method.last("gap").mean / 3;
+    const double height = method.last(Role::gap).mean / 3;
     if (std::abs(slope) < 20 && panel.log_x && one_flow) {
       panel.series.push_back(
           {fmt::format("{} slope {:g}", outcome.experiment.claims.exponent ? "claimed" : "predicted", slope),
@@ -88,7 +88,7 @@ Figure ledger_figure(const Outcome& outcome) {
 
 std::vector<Figure> verification_figures(const Outcome& outcome) {
   std::vector<Figure> figures;
-  if (outcome.experiment.problem)
+  if (outcome.experiment.has_gap())
     figures.push_back(
         {"bound",
          "The mean gap under its bound B/A (thin lines), with the slope that the schedules predict "
@@ -109,7 +109,7 @@ std::vector<Figure> verification_figures(const Outcome& outcome) {
     figures.push_back(
         {"claimed-energy",
          "The mean of the claimed energy V; for an SDE, with the bound that the claim gives (thin lines).",
-         {bounded_panel(outcome, "V", "V_bound", "mean of V", false)}});
+         {bounded_panel(outcome, name_of(Role::claimed_energy), "V_bound", "mean of V", false)}});
   figures.push_back(ledger_figure(outcome));
   return figures;
 }

@@ -30,7 +30,7 @@ MethodKind ac_sa_kind() {
     if (flow.definition().mu > 0) return {scales.batch_smoothness};
     const auto n = static_cast<double>(model.grid.steps);
     return {std::max(2 * flow.problem().smoothness(),
-                     scales.noise_size * std::sqrt(n * (n + 1) * (n + 2) / 3) / scales.distance)};
+                     scales.noise_over_distance() * std::sqrt(n * (n + 1) * (n + 2) / 3))};
   };
   return {.name = "ac-sa",
           .settings = {{.name = "gamma", .usual = gamma}},

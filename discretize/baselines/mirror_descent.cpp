@@ -20,7 +20,7 @@ MethodKind mirror_descent_kind() {
     const MirrorFlow& flow = *model.flow->flow;
     const FlowScales& scales = model.flow->scales;
     if (flow.definition().mu > 0) return {scales.batch_smoothness, flow.definition().mu / 2, 1};
-    return {flow.problem().smoothness(), scales.noise_size / scales.distance, 0.5};
+    return {flow.problem().smoothness(), scales.noise_over_distance(), 0.5};
   };
   return {.name = "smd",
           .aliases = {"sgd"},

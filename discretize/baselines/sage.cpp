@@ -42,9 +42,7 @@ MethodKind sage_kind() {
   };
   const auto growth = [](const Model& model) -> PowerLaw {
     const FlowScales& scales = model.flow->scales;
-    return {model.flow->flow->definition().mu > 0
-                ? 0
-                : std::sqrt(5.0 / 18) * scales.noise_size / scales.distance};
+    return {model.flow->flow->definition().mu > 0 ? 0 : std::sqrt(5.0 / 18) * scales.noise_over_distance()};
   };
   return {.name = "sage",
           .settings = {{.name = "L", .usual = smoothness},

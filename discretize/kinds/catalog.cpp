@@ -1,5 +1,6 @@
 #include <mirrorflow/discretize/kinds/catalog.hpp>
 #include <mirrorflow/lib/error.hpp>
+#include <mirrorflow/lib/formula/problem_scope.hpp>
 #include <mirrorflow/sde/integrator.hpp>
 
 namespace mirrorflow {
@@ -17,7 +18,7 @@ Expression read_setting(const MethodSpec& spec, const Model& model, const std::s
   Scope scope = model.parameters;
   scope.values.emplace("t", time_input());
   if (model.flow) {
-    scope.define_if_read("L", Expression::parameter("L", model.flow->flow->problem().smoothness()));
+    add_smoothness(scope, model.flow->flow->problem());
     scope.define_if_read("k", step);
   }
   return within(name, [&] { return parse_formula(spec.settings.at(name), scope); });
@@ -64,8 +65,10 @@ std::string setting_text(const Setting& setting, const PowerLaw& law) {
 
 void fill_defaults(MethodSpec& spec, const Model& model) {
   for (const Setting& setting : kind_named(spec.kind).settings) {
-    if (setting.usual && !spec.settings.contains(setting.name))
-      spec.settings[setting.name] = setting_text(setting, setting.usual(model));
+    if (!setting.usual || spec.settings.contains(setting.name)) continue;
+    const std::string key =
+        fmt::format("method.{}.{} must be given, since it has no default here", spec.name, setting.name);
+    spec.settings[setting.name] = setting_text(setting, within(key, [&] { return setting.usual(model); }));
   }
 }
 

@@ -11,7 +11,7 @@ class SetWatcher final : public Observer {
   explicit SetWatcher(const Method& method)
       : method_(method),
         problem_(*method.sde().problem_if_any()),
-        size_(problem_.start().norm() + problem_.optimum().norm()) {}
+        size_(problem_.start().norm() + (problem_.is_solved() ? problem_.optimum().norm() : 0)) {}
 
   void after_step(const Step& step, MethodState& state, Tiles& /*own*/) const override {
     // Far above the rounding that many steps pile up, or the error of a solver.

@@ -1,4 +1,5 @@
 #include <mirrorflow/discretize/method_kind.hpp>
+#include <mirrorflow/discretize/rules/rule_scheme.hpp>
 #include <mirrorflow/lib/error.hpp>
 #include <mirrorflow/lib/formula/problem_scope.hpp>
 
@@ -88,7 +89,7 @@ std::shared_ptr<const Scheme> formula_scheme(std::shared_ptr<const MirrorFlow> f
   read_updates(formulas.updates, scope, states, rule);
   if (formulas.allowance)
     within("allowance", [&] { rule.allowance = read_allowance(*formulas.allowance, scope, rule); });
-  return std::make_shared<FormulaScheme>(rule);
+  return std::make_shared<RuleScheme>(rule);
 }
 
 MethodKind formula_kind() {

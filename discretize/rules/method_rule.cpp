@@ -63,6 +63,7 @@ void MethodRule::allow_dual_step(const Expression& vector) {
 }
 
 void MethodRule::allow_accelerated_step() {
+  if (!flow_->problem().has_smoothness()) return;
   is_theorem = Expression::apply(Op::less, smoothness(), number("M"));
   allowance =
       gated(is_theorem, flow_->oracles().dual_norm_squared(last_noise) / (2 * (number("M") - smoothness())));

@@ -6,7 +6,7 @@
 namespace mirrorflow {
 
 /// A rule as a scheme of the flow that it was written for.
-class RuleScheme : public Scheme {
+class RuleScheme final : public Scheme {
  public:
   explicit RuleScheme(const MethodRule& written);
 

@@ -4,8 +4,9 @@
 // few gradients a step while M > L, and Newton's method beyond that.
 
 #include <mirrorflow/discretize/method_kind.hpp>
-#include <mirrorflow/discretize/schemes/gradient_guess.hpp>
-#include <mirrorflow/discretize/schemes/implicit_solver.hpp>
+#include <mirrorflow/discretize/moves/gradient_guess.hpp>
+#include <mirrorflow/discretize/moves/implicit_solver.hpp>
+#include <mirrorflow/lib/error.hpp>
 
 namespace mirrorflow {
 
@@ -29,6 +30,11 @@ class Implicit final : public Scheme {
     return dual_step_allowance(step, noise);
   }
   bool allows_rotation() const override { return true; }
+  std::shared_ptr<const Scheme> for_flow(const std::shared_ptr<const MirrorFlow>& flow) const override {
+    if (!flow->problem().has_smoothness())
+      refuse("the implicit solve needs L: {}", flow->problem().why_no_smoothness());
+    return nullptr;
+  }
   bool is_implicit() const override { return true; }
 };
 

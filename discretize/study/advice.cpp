@@ -53,10 +53,10 @@ std::string Adviser::state_text(const Vector& state) const {
 std::string Adviser::undefined_text(const Diagnosis& diagnosis) const {
   const char* part = diagnosis.in_diffusion ? "diffusion" : "drift";
   const std::string place = fmt::format("at t = {:.6g}, {}", diagnosis.time, state_text(diagnosis.state));
-  const auto* typed = dynamic_cast<const FormulaSde*>(&entry_.method->sde());
-  if (typed == nullptr) return fmt::format("the {} is undefined {}", part, place);
+  const Sde& sde = entry_.method->sde();
+  if (sde.as_formulas() == nullptr) return fmt::format("the {} is undefined {}", part, place);
 
-  const SdeFormulas& formulas = typed->formulas();
+  const SdeFormulas& formulas = *sde.as_formulas();
   const auto first_column = [](const Expression& variable) { return variable->variable.index; };
   const auto state = std::ranges::upper_bound(formulas.variables, diagnosis.component, {}, first_column) -
                      formulas.variables.begin() - 1;
@@ -70,12 +70,12 @@ std::string Adviser::undefined_text(const Diagnosis& diagnosis) const {
                                std::max<Index>(formulas.variables[i]->components, 1));
     own = own.cwiseMax(0);
     const bool began_so =
-        typed->initial_state().segment(first_column(formulas.variables[i]), own.size()).minCoeff() >= 0;
-    if (began_so && clamped != diagnosis.state && is_defined(*typed, diagnosis.time, clamped))
+        sde.initial_state().segment(first_column(formulas.variables[i]), own.size()).minCoeff() >= 0;
+    if (began_so && clamped != diagnosis.state && is_defined(sde, diagnosis.time, clamped))
       return fmt::format("{}. If {} cannot be negative, list it in sde.nonnegative", text,
                          formulas.visible[i].name);
   }
-  if (diagnosis.state == typed->initial_state() && diagnosis.time == experiment_.plan.grid.start)
+  if (diagnosis.state == sde.initial_state() && diagnosis.time == experiment_.plan.grid.start)
     text +=
         ", where the run starts. Start beside that point, or write the formula so that it has a value there";
   return text;
@@ -198,7 +198,7 @@ Adviser::Failure Adviser::on_failure(const MethodResults& results) const {
   // A watched step costs several plain ones.
   const double replay_work = 5 * work_of_one_path(entry_, plan) * static_cast<double>(failed.step) /
                              static_cast<double>(plan.grid.steps);
-  if (integrator_of(*entry_.method) == nullptr ||
+  if (entry_.method->integrator() == nullptr ||
       replay_work > std::max(5 * trial_work, counted_work(entry_, plan)))
     return {fmt::format("{}{}. The first is {}", lost, rest, first_failure(results))};
   const Diagnosis diagnosis = diagnose(entry_, plan, failed);

@@ -1,96 +1,59 @@
-#include <mirrorflow/discretize/baseline.hpp>
 #include <mirrorflow/discretize/study/claim_names.hpp>
 #include <mirrorflow/discretize/study/resolving.hpp>
-#include <mirrorflow/sde/model/formula_sde.hpp>
 
 namespace mirrorflow {
 
-namespace {
-
-Scope sde_scope(const Experiment& experiment) {
-  Scope scope = sde_constants(experiment);
-  if (const auto* typed = dynamic_cast<const FormulaSde*>(experiment.model.sde.get())) {
-    for (const SdeFormulas::Named& state : typed->formulas().visible) scope.define(state.name, state.formula);
-  } else {
-    const std::vector<std::string> names = experiment.model.sde->outputs().quantities;
-    for (Index j = 0; j < std::ssize(names); ++j) scope.define(names[j], Expression::input({0, j}));
-  }
-  return scope;
-}
-
-StateNames flow_names_of(const Experiment& experiment, const MethodSpec& spec, const Method& method) {
-  const auto& flow = dynamic_cast<const MirrorFlow&>(method.sde());
-  const FlowDefinition& definition = flow.definition();
-  const Index d = flow.dimension();
-  StateNames names{experiment.model.parameters, {{"x", Expression::input({0, 0}, d)}}};
-  const bool is_baseline = dynamic_cast<const Baseline*>(&method) != nullptr;
-  if (!is_baseline) names.states.emplace_back("y", Expression::input({0, d}, d));
-  const auto* discretization = dynamic_cast<const Discretization*>(&method);
-  if (const auto* typed = discretization == nullptr
-                              ? nullptr
-                              : dynamic_cast<const FormulaScheme*>(&discretization->scheme())) {
-    names.states.insert(names.states.end(), typed->own_states().begin(), typed->own_states().end());
-  }
-  Scope& scope = names.scope;
-  add_method_names(scope, flow, spec.formulas.updates.empty() ? !is_baseline : spec.formulas.updates_dual());
-  for (const auto& state : names.states) scope.define(state.first, state.second);
-  scope.define_if_read("t", time_input());
-  scope.define_if_read("A", definition.weight);
-  scope.define_if_read("s", definition.shrinkage);
-  scope.define_if_read("S", definition.shrinkage + definition.mu * definition.weight);
-  scope.define_if_read("delta", definition.delta);
-  return names;
-}
-
-}  // namespace
-
-StateNames names_of(const Experiment& experiment, const MethodSpec& spec, const Method& method) {
-  StateNames names =
-      experiment.model.flow ? flow_names_of(experiment, spec, method) : StateNames{sde_scope(experiment), {}};
-  if (const auto* typed = dynamic_cast<const FormulaSde*>(&method.sde())) {
-    const SdeFormulas& formulas = typed->formulas();
-    for (std::size_t i = 0; i < formulas.variables.size(); ++i)
-      names.states.emplace_back(formulas.visible[i].name, formulas.variables[i]);
-  } else if (!experiment.model.flow) {
-    for (const std::string& name : method.sde().outputs().quantities)
-      names.states.emplace_back(name, names.scope.values.at(name));
-  }
+Scope claim_scope(const Experiment& experiment, const MethodSpec& spec, const Method& method) {
   const TimeGrid& grid = experiment.model.grid;
   const Scope::Values steps{
       {"dt", grid.step_size},
       {"k", method.is_continuous() ? (time_input() - grid.start) / grid.step_size : step_input()}};
-  for (const auto& [name, value] : steps) {
+  const MirrorFlow* flow = method.sde().as_flow();
+  if (flow == nullptr) {
+    Scope scope = sde_constants(experiment);
+    for (const Block& block : method.layout()) scope.define(block.name, block.value);
     // In an [sde] a k is more likely the user's spring constant.
-    if (experiment.model.flow) {
-      names.scope.define_if_read(name, value);
+    scope.fallbacks.insert(steps.begin(), steps.end());
+    return scope;
+  }
+
+  Scope scope = experiment.model.parameters;
+  const Scheme* scheme = scheme_of(method);
+  const bool is_typed = !spec.formulas.updates.empty();
+  add_method_names(scope, *flow,
+                   is_typed ? spec.formulas.updates_dual() : scheme != nullptr || method.is_continuous());
+  for (const Block& block : method.layout()) {
+    // The user did not name a built-in method's further states, so those yield to the user's names.
+    if (is_typed || block.variable->variable.tile == point_and_dual_tile) {
+      scope.define(block.name, block.value);
     } else {
-      names.scope.fallbacks.emplace(name, value);
+      scope.fallbacks.emplace(block.name, block.value);
     }
   }
-  return names;
+  const FlowDefinition& definition = flow->definition();
+  scope.define_if_read("t", time_input());
+  scope.define_if_read("A", definition.weight);
+  scope.define_if_read("s", definition.shrinkage);
+  scope.define_if_read(
+      "S", definition.shrinkage + Expression::parameter("mu_flow", definition.mu) * definition.weight);
+  scope.define_if_read("delta", Expression::parameter("delta", definition.delta));
+  for (const auto& [name, value] : steps) scope.define_if_read(name, value);
+  return scope;
 }
 
-std::string describe(const std::vector<std::pair<std::string, Expression>>& states, const Problem* problem,
-                     Vector values) {
+std::string describe(const StateLayout& blocks, const Problem* problem, Vector values) {
   std::vector<std::string> names;
-  for (const auto& [name, variable] : states) {
-    const Index size = variable->components;
+  for (const Block& block : blocks) {
+    const Index size = block.variable->components;
     if (size == 0) {
-      names.push_back(name);
+      names.push_back(block.name);
     } else {
       auto part = values.segment(std::ssize(names), size);
-      part = problem->in_user_basis(part);
-      std::ranges::move(numbered(name, size), std::back_inserter(names));
+      if (problem != nullptr) part = problem->in_user_basis(part);
+      std::ranges::move(numbered(block.name, size), std::back_inserter(names));
     }
   }
   return described_state(names, values);
-}
-
-bool formulas_allow_rotation(const Method& method) {
-  const auto* discretization = dynamic_cast<const Discretization*>(&method);
-  const auto* typed =
-      discretization == nullptr ? nullptr : dynamic_cast<const FormulaScheme*>(&discretization->scheme());
-  return typed == nullptr || typed->allows_rotation();
 }
 
 }  // namespace mirrorflow

@@ -97,6 +97,7 @@ struct ClaimTable {
   Formula rate{};
   Formula offset{};
   std::optional<double> exponent{};
+  std::optional<bool> ledger{};
 };
 
 struct RunTable {

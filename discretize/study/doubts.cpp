@@ -10,9 +10,8 @@ namespace mirrorflow {
 Doubt undefined_values(const MethodResults& results, const std::string& quantity, const SavePoints& saves,
                        Index paths) {
   const auto living = static_cast<double>(paths - results.failed_paths());
-  const Index column = results.quantity(quantity);
   for (std::size_t save = saves.size(); save-- > 0;) {
-    const double count = results.moments[save * results.quantity_names.size() + column].count;
+    const double count = results.at(save, quantity).count;
     // A quantity that no path has, such as x/t at the start, has an empty cell and misleads nobody.
     if (count >= living || (count == 0 && save + 1 < saves.size())) continue;
     return fmt::format(
@@ -36,11 +35,11 @@ Doubt heavy_tail(const MethodResults& results, const std::string& quantity) {
 
 Doubt negative_gap(const MethodResults& results, const Problem& problem, const SavePoints& saves) {
   constexpr double rounding = 1e-6;  // generous, since an optimum that the user typed has few digits
-  if (problem.is_certified() || !results.has("gap")) return std::nullopt;
+  if (problem.is_certified() || !results.has(Role::gap)) return std::nullopt;
   const double floor =
       rounding * std::abs(problem.gap(as_tile(problem.start()))[0]) + problem.gap_resolution(rounding);
   for (std::size_t save = 0; save < saves.size(); ++save) {
-    const Moments& gap = results.at(save, "gap");
+    const Moments& gap = results.at(save, Role::gap);
     if (gap.count == 0 || gap.mean >= -floor) continue;
     return fmt::format(
         "{}: the mean gap is {:.3g} at t = {:.6g}, so the optimum that gaps are measured from is not the "

@@ -46,6 +46,7 @@ struct Experiment {
   std::vector<std::string> notes;  ///< what the user should know
 
   const std::string& name() const { return given.origin.name; }
+  bool has_gap() const { return problem && problem->is_solved(); }
   bool step_is_given() const { return given.run.dt || given.run.steps; }
   /// Throws the error again, with the place and the value of its key.
   [[noreturn]] void explain(const KeyError& error) const;

@@ -54,8 +54,10 @@ void check_formula_method(const Resolving& work, const MethodSpec& spec) {
   const bool has_energy = table["energy"] || work.given("claim")["energy"];
   if (table["s"] && !has_energy && !has_any(read, {"y", "s", "S", "ds", "M"}))
     work.reject(table["s"], "the updates read none of s, S, ds and M");
-  if (table["allowance"] && has_energy && experiment.command == Command::verify)
-    work.note_idle(table["allowance"], "an energy takes the place of the ledger");
+  if (table["allowance"] && has_energy && experiment.command == Command::verify &&
+      !experiment.claims.keeps_ledger)
+    work.note_idle(table["allowance"],
+                   "an energy takes the place of the ledger; set claim.ledger = true to test both");
   // Nesterov's method is often written with a y that has nothing to do with the flow's.
   const double convexity = experiment.problem->convexity();
   if (spec.formulas.updates_dual() && read.contains("mu") &&
@@ -122,6 +124,8 @@ void check_idle_keys(const Resolving& work) {
   for (const MethodChoice& choice : experiment.methods) check_method(work, choice.spec);
   if (!work.study.report.target_gaps.empty() && !experiment.problem)
     work.reject("report.target_gaps", "the table of costs needs a [problem]");
+  if (!work.study.report.target_gaps.empty() && experiment.problem)
+    KeyPath("report.target_gaps").blame([&] { experiment.problem->need_optimum("a gap"); });
   if (run.keep_increments == true && experiment.plan.keep_paths == 0)
     work.note_idle("run.keep_increments", "run.keep_paths is 0");
   if (run.tune == true && std::ranges::all_of(experiment.methods, [](const MethodChoice& choice) {

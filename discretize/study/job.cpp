@@ -99,11 +99,9 @@ class Job {
   }
 
   void warn_of_long_steps(const MethodSpec& spec, const Entry& entry) {
-    const auto* discretization = dynamic_cast<const Discretization*>(entry.method.get());
-    if (discretization == nullptr || discretization->scheme().is_implicit() || spec.kind == "formula" ||
-        tunes())
-      return;
-    if (const auto warning = long_step_warning(discretization->flow(), plan_.grid))
+    const Scheme* scheme = scheme_of(*entry.method);
+    if (scheme == nullptr || scheme->is_implicit() || !scheme->is_proved() || tunes()) return;
+    if (const auto warning = long_step_warning(*entry.method->sde().as_flow(), plan_.grid))
       note(spec.settings.contains("s") ? spec.name + ": " + *warning : *warning);
   }
 
@@ -159,7 +157,6 @@ class Job {
   }
 
   void run_command() {
-    plan_.shares_areas = experiment_.command == Command::compare || experiment_.command == Command::order;
     if (experiment_.command == Command::order) {
       outcome_.order = study_order(plan_, experiment_.order, runner_);
       outcome_.results = std::move(outcome_.order->results);
@@ -184,8 +181,9 @@ class Job {
       note(failure.text);
     }
     const SavePoints& saves = outcome_.results.saves;
+    const Outputs outputs = experiment_.model.sde->outputs();
     if (!experiment_.model.flow) {
-      for (const std::string& quantity : experiment_.model.sde->outputs().quantities) {
+      for (const std::string& quantity : outputs.quantities) {
         const Doubt undefined = undefined_values(results, quantity, saves, plan_.paths);
         outcome_.has_undefined_values = outcome_.has_undefined_values || undefined.has_value();
         note(undefined);
@@ -204,7 +202,7 @@ class Job {
       return;
     const StepErrors errors = estimate_step_errors(plan_.entries[m], plan_, results, runner_);
     chosen->second.errors = errors.estimates;
-    note(gross_step_error(results, errors, experiment_.model.sde->outputs()));
+    note(gross_step_error(results, errors, outputs));
   }
 
   Outcome& outcome_;

@@ -132,7 +132,7 @@ void fit_orders(const std::vector<const MethodResults*>& runs, double size, doub
   }
 }
 
-/// Timed alone, since in the study a method that uses areas walks the finest path.
+/// Timed alone, so that the others do not cool its caches.
 double seconds_a_path(const Plan& plan, const Entry& entry, const Runner& runner) {
   const Plan alone{.entries = {{entry.name, entry.method, entry.level}},
                    .grid = plan.grid,
@@ -188,6 +188,7 @@ OrderStudy study_order(const Plan& plan, const OrderOptions& options, const Runn
   // Errors against a solution that misses a pulse too would all look small.
   if (int& level = study.entries.back().level; !options.exact)
     level = std::max(level, level_that_sees_time(plan.entries[0].method->sde(), plan.grid));
+  for (std::size_t m = methods; m <= solution; ++m) study.entries[m].quantiles = false;
   study.entries.back().derived = {position_size(solution)};
   for (std::size_t m = 0; m < solution; ++m) {
     study.entries[m].derived = {distance_between(m, solution),

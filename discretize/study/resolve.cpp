@@ -52,9 +52,7 @@ void resolve_model(Resolving& work) {
     parts = resolve_sde_model(work, problem);
   }
   resolve_methods(work);
-  const bool has_scheme =
-      std::ranges::any_of(study.method, [](const MethodTable& table) { return table.own_scheme != nullptr; });
-  const bool formulas_allow = resolve_claims(work) && parts.observables && !has_scheme;
+  const bool formulas_allow = resolve_claims(work) && parts.observables;
   if (parts.equation && problem->geometry().is_rotation_invariant())
     rotate_model(work, problem, formulas_allow);
 }
@@ -109,7 +107,11 @@ void define_parameters(const NamedFormulas& parameters, const KeyPath& key, Scop
     const Field field(parameter.second, key / parameter.first);
     const Expression value = field.formula(scope);
     if (parameter.first == "t") field.fail("t is the time; choose another name");
-    field.blame([&] { scope.define(parameter.first, value); });
+    // One that follows from others stays their formula, so that it changes with them.
+    const bool is_free = value.symbolic()->op == Op::constant;
+    field.blame([&] {
+      scope.define(parameter.first, is_free ? Expression::parameter(parameter.first, value->value) : value);
+    });
   }
 }
 

@@ -68,6 +68,7 @@ bool resolve_claims(Resolving& work) {
     KeyPath("claim.energy").fail("sde.lyapunov gives an energy too; keep one of them");
   experiment.claims.exponent = work.study.claim.exponent;
 
+  experiment.claims.keeps_ledger = work.study.claim.ledger == true;
   experiment.claims.use_smoothness.clear();
   bool may_rotate = true;
   for (const MethodChoice& choice : experiment.methods) {
@@ -75,23 +76,25 @@ bool resolve_claims(Resolving& work) {
     const ClaimHome home = claim_home(work, name);
     if (uses_smoothness(work, choice.spec, home)) experiment.claims.use_smoothness.push_back(name);
     const bool has_energy = home.energy || has_lyapunov;
-    if (!has_energy && choice.spec.kind != "formula") continue;
     const auto method = make_method(choice.spec, experiment.model);
-    may_rotate = may_rotate && formulas_allow_rotation(*method);
+    may_rotate = may_rotate && method->allows_rotation();
     if (!has_energy) continue;
 
-    const StateNames names = home.energy.blame([&] { return names_of(experiment, choice.spec, *method); });
-    if (experiment.command == Command::verify && std::ranges::count(method->outputs().quantities, "V") > 0)
+    const Scope scope = home.energy.blame([&] { return claim_scope(experiment, choice.spec, *method); });
+    if (experiment.command == Command::verify &&
+        std::ranges::count(method->outputs().quantities, name_of(Role::claimed_energy)) > 0)
       home.energy.fail("the results call the energy V, and so is a state or an observable; rename that one");
-    LyapunovClaim result = parsed_claim(home, names.scope, name);
-    for (const auto& state : names.states) result.variables.push_back(state.second);
-    result.describe = [states = names.states, problem = experiment.problem](const Vector& values) {
+    LyapunovClaim result = parsed_claim(home, scope, name);
+    for (const Block& block : method->layout()) result.variables.push_back(block.variable);
+    result.describe = [states = method->layout(), problem = experiment.problem](const Vector& values) {
       return describe(states, problem.get(), values);
     };
     may_rotate = may_rotate && commutes_with_rotation(result.energy) && commutes_with_rotation(result.rate) &&
                  commutes_with_rotation(result.offset);
     experiment.claims.energies.insert_or_assign(name, std::move(result));
   }
+  if (experiment.claims.keeps_ledger && !experiment.model.flow)
+    KeyPath("claim.ledger").fail("only a flow has a ledger");
   return may_rotate;
 }
 

@@ -1,4 +1,5 @@
 #include <mirrorflow/discretize/study/resolving.hpp>
+#include <mirrorflow/lib/formula/problem_scope.hpp>
 
 #include <fmt/format.h>
 
@@ -10,7 +11,8 @@ namespace {
 Scope sigma_scope(Scope scope, const std::vector<std::string>& variables, const Problem& problem) {
   scope.values.merge(scope.fallbacks);
   scope.values.emplace("t", time_input());
-  scope.fallbacks.emplace("L", problem.smoothness());
+  if (problem.has_smoothness())
+    scope.fallbacks.emplace("L", Expression::parameter("L", problem.smoothness()));
   const std::vector<Expression> point = column_inputs(0, problem.dimension());
   std::map<std::string, Expression> coordinates;
   for (const std::string& name : variables) coordinates.emplace(name, point[coordinates.size()]);
@@ -57,7 +59,7 @@ FlowOptions flow_options(Resolving& work, const Problem& problem) {
   work.allow_one_of("flow", {"A", "beta"});
   Scope scope = work.experiment.model.parameters;
   scope.define("t", time_input());
-  scope.define_if_read("L", problem.smoothness());
+  add_smoothness(scope, problem);
   FlowOptions options{.name = or_default(flow.name, "accelerated"),
                       .noise = noise_of(work, problem),
                       .mu = flow.mu,
@@ -96,7 +98,7 @@ void resolve_flow_model(Resolving& work, const Problem& problem) {
   fill_flow_defaults(*model.flow, work.study.flow, work.study.run);
   model.sde = model.flow->flow;
   experiment.problem = model.flow->flow->shared_problem();
-  experiment.order.weak_quantity = "gap";
+  experiment.order.weak_quantity = name_of(problem.is_solved() ? Role::gap : Role::objective);
 }
 
 }  // namespace mirrorflow

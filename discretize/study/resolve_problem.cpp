@@ -119,11 +119,16 @@ std::shared_ptr<const Geometry> geometry_of(Resolving& work, Index size,
 }
 
 void note_doubts(const ProblemTable& given, const Problem& problem, std::vector<std::string>& notes) {
-  if (!problem.is_certified() && !given.L) {
+  if (!problem.is_solved()) notes.push_back("there is no gap, only the objective: " + problem.why_unsolved());
+  if (!problem.has_smoothness()) return;
+  const bool has_end = problem.is_solved() || problem.about_local_minimum();
+  if (!problem.is_certified() && !given.L && problem.convexity() >= 0) {
     notes.push_back(
-        fmt::format("L = {:.6g} is an estimate, from the Hessian between the start and the optimum; set "
-                    "problem.L if you know a bound",
-                    problem.smoothness()));
+        fmt::format("L = {:.6g} is an estimate, from the Hessian {}; set problem.L if you know a bound",
+                    problem.smoothness(),
+                    problem.is_solved() ? "between the start and the optimum"
+                    : has_end           ? "between the start and a local minimum"
+                                        : "at the start"));
   }
   // An L that was rounded to three digits is no cause for doubt.
   if (problem.smoothness() < 0.995 * problem.computed_smoothness()) {
@@ -135,7 +140,7 @@ void note_doubts(const ProblemTable& given, const Problem& problem, std::vector<
                     problem.is_certified() ? "L of this objective"
                                            : "curvature found between the start and the optimum"));
   }
-  if (!problem.is_certified() && given.optimum.empty())
+  if (!problem.is_certified() && problem.is_solved() && given.optimum.empty())
     notes.emplace_back(
         "the optimum is an estimate from a local search: it is the minimum if f is convex; set "
         "problem.optimum if you know it");
@@ -166,10 +171,20 @@ Problem resolve_problem(Resolving& work) {
   }
   if (!table.optimum.empty()) options.optimum = vector_of(table.optimum, "problem.optimum", size, "variable");
   Problem problem = KeyPath("problem").blame([&] { return Problem(objective, geometry, options); });
+  // Its results measured gaps from a local minimum, and it must give them again.
+  const auto local = work.study.origin.is_saved ? problem.about_local_minimum() : std::nullopt;
+  if (local) {
+    work.experiment.notes.push_back(
+        "gaps are measured from a local minimum, as when this experiment was saved: " +
+        problem.why_unsolved());
+    problem = *local;
+    table.optimum.assign(problem.optimum().data(), problem.optimum().data() + size);
+    work.experiment.given.problem.optimum = table.optimum;
+  }
   note_doubts(table, problem, work.experiment.notes);
   if (table.x0.empty() && size <= max_dense_dimension)
     table.x0.assign(problem.start().data(), problem.start().data() + size);
-  or_default(table.L, problem.smoothness());
+  if (problem.has_smoothness()) or_default(table.L, problem.smoothness());
   return problem;
 }
 

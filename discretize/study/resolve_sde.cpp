@@ -150,8 +150,11 @@ class SdeReader {
 
   void read_observables() {
     if (experiment_.problem) {
-      const Expression gap = scope_.functions.at("gap").build({&formulas_.visible[0].formula, 1});
-      formulas_.observables = {{"gap", gap}, {"objective", gap + experiment_.problem->optimal_value()}};
+      for (const Role role : {Role::gap, Role::objective}) {
+        if (role == Role::gap && !experiment_.problem->is_solved()) continue;
+        formulas_.observables.push_back(
+            {name_of(role), scope_.functions.at(name_of(role)).build({&formulas_.visible[0].formula, 1})});
+      }
     }
     Scope taken = scope_;
     for (const auto& [name, formula] : table_.observe) {

@@ -61,7 +61,7 @@ Scope sde_constants(const Experiment& experiment);
 /// The title of the [method] table that has `key` for this method: its own, or another name of its kind.
 std::string method_home(const Resolving& work, const std::string& name, const std::string& key);
 void resolve_methods(Resolving& work);
-/// Returns whether the claims and the methods typed as formulas allow rotation.
+/// Returns whether the claims and the methods allow rotation.
 bool resolve_claims(Resolving& work);
 void resolve_run(Resolving& work);
 /// After the others: names the keys and names that do not do what they seem to.

@@ -127,7 +127,8 @@ struct Schema {
                                "[your own energy](your-own.md#a-claim), for every method"),
       key<&ClaimTable::rate>("rate", formula, "0", "at which it decays"),
       key<&ClaimTable::offset>("offset", formula, "0", "what it may gain"),
-      key<&ClaimTable::exponent>("exponent", number, "", "the mean gap falls at least like t to this power")};
+      key<&ClaimTable::exponent>("exponent", number, "", "the mean gap falls at least like t to this power"),
+      key<&ClaimTable::ledger>("ledger", flag, "false", "keep and judge the flow's ledger beside an energy")};
 
   const Keys run{
       key<&RunTable::methods>("methods", list(text), "[the command's](experiments.md#commands)",

@@ -1,4 +1,5 @@
 #include <mirrorflow/discretize/tuning.hpp>
+#include <mirrorflow/lib/problem.hpp>
 
 #include <fmt/format.h>
 
@@ -87,6 +88,8 @@ class Search {
 Tuning tune(const std::vector<double>& start, std::optional<Index> dispensable,
             const std::function<Entry(const std::vector<double>&)>& make, const Plan& plan,
             const Runner& runner) {
+  if (const Problem* problem = make(start).method->sde().problem_if_any())
+    problem->need_optimum("tuning, which lowers the gap,");
   const auto constants_at = [&](const Vector& logarithms) {
     std::vector<double> constants = start;
     for (Index i = 0; i < logarithms.size(); ++i) constants[i] *= std::exp2(logarithms[i]);

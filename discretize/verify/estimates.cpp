@@ -27,7 +27,8 @@ const Incident* steep_step_behind(const Evidence& evidence, const std::string& c
 }  // namespace
 
 bool has_estimated_smoothness(const Problem& problem) {
-  return !problem.is_certified() && problem.smoothness() == problem.computed_smoothness();
+  return !problem.is_certified() && problem.has_smoothness() &&
+         problem.smoothness() == problem.computed_smoothness();
 }
 
 void excuse_estimated_smoothness(const Evidence& evidence, Verdict& verdict) {

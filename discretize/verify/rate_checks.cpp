@@ -160,7 +160,7 @@ void prepare_rate_checks(Plan& plan, std::size_t entry, bool claims_exponent, co
   Inspection& inspection = plan.entries[entry].inspection;
   if (claims_exponent) inspection.grouped.push_back(claimed_quantity(plan.entries[entry]));
   const Problem* problem = plan.entries[entry].method->sde().problem_if_any();
-  if (problem == nullptr) return;
+  if (problem == nullptr || !problem->is_solved()) return;
   const auto at_the_end = [entry, last = plan.inspections.size() - 1](auto measure) {
     return [=](const Snapshot& snapshot) -> Lanes {
       return snapshot.save == last ? measure(snapshot.position(entry))

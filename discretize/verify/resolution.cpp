@@ -63,12 +63,17 @@ Expression uncertain_zero(double error, Index components) {
                           {});
 }
 
-/// Zero, but with the error that the terms of a quadratic's gap or gradient leave at this point.
+/// Zero, but with the error that the terms of a value or a gradient leave at this point.
 Expression cancelling_terms(const Expression& call, const Resolution& resolution) {
-  const auto error = [resolution, is_gap = call->components == 0](std::span<const TileIn> in, TileOut out) {
-    const Problem& problem = *resolution.quadratic;
-    out = is_gap ? resolution.distant_gap_error(in[0])
-                 : Lanes(4 * epsilon * (problem.smoothness() * problem.value_scale(in[0])).sqrt());
+  const auto error = [resolution, is_value = call->components == 0](std::span<const TileIn> in, TileOut out) {
+    const Problem& problem = resolution.unsolved != nullptr ? *resolution.unsolved : *resolution.quadratic;
+    if (!is_value) {
+      out = 4 * epsilon *
+            ((problem.has_smoothness() ? problem.smoothness() : 0) * problem.value_scale(in[0])).sqrt();
+    } else {
+      out = resolution.unsolved != nullptr ? Lanes(rounding_margin * epsilon * problem.value_scale(in[0]))
+                                           : resolution.distant_gap_error(in[0]);
+    }
   };
   return uncertain_zero(1, call->components) *
          Expression::call(std::make_shared<TileFunction>(TileFunction{"error", 0, error, {}}),
@@ -85,9 +90,10 @@ Expression blurred(const Expression& part, std::vector<Expression> in, const Res
   }
   Expression result = rebuilt(part, in);
   double error = part->op == Op::variable && part->components > 0 ? resolution.point : 0;
-  if (part.is(Oracle::gap) || part.is(Oracle::gradient)) {
-    error = part.is(Oracle::gap) ? resolution.gap : resolution.gradient;
-    if (resolution.quadratic != nullptr) result = result + cancelling_terms(part, resolution);
+  if (part.is(Oracle::gap) || part.is(Oracle::objective) || part.is(Oracle::gradient)) {
+    error = part.is(Oracle::gradient) ? resolution.gradient : resolution.gap;
+    if (resolution.quadratic != nullptr || resolution.unsolved != nullptr)
+      result = result + cancelling_terms(part, resolution);
   }
   return error > 0 ? result + uncertain_zero(error, part->components) : result;
 }
@@ -96,7 +102,15 @@ Expression blurred(const Expression& part, std::vector<Expression> in, const Res
 
 Resolution::Resolution(const Problem& problem) {
   const Objective& objective = problem.objective();
-  const double smoothness = problem.smoothness();
+  if (!problem.is_solved()) {
+    if (const auto local = problem.about_local_minimum()) *this = Resolution(*local);
+    gap += rounding_margin * epsilon * std::abs(objective.value_at(problem.start()));
+    gradient += rounding_margin * epsilon * objective.gradient_at(problem.start()).norm();
+    quadratic = nullptr;
+    unsolved = &problem;
+    return;
+  }
+  const double smoothness = problem.has_smoothness() ? problem.smoothness() : 0;
   // The losses of rows of data are sums of positive terms, and a quadratic's gap avoids its values.
   const double noise =
       objective.is_quadratic() || objective.finite_sum() != nullptr ? 0 : hidden_rounding(problem);
@@ -106,7 +120,7 @@ Resolution::Resolution(const Problem& problem) {
     quadratic = &problem;
     slope = 4 * (objective.gradient_at(problem.optimum()) - problem.optimum_gradient()).norm();
   }
-  point = (gradient + 4 * problem.optimality_residual()) / smoothness;
+  if (smoothness > 0) point = (gradient + 4 * problem.optimality_residual()) / smoothness;
 }
 
 Lanes Resolution::distant_gap_error(TileIn x) const {

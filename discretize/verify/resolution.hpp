@@ -24,6 +24,8 @@ struct Resolution {
 
   /// The problem if it is quadratic. Its terms then also cancel far from x*, as at another minimiser.
   const Problem* quadratic = nullptr;
+  /// The problem if its x* is not known. `gap` is then the error of f, whose terms may cancel anywhere.
+  const Problem* unsolved = nullptr;
 
   /// What those terms may leave in the gap at x, with the margin.
   Lanes distant_gap_error(TileIn x) const;

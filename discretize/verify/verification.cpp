@@ -34,6 +34,11 @@ class Judge {
     Entry& entry = plan.entries[index];
     if (is_error_controlled(*entry.method)) entry.level = std::max(entry.level, quadrature_level);
     if (!has_checks()) return;
+    if (const Problem* problem = entry.method->sde().problem_if_any()) {
+      if (claims_.exponent) problem->need_optimum("a claimed exponent of the gap");
+      if (has_ledger_)
+        problem->need_optimum("the flow's ledger, unlike an energy of your own in objective(x),");
+    }
     entry.method = watch(entry.method, observers(entry, plan.grid.end));
     if (has_ledger_) prepare_flow_checks(plan, index, *entry.method->sde().as_flow());
     if (claim_ != nullptr && entry.method->integrator() == nullptr)
@@ -74,7 +79,8 @@ class Judge {
     const Problem* problem = method.sde().problem_if_any();
     if (problem == nullptr) return all;
     if (!problem->geometry().is_whole_space() && may_leave_set(method)) all.push_back(set_watcher(method));
-    if (has_estimated_smoothness(*problem) && std::ranges::count(claims_.use_smoothness, entry.name) > 0)
+    if (problem->is_solved() && has_estimated_smoothness(*problem) &&
+        std::ranges::count(claims_.use_smoothness, entry.name) > 0)
       all.push_back(curvature_watcher(method, resolution_, t1));
     return all;
   }

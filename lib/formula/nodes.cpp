@@ -1,7 +1,5 @@
 #include <mirrorflow/lib/formula/nodes.hpp>
 
-#include <boost/container_hash/hash.hpp>
-
 #include <bit>
 #include <mutex>
 #include <unordered_map>
@@ -11,13 +9,15 @@ namespace {
 
 struct NodeHash {
   std::size_t operator()(const Node* node) const {
-    auto hash = static_cast<std::size_t>(node->op);
-    boost::hash_combine(hash, std::bit_cast<std::uint64_t>(node->value));
-    boost::hash_combine(hash, node->variable.tile);
-    boost::hash_combine(hash, node->variable.index);
-    boost::hash_combine(hash, node->function.get());
-    for (const Expression& argument : node->arguments) boost::hash_combine(hash, &*argument);
-    return hash;
+    auto hash = static_cast<std::uint64_t>(node->op);
+    const auto add = [&hash](auto word) {
+      hash = (std::rotl(hash, 29) ^ std::bit_cast<std::uint64_t>(word)) * 0x9e3779b97f4a7c15;
+    };
+    add(node->value);
+    add(node->variable.index * 16 + node->variable.tile);
+    add(node->function.get());
+    for (const Expression& argument : node->arguments) add(&*argument);
+    return hash ^ (hash >> 32);
   }
 };
 

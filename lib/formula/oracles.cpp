@@ -67,8 +67,8 @@ Oracles::Oracles(std::shared_ptr<const Problem> problem)
       Oracle::gradient, "grad", d,
       [p = problem_](Tiles in, TileOut out) { p->objective().gradient(in[0], out); }, through(hess_));
   objective_ = make(
-      Oracle::objective, "objective", 0,
-      [p = problem_](Tiles in, TileOut out) { out = p->objective().value(in[0]); }, along(grad_));
+      Oracle::objective, "objective", 0, [p = problem_](Tiles in, TileOut out) { out = p->value(in[0]); },
+      along(grad_));
   mirror_ = make(
       Oracle::mirror, "mirror", d,
       [p = problem_](Tiles in, TileOut out) { p->geometry().to_primal(in[0], out); },
@@ -81,6 +81,7 @@ Oracles::Oracles(std::shared_ptr<const Problem> problem)
     out = p->geometry().dual_norm_squared(in[0]);
   });
 
+  if (!problem_->is_solved()) return;
   optimum_ = named_vector(Oracle::optimum, "optimum", {problem_, &problem_->optimum()});
   gap_ = make(
       Oracle::gap, "gap", 0, [p = problem_](Tiles in, TileOut out) { out = p->gap(in[0]); }, along(grad_),
@@ -94,7 +95,9 @@ Oracles::Oracles(std::shared_ptr<const Problem> problem)
                    geometry.is_projection() ? 0 : 16);
 }
 
-Expression Oracles::objective(const Expression& x) const { return Expression::call(objective_, {x}); }
+Expression Oracles::objective(const Expression& x) const {
+  return problem_->is_solved() ? gap(x) + problem_->optimal_value() : Expression::call(objective_, {x});
+}
 
 Expression Oracles::grad(const Expression& x) const { return Expression::call(grad_, {x}); }
 
@@ -114,11 +117,20 @@ Expression Oracles::dual_norm_squared(const Expression& gradient) const {
   return Expression::call(dual_norm_squared_, {gradient});
 }
 
-Expression Oracles::gap(const Expression& x) const { return Expression::call(gap_, {x}); }
+Expression Oracles::gap(const Expression& x) const {
+  problem_->need_optimum("gap");
+  return Expression::call(gap_, {x});
+}
 
-Expression Oracles::coupling(const Expression& y) const { return Expression::call(coupling_, {y}); }
+Expression Oracles::coupling(const Expression& y) const {
+  problem_->need_optimum("coupling");
+  return Expression::call(coupling_, {y});
+}
 
-Expression Oracles::optimum() const { return optimum_; }
+Expression Oracles::optimum() const {
+  problem_->need_optimum("this");
+  return optimum_;
+}
 
 Expression constant_vector(const Vector& values) {
   return named_vector(Oracle::typed_vector, "a typed vector", std::make_shared<const Vector>(values));

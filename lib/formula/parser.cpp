@@ -279,8 +279,8 @@ void Scope::define(const std::string& name, const Expression& value) {
   if (name.empty() || !is_letter(name[0]) || !std::ranges::all_of(name, is_name_part)) {
     refuse("\"{}\" is not a name: use letters, digits and _, and start with a letter", name);
   }
-  if (name == "pi" || usual_function(name) != nullptr || functions.contains(name) ||
-      !values.emplace(name, value).second) {
+  if (name == "pi" || usual_function(name) != nullptr ||
+      (functions.contains(name) && functions.at(name).reserves_name) || !values.emplace(name, value).second) {
     refuse("the name \"{}\" is taken; choose another", name);
   }
 }

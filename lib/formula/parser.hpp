@@ -16,6 +16,7 @@ struct Scope {
   struct Function {
     std::size_t arity;
     std::function<Expression(std::span<const Expression>)> build;  ///< may refuse its arguments
+    bool reserves_name = true;                                     ///< if not, a value may have that name too
   };
   using Values = std::map<std::string, Expression, std::less<>>;
   Values values;

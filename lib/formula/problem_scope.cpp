@@ -19,6 +19,12 @@ void add_vector_function(Scope& scope, const std::string& name, std::size_t arit
       }};
 }
 
+void add_smoothness(Scope& scope, const Problem& problem) {
+  if (problem.has_smoothness())
+    return scope.define_if_read("L", Expression::parameter("L", problem.smoothness()));
+  if (scope.values.emplace("L", 0).second) scope.unreadable["L"] = problem.why_no_smoothness();
+}
+
 void add_problem_names(Scope& scope, const Oracles& oracles, double mu) {
   using In = std::span<const Expression>;
   const auto add = [&](const char* name, Expression (Oracles::*oracle)(const Expression&) const) {
@@ -37,9 +43,20 @@ void add_problem_names(Scope& scope, const Oracles& oracles, double mu) {
                       [oracles](In in) { return sqrt(oracles.dual_norm_squared(in[0])); });
 
   const Problem& problem = oracles.problem();
-  scope.define("optimum", oracles.optimum());
+  // A late name, which a user's own may hide.
+  scope.functions["objective"] = {1,
+                                  [oracles](In in) {
+                                    if (in[0]->components == 0)
+                                      refuse("objective takes a vector, and this is a scalar");
+                                    return oracles.objective(in[0]);
+                                  },
+                                  false};
+  scope.define("optimum", problem.is_solved() ? oracles.optimum() : 0);
+  if (!problem.is_solved())
+    scope.unreadable["optimum"] = "the optimum is not known: " + problem.why_unsolved();
   scope.define("x0", oracles.start());
-  scope.define("L", Expression::parameter("L", problem.smoothness()));
+  if (scope.values.contains("L")) refuse("the name \"L\" is taken; choose another");
+  add_smoothness(scope, problem);
   scope.define("mu", Expression::parameter("mu", mu));
   scope.fallbacks.emplace("mu_problem", Expression::parameter("mu_problem", problem.convexity()));
 }

@@ -6,12 +6,15 @@
 
 namespace mirrorflow {
 
-/// Adds what formulas may say of a problem: grad, hess, mirror, dual, gap, coupling, dot, norm, dualnorm,
-/// sum, optimum, x0, L, mu and mu_problem. Vectors are in the problem's working basis.
+/// Adds what formulas may say of a problem: objective, grad, hess, mirror, dual, gap, coupling, dot, norm,
+/// dualnorm, sum, optimum, x0, L, mu and mu_problem. Vectors are in the problem's working basis.
 void add_problem_names(Scope& scope, const Oracles& oracles, double mu);
 inline void add_problem_names(Scope& scope, const std::shared_ptr<const Problem>& problem, double mu) {
   add_problem_names(scope, Oracles(problem), mu);
 }
+
+/// Adds L alone. Like `optimum`, one that is not known is refused only in a formula that reads it.
+void add_smoothness(Scope& scope, const Problem& problem);
 
 /// Adds a function whose arguments must all be vectors.
 void add_vector_function(Scope& scope, const std::string& name, std::size_t arity,

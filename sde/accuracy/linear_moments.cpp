@@ -93,7 +93,7 @@ double oscillations(const MirrorFlow& flow, double t0, const SavePoints& saves) 
 
 std::optional<Vector> exact_mean_gap(const MirrorFlow& flow, double t0, const SavePoints& saves) {
   const Problem& problem = flow.problem();
-  if (!problem.objective().is_quadratic() || !problem.geometry().is_whole_space() ||
+  if (!problem.is_solved() || !problem.objective().is_quadratic() || !problem.geometry().is_whole_space() ||
       problem.dimension() > max_dense_dimension || flow.noise().kind > NoiseKind::additive)
     return std::nullopt;
   const auto& sigma = flow.definition().noise.sigma;

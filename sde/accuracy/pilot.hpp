@@ -12,7 +12,6 @@ double counted_work(const Entry& entry, const Plan& plan);
 
 Index pilot_paths_for(const Sde& sde);
 
-inline const Integrator* integrator_of(const Method& method) { return method.integrator(); }
 /// Another integrator on the same SDE.
 std::shared_ptr<const Method> with_integrator(const std::shared_ptr<const Method>& method,
                                               std::shared_ptr<const Integrator> integrator);
@@ -31,7 +30,7 @@ struct Sample {
   Eigen::ArrayXd at(Index quantity, Index save) const;
 };
 
-/// Runs the entries on the grid, saved times, paths and seed of `pilot`. Together, they share Lévy areas too.
+/// Runs the entries on the grid, saved times, paths and seed of `pilot`.
 std::vector<Sample> samples_of(const std::vector<Entry>& entries, Plan pilot, const Runner& runner,
                                const std::string& stage);
 

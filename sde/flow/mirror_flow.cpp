@@ -128,15 +128,17 @@ void MirrorFlow::split_gradient(const Step& step, TileIn p, TileIn noise_point, 
 }
 
 Outputs MirrorFlow::point_outputs() const {
-  return {.state = numbered("x", dimension()),
-          .quantities = {name_of(Role::objective), name_of(Role::gap)},
-          .vital = 2};
+  Outputs names{.state = numbered("x", dimension()), .quantities = {name_of(Role::objective)}};
+  if (problem_->is_solved()) names.quantities.push_back(name_of(Role::gap));
+  names.vital = std::ssize(names.quantities);
+  return names;
 }
 
 Outputs MirrorFlow::outputs() const {
   Outputs names = point_outputs();
   for (const char* stem : {"y", "p"})
     std::ranges::move(numbered(stem, dimension()), std::back_inserter(names.state));
+  if (!problem_->is_solved()) return names;
   names.quantities.insert(names.quantities.end(), {name_of(Role::energy), name_of(Role::scaled_energy)});
   if (!definition_.accelerated) names.quantities.push_back(name_of(Role::last_gap));
   return names;
@@ -154,16 +156,21 @@ void MirrorFlow::write_state(TileIn state, TileOut out) const {
 }
 
 void MirrorFlow::observe_point(TileIn x, TileOut out) const {
+  if (!problem_->is_solved()) {
+    out.col(objective_column) = problem_->value(x);
+    return;
+  }
   out.col(gap_column) = problem_->gap(x);
   out.col(objective_column) = out.col(gap_column) + problem_->optimal_value();
 }
 
 void MirrorFlow::observe(double t, TileIn state, TileOut out) const {
   const Index d = dimension();
+  observe_point(state.columns(0, d), out);
+  if (!problem_->is_solved()) return;
   const Weights now = weights(t);
   Scratch w(state.rows(), d);
   geometry().to_primal(state.columns(d, d), w);
-  observe_point(state.columns(0, d), out);
   const Lanes scaled = scaled_energy(now, out.col(gap_column), problem_->coupling({w, state.columns(d, d)}));
   out.col(energy_column) = now.unscaled(scaled);
   out.col(scaled_energy_column) = scaled;

@@ -30,7 +30,7 @@ StateLayout Sde::layout() const {
 
 double Sde::negligible_size() const {
   const Problem* problem = problem_if_any();
-  if (problem == nullptr) return 0;
+  if (problem == nullptr || !problem->is_solved()) return 0;
   return 1e-14 * std::abs(problem->gap(as_tile(problem->start()))[0]) + problem->gap_resolution(1e-13);
 }
 

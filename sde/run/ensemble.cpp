@@ -62,7 +62,8 @@ void Ensemble::merge_next(std::vector<MethodResults>& tile) {
     MethodResults& part = tile[m];
     if (merged_tiles_ == 0) {
       total = std::move(part);
-      total.samples.conservativeResizeLike(Matrix::Zero(layout_.sampled_paths, total.samples.cols()));
+      total.samples.conservativeResizeLike(
+          Matrix::Zero(layout_.parts[m].sampled_paths, total.samples.cols()));
       continue;
     }
     total.merge(part);
@@ -117,7 +118,7 @@ Results Ensemble::finish() {
         if (moments.count == 1) moments.squares = not_a_number;
       }
     }
-    if (!plan.quantiles) continue;
+    if (layout_.parts[m].sampled_paths == 0) continue;
     results.bands.resize(results.moments.size());
     const std::size_t count = results.quantity_names.size();
     const auto rows = static_cast<std::size_t>(results.samples.rows());

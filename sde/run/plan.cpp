@@ -78,12 +78,14 @@ Index Plan::tile_width() const {
   return rounded_up(rounded_up(paths, tiles) / tiles, 8);
 }
 
-Index Plan::sampled_paths() const {
+Index Plan::sampled_paths(const Entry& entry) const {
   constexpr double budget = 8e6;  // numbers
   constexpr Index enough = 8192;
-  if (!quantiles) return 0;
+  if (!quantiles || !entry.quantiles) return 0;
+  const auto own = std::ranges::count_if(entry.method->outputs().quantities,
+                                         [](const std::string& name) { return !is_hidden(name); });
   return std::clamp<Index>(
-      static_cast<Index>(budget / (quantity_count(*this) * static_cast<double>(saves.size()))), 1,
+      static_cast<Index>(budget / static_cast<double>(std::max<Index>(own, 1) * std::ssize(saves))), 1,
       std::min(paths, enough));
 }
 
@@ -92,15 +94,16 @@ double Plan::result_memory() const {
   constexpr double copies = 4;
   double tile = 0;
   double kept_columns = 0;
+  double samples = 0;
   for (const Entry& entry : entries) {
     const std::size_t quantities = saved_names(entry).size();
     tile +=
         statistics_size(saves.size(), quantities, entry.grouped.size()) +
         statistics_size(inspections.size(), entry.inspected_names().size(), entry.inspection.grouped.size());
+    samples += static_cast<double>(quantities) * static_cast<double>(sampled_paths(entry));
     kept_columns += static_cast<double>(entry.method->outputs().state.size() + quantities);
   }
-  const double per_save = kept_columns * static_cast<double>(std::min(keep_paths, paths)) +
-                          2 * quantity_count(*this) * static_cast<double>(sampled_paths());
+  const double per_save = kept_columns * static_cast<double>(std::min(keep_paths, paths)) + 2 * samples;
   return copies * (static_cast<double>(std::min(tile_count(), open_tiles()) + 1) * tile +
                    per_save * static_cast<double>(saves.size()));
 }

@@ -55,8 +55,7 @@ void record(Statistics& statistics, std::size_t time, const std::vector<std::str
 
 }  // namespace
 
-Layout::Layout(const Plan& checked_plan)
-    : plan(checked_plan), width(plan.tile_width()), sampled_paths(plan.sampled_paths()) {
+Layout::Layout(const Plan& checked_plan) : plan(checked_plan), width(plan.tile_width()) {
   for (const Entry& entry : plan.entries) {
     parts.push_back({{.seed = plan.seed,
                       .structure = entry.method->sde().noise(),
@@ -65,7 +64,8 @@ Layout::Layout(const Plan& checked_plan)
                       .given = plan.increments ? &*plan.increments : nullptr},
                      entry.method->outputs(),
                      plan.saved_names(entry),
-                     entry.inspected_names()});
+                     entry.inspected_names(),
+                     plan.sampled_paths(entry)});
   }
 }
 
@@ -85,7 +85,7 @@ void TileRun::start(const Layout& layout) {
     MethodResults& results = results_.emplace_back();
     make_room(results, plan.saves, part.quantity_names, plan.entries[m].grouped);
     make_room(results.inspected, plan.inspections, part.inspected_names, plan.entries[m].inspection.grouped);
-    results.samples.setZero(lanes_below(layout.sampled_paths, state), saves * quantities);
+    results.samples.setZero(lanes_below(part.sampled_paths, state), saves * quantities);
     for (Index lane = 0; lane < lanes_below(plan.keep_paths, state); ++lane) {
       results.kept.emplace_back(Matrix::Zero(std::ssize(part.outputs.state) + quantities, saves));
     }
@@ -153,7 +153,6 @@ void TileRun::walk(const Layout& layout, std::size_t method, Walker& walker, Ind
     const Step substep{time, end, walker.substeps_done,
                        walker.noise.next(layout.parts[method].noise, grid.length(step))};
     entry.method->advance(substep, walker.state);
-    if (entry.inspection.after_step) entry.inspection.after_step(substep, walker.state);
     note_failures(walker.state.tiles[0], step + 1, end, walker.state);
     time = end;
   }

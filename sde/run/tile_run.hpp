@@ -18,6 +18,7 @@ struct Layout {
     Outputs outputs;
     std::vector<std::string> quantity_names;  ///< at the saved times
     std::vector<std::string> inspected_names;
+    Index sampled_paths;
   };
 
   /// The lanes of the tile of this number.
@@ -27,7 +28,6 @@ struct Layout {
 
   const Plan& plan;
   Index width;
-  Index sampled_paths;
   std::vector<Part> parts;  ///< for each entry
 };
 

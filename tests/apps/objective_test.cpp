@@ -195,13 +195,18 @@ TEST_CASE("degenerate problems get the right answer") {
                  Vector::Ones(2)) < 1e-14);
 }
 
-TEST_CASE("problems without an answer are refused with the cause") {
-  check_mentions(refusal("[problem]\nQ=[[1,2],[2,1]]"), {"test.toml:2", "problem.Q", "eigenvalue -1"});
-  check_mentions(refusal("[problem]\nQ=[[1,0.2],[0,1]]"), {"symmetric", "0.2"});
-  check_mentions(refusal("[problem]\nQ=[[1,1],[1,1]]\nb=[1,0]"), {"no minimum"});
-  check_mentions(refusal("[problem]\nobjective='logistic'\nsynthetic={n=10,d=20}"), {"separable", "ridge"});
-  check_mentions(refusal("[problem]\nobjective='logistic'\nsynthetic={n=10,d=5000}"), {"separable"});
-  check_mentions(refusal("[problem]\nf='cos(u)'\nvariables=['u']"), {"not convex"});
+TEST_CASE("problems without an answer cannot be verified, and say why") {
+  const auto refusal_to_verify = [](const std::string& text) {
+    return refusal(text, {"run.dt=0.01", "run.steps=10"}, Command::verify);
+  };
+  check_mentions(refusal_to_verify("[problem]\nQ=[[1,2],[2,1]]"), {"test.toml", "Q has the eigenvalue -1"});
+  check_mentions(refusal("[problem]\nQ=[[1,0.2],[0,1]]"), {"test.toml:2", "problem.Q", "symmetric", "0.2"});
+  check_mentions(refusal_to_verify("[problem]\nQ=[[1,1],[1,1]]\nb=[1,0]"), {"no minimum"});
+  check_mentions(refusal_to_verify("[problem]\nobjective='logistic'\nsynthetic={n=10,d=20}"),
+                 {"separable", "ridge"});
+  check_mentions(refusal_to_verify("[problem]\nobjective='logistic'\nsynthetic={n=10,d=5000}"),
+                 {"separable"});
+  check_mentions(refusal_to_verify("[problem]\nf='cos(u)'\nvariables=['u']"), {"not convex"});
   check_mentions(refusal(small_quadratic, {"problem.optimum=[1,1,1]"}), {"not a minimum"});
   check_mentions(refusal("[problem]\nsynthetic={n=3,d=5}", {"flow.name=accelerated-strong"}),
                  {"mu > 0", "ridge"});

@@ -156,12 +156,12 @@ bool check_generated(std::uint64_t seed) {
        made.is_separated, ", ridge ", made.ridge);
   const auto objective = made.objective(made.raw(), made.ridge);
   std::optional<Problem> problem;
-  const std::string message =
-      refusal_of([&] { problem.emplace(objective, made.geometry, ProblemOptions{.start = made.start}); });
+  const std::string message = refusal_of(
+      [&] { problem.emplace(objective, made.geometry, ProblemOptions{.start = made.start}).optimum(); });
   const bool is_open = made.geometry->primal_of(Vector::Constant(made.start.size(), 1e9)).norm() > 1e8;
   const bool may_have_none = made.is_separated && made.ridge == 0 && is_open;
   if (may_have_none && made.geometry->is_whole_space()) check_mentions(message, {"separable", "ridge"});
-  if (!problem) {
+  if (!message.empty()) {
     if (may_have_none) return true;
     check_mentions(message, {"standardize"});
     return false;
@@ -259,7 +259,7 @@ TEST_CASE("an offset neither hides nor feigns separable labels") {
     Timed timed(1, true);
     const Matrix raw = timed.shifted(offset, 0);
     timed.target = (timed.centred.row(0).array() > 0).cast<double>();
-    check_mentions(refusal_of([&] { timed.fit(raw); }), {"separable"});
+    check_mentions(refusal_of([&] { timed.fit(raw).optimum(); }), {"separable"});
     timed.target = (timed.centred.row(0).array() + 8 * normal_tile(1, 80, 9) > 0).cast<double>();
     CHECK(timed.fit(raw).optimal_value() ==
           doctest::Approx(timed.fit(timed.centred).optimal_value()).epsilon(1e-7));
@@ -275,7 +275,8 @@ TEST_CASE("sparse data too wide to check is refused if a column has a large offs
     rows.starts.push_back(std::ssize(rows.columns));
   }
   const Dataset data{sparse_data(rows), Vector::LinSpaced(60, 0, 1)};
-  check_mentions(refusal_of([&] { Problem(least_squares(data), euclidean()); }), {"offset", "standardize"});
+  check_mentions(refusal_of([&] { Problem(least_squares(data), euclidean()).optimum(); }),
+                 {"offset", "standardize"});
 }
 
 TEST_CASE("a smooth function that is written with kinks has its own derivatives at their ties") {
@@ -353,7 +354,7 @@ TEST_CASE("a function that only levels off has no optimum") {
         "sqrt(1 + x^2) - x + y^2", "cosh(y) - x", "(x - y)^2 - x", "1e12*(x - 1)^2 - y"}) {
     for (const auto& geometry : {euclidean(), half_open}) {
       INFO(std::string(text), " on the ", geometry->name());
-      check_mentions(refusal_of([&] { formula_problem(text, Vector{{1.0, 0.5}}, geometry); }),
+      check_mentions(refusal_of([&] { formula_problem(text, Vector{{1.0, 0.5}}, geometry).optimum(); }),
                      {"no minimum", "ball"});
     }
   }
@@ -364,9 +365,10 @@ TEST_CASE("partly separable labels have no optimum, unless other rows hold the l
   const auto fit = [](const Matrix& features, const Vector& labels) {
     return Problem(logistic({dense_data(features), labels}), euclidean());
   };
-  check_mentions(
-      refusal_of([&] { fit(Matrix{{0, 0, 1, 1, 1, 2}, {1, 1, 1, 1, 1, 1}}, Vector{{1, 1, 1, 0, 0, 0}}); }),
-      {"no minimum", "separable", "ridge"});
+  check_mentions(refusal_of([&] {
+                   fit(Matrix{{0, 0, 1, 1, 1, 2}, {1, 1, 1, 1, 1, 1}}, Vector{{1, 1, 1, 0, 0, 0}}).optimum();
+                 }),
+                 {"no minimum", "separable", "ridge"});
   // Only the last two rows see the second feature. Both are sure, and they pull it opposite ways.
   CHECK(mismatch(fit(Matrix{{1, 1, 1, 20, -20}, {0, 0, 0, 1, 1}}, Vector{{1, 1, 0, 1, 0}}).optimum(),
                  Vector{{std::log(2.0), 0.0}}) < 1e-4);
@@ -430,7 +432,7 @@ TEST_CASE("wide data is solved without a dense Hessian" * long_run) {
   for (Index i = 0; i < 20; i += 2) {
     paired.col(i + 1) = paired.col(i);
     const std::string message =
-        refusal_of([&] { Problem(logistic({dense_data(paired), labels}), euclidean()); });
+        refusal_of([&] { Problem(logistic({dense_data(paired), labels}), euclidean()).optimum(); });
     CHECK((message.find("separable") != std::string::npos) == (i < 18));
   }
 }

@@ -114,9 +114,10 @@ TEST_CASE("false claims are caught with their causes" * long_run) {
                                .verdicts) {
     check_violated(entry.second["decay"], {"relative to the entropy"});
   }
-  check_violated(verified("[problem]\nf='(1-u)^2 + 10*(v-u^2)^2'\nvariables=['u','v']\nx0=[-1,1]")
-                     .verdicts.at("implicit")["decay"],
-                 {"f is not convex"});
+  check_violated(
+      verified("[problem]\nf='(1-u)^2 + 10*(v-u^2)^2'\nvariables=['u','v']\nx0=[-1,1]\noptimum=[1,1]")
+          .verdicts.at("implicit")["decay"],
+      {"f is not convex"});
 
   const ResolvedFlow usual =
       read_experiment({.text = small_quadratic, .overrides = noisy}, Command::verify).model.flow.value();

@@ -1,5 +1,4 @@
-#include "../support.hpp"
-#include <mirrorflow/lib/formula/backends/program.hpp>
+#include "formulas.hpp"
 #include <mirrorflow/lib/formula/passes/derivative.hpp>
 #include <mirrorflow/lib/formula/passes/logarithmic.hpp>
 #include <mirrorflow/lib/formula/problem_scope.hpp>
@@ -8,16 +7,6 @@
 
 namespace mirrorflow::testing {
 namespace {
-
-Scope xy_scope() {
-  Scope scope;
-  scope.define("t", time_input());
-  scope.define("x", Expression::input({0, 0}));
-  scope.define("y", Expression::input({0, 1}));
-  return scope;
-}
-
-double value(const std::string& text) { return Program({parse_time_formula(text)})({2}); }
 
 /// A random smooth formula with its value at t = 0.3, x = 0.7 and y = -1.2, worked out apart from the engine.
 std::pair<std::string, double> random_formula(std::mt19937& random, int depth) {
@@ -63,7 +52,7 @@ TEST_CASE("formulas follow the usual precedence") {
 
 TEST_CASE("a formula's error points at its column") {
   const auto error = [](const std::string& text) {
-    return refusal_of([&] { parse_formula(text, xy_scope()); });
+    return refusal_of([&] { parse_formula(text, scope_of("x", "y")); });
   };
   check_mentions(error("1 + sqr(x)"), {"column 5", "did you mean \"sqrt\"", "\n        ^"});
   check_mentions(error("2x"), {"column 2", "a product needs *"});
@@ -78,7 +67,7 @@ TEST_CASE("a formula's error points at its column") {
 
 TEST_CASE("random formulas have the right values and derivatives") {
   std::mt19937 random(1);
-  const Scope scope = xy_scope();
+  const Scope scope = scope_of("x", "y");
   constexpr double h = 1e-6;
   Tile points = repeated(Vector{{0.7, -1.2}}, 11);
   points(1, 0) += h;
@@ -98,21 +87,21 @@ TEST_CASE("random formulas have the right values and derivatives") {
 
 TEST_CASE("an update in place reads the old values") {
   std::mt19937 random(2);
-  const Scope scope = xy_scope();
+  const Scope scope = scope_of("x", "y");
   const std::vector<Expression> targets{scope.values.at("x"), scope.values.at("y")};
   for (int trial = 0; trial < 300; ++trial) {
     const auto first = random_formula(random, trial % 3);
     const auto second = random_formula(random, trial / 3 % 3);
     INFO(first.first, " and ", second.first);
     Tile state = repeated(Vector{{0.7, -1.2}}, 9);
-    Program(targets, {parse_formula(first.first, scope), parse_formula(second.first, scope)})
-        .update(std::array{0.3}, {state}, state);
+    update_at(0.3, Program(targets, {parse_formula(first.first, scope), parse_formula(second.first, scope)}),
+              state);
     CHECK(mismatch(state, repeated(Vector{{first.second, second.second}}, 9)) < 1e-12);
   }
 }
 
 TEST_CASE("slopes stay finite where a root meets zero") {
-  const Scope scope = xy_scope();
+  const Scope scope = scope_of("x", "y");
   Tile out(1, 1);
   Program({derivative(parse_formula("x^1.5 + sqrt(max(x, 0))", scope), scope.values.at("x"))})
       .run({0}, {Tile(Tile::Zero(1, 2))}, out);

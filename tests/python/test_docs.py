@@ -58,6 +58,12 @@ def test_the_compiled_examples_get_their_answers(prefix):
     assert output_of("own_method") == "flow: holds\nmidway: holds\n"
 
 
+def test_the_registered_baseline_gains_from_tuning():
+    lines = subprocess.check_output([PROGRAM.parent / "example_own_baseline"], text=True).splitlines()
+    (usual, usual_gap), (tuned, tuned_gap) = (map(float, line.split()[1::2]) for line in lines)
+    assert tuned > usual and 0 < tuned_gap < usual_gap / 2
+
+
 def test_the_compiled_study_writes_what_the_command_line_would():
     printed = subprocess.check_output([PROGRAM.parent / "example_study", "out"], text=True)
     assert printed.startswith("cautious: holds\nimplicit: holds\n") and "point-002" in printed

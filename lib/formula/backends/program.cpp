@@ -16,14 +16,6 @@ void Program::run(std::span<const double> uniforms, std::initializer_list<TileIn
   run(uniforms, frame, out);
 }
 
-void Program::update(std::span<const double> uniforms, std::initializer_list<TileOut> tiles,
-                     TileIn extra) const {
-  Frame frame(tiles.begin()->rows());
-  int number = 0;
-  for (TileOut input : tiles) frame.writing(number++, input.data());
-  execute(uniforms.data(), nullptr, frame.reading(number, extra.data()));
-}
-
 double Program::operator()(std::initializer_list<double> uniforms) const {
   double value = 0;
   run(uniforms, {}, {&value, 1, 1});

@@ -50,7 +50,6 @@ class Program {
   void update(std::span<double> uniforms, Frame& frame) const {
     execute(uniforms.data(), uniforms.data(), frame);
   }
-  void update(std::span<const double> uniforms, std::initializer_list<TileOut> tiles, TileIn extra) const;
   /// The value of a program with one uniform output.
   double operator()(std::initializer_list<double> uniforms) const;
 

@@ -1,4 +1,4 @@
-#include <mirrorflow/discretize/schemes/gradient_guess.hpp>
+#include <mirrorflow/discretize/moves/gradient_guess.hpp>
 
 namespace mirrorflow {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <mirrorflow/discretize/schemes/scheme_step.hpp>
+#include <mirrorflow/discretize/moves/scheme_step.hpp>
 
 namespace mirrorflow {
 

@@ -6,8 +6,8 @@
 // shift nu when phi would rise and lowers it when phi falls. A large shift makes the step a mirror descent
 // step, which always descends, so the method converges from anywhere.
 
-#include <mirrorflow/discretize/schemes/gradient_guess.hpp>
-#include <mirrorflow/discretize/schemes/implicit_solver.hpp>
+#include <mirrorflow/discretize/moves/gradient_guess.hpp>
+#include <mirrorflow/discretize/moves/implicit_solver.hpp>
 #include <mirrorflow/discretize/verify/resolution.hpp>
 #include <mirrorflow/lib/tile/finite_difference.hpp>
 
@@ -194,7 +194,9 @@ class Solver {
   /// Of the equation's terms, with a gradient as large as those on the way from the start.
   Lanes usual_size() const {
     const Problem& problem = step_.flow.problem();
-    return scale_ + gain_ * problem.smoothness() * (problem.start() - problem.optimum()).norm();
+    return scale_ + gain_ * (problem.is_solved()
+                                 ? problem.smoothness() * (problem.start() - problem.optimum()).norm()
+                                 : problem.objective().gradient_at(problem.start()).norm());
   }
 
   /// Conjugate gradients in the inner product of P, in which the system is symmetric.

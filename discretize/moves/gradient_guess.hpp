@@ -4,7 +4,7 @@
 // points. Extrapolating their gradients gives it, exactly for a quadratic, and saves about one gradient in
 // four.
 
-#include <mirrorflow/discretize/schemes/scheme_step.hpp>
+#include <mirrorflow/discretize/moves/scheme_step.hpp>
 
 namespace mirrorflow {
 
