@@ -97,6 +97,7 @@ class Claim(TypedDict, total=False):
     rate: Formula | None
     offset: Formula | None
     exponent: float | None
+    ledger: bool | None
 
 
 class Run(TypedDict, total=False):
@@ -130,6 +131,7 @@ class Method(TypedDict, total=False):
     gamma: Formula | None
     s: Formula | None
     step: Formula | Function | None
+    stiffness: Formula | None
     theta: Formula | None
     flow: Literal["accelerated", "accelerated-strong", "krichene-bartlett", "mirror", "mertikopoulos-staudigl"] | None
     substeps: int | Literal["auto"] | None
