@@ -31,6 +31,9 @@ find_package(TBB REQUIRED)
 find_path(XSIMD_INCLUDE xsimd/xsimd.hpp REQUIRED)
 include(GNUInstallDirs)
 
+if(MIRRORFLOW_PORTABLE AND CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  set(wider_engines v3 v4)
+endif()
 set(optimised "$<OR:$<CONFIG:>,$<CONFIG:Release>>")
 # GCC fuses multiplications and additions only with the second flag, and copies of one inline function must agree.
 set(cheaply "$<${optimised}:-O1>;$<$<CXX_COMPILER_ID:GNU>:-fexpensive-optimizations>")
@@ -56,8 +59,9 @@ endfunction()
 
 # Hot code runs on every step. It is all that is not listed here, and the Python package builds it for each processor.
 # Warm code works on large inputs once, and cold code does little work, so they are built more cheaply.
-set(warm_code lib/optimum/ lib/linalg/decompositions sde/accuracy/ sde/run/ensemble apps/data/ apps/output/
-              apps/experiment/large_matrix)
+set(warm_code lib/optimum/ lib/linalg/decompositions sde/accuracy/ sde/integrators/error_controlled
+              sde/integrators/rosenbrock sde/run/cut_steps sde/run/ensemble apps/data/ apps/output/checksum
+              apps/output/csv apps/output/rows apps/experiment/large_matrix)
 set(cold_code lib/system/ lib/formula/[a-z_]*.cpp lib/formula/passes/ lib/objectives/formula_objective lib/tile/fits
               sde/flow/flow_defaults sde/model/outputs sde/run/plan sde/run/time_grid discretize/kinds/
               discretize/rules/formula_scheme discretize/rules/method_rule discretize/study/ discretize/verify/
@@ -87,6 +91,10 @@ function(mirrorflow_compile_together target)
   endforeach()
   set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
   set(units ${CMAKE_CURRENT_BINARY_DIR}/CMakeFiles/${target}.dir/Unity)
+  # Where the Python package has engines for wider vectors, this one serves only processors from before 2013.
+  if(SKBUILD AND wider_engines AND target MATCHES "^mirrorflow_")
+    set_source_files_properties(${units}/unity_hot_cxx.cxx PROPERTIES COMPILE_OPTIONS "${cheaply}")
+  endif()
   set_source_files_properties(${units}/unity_warm_cxx.cxx PROPERTIES COMPILE_OPTIONS "$<${optimised}:-O2>")
   set_source_files_properties(${units}/unity_cold_cxx.cxx ${units}/unity_methods_cxx.cxx
                               PROPERTIES COMPILE_OPTIONS "${cheaply}")

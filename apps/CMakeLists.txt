@@ -14,7 +14,7 @@ target_link_libraries(mirrorflow_apps PUBLIC mirrorflow_discretize
                               Threads::Threads)
 add_library(mirrorflow::files ALIAS mirrorflow_apps)
 set_target_properties(mirrorflow_apps PROPERTIES EXPORT_NAME files)
-set_source_files_properties(experiment/toml_library.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+set_source_files_properties(experiment/toml_library.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON COMPILE_OPTIONS "${cheaply}")
 set_source_files_properties(output/version.cpp PROPERTIES COMPILE_DEFINITIONS MIRRORFLOW_VERSION="${PROJECT_VERSION}")
 
 file(GLOB example_files CONFIGURE_DEPENDS examples/*.toml)

@@ -51,8 +51,9 @@ struct MethodInputs {
   const Scope& parameters;
 
   /// The setting must have a default.
-  const Expression& operator[](const std::string& name) const { return settings.at(name); }
-  double number(const std::string& name) const { return settings.at(name)->value; }
+  const Expression& operator[](const std::string& name) const;
+  /// Its shape must be a number, too.
+  double number(const std::string& name) const;
   std::optional<Expression> find(const std::string& name) const {
     return settings.contains(name) ? std::optional(settings.at(name)) : std::nullopt;
   }

@@ -31,6 +31,9 @@ class Objective {
   /// Nothing if no bound is known; the problem then estimates one.
   virtual std::optional<CurvatureBound> curvature_bound() const { return std::nullopt; }
 
+  /// What rounding may do to the value at x. By default, what it does to x and to the result.
+  virtual Lanes value_rounding(TileIn x) const;
+
   /// The shortest step to the minimum of the second-order model at x, without constraints.
   virtual Vector newton_step(const Vector& x) const;
 

@@ -11,7 +11,7 @@ namespace mirrorflow {
 struct ProblemOptions {
   std::optional<Vector> start{};       ///< by default the minimiser of h
   std::optional<double> smoothness{};  ///< L
-  std::optional<Vector> optimum{};
+  std::optional<Vector> optimum{};     ///< a local search from there may improve it
 };
 
 /// An objective on a set, with its start and, as far as they can be found, its L and its solution.
@@ -97,7 +97,8 @@ class Problem {
   void search_optimum();
   void check_convexity(bool given);
   void settle_optimum(bool given, const Vector& curvatures);
-  void check_given_optimum(const Vector& curvatures) const;
+  void check_given_optimum(const Vector& curvatures);
+  bool improve_optimum(const Vector& curvatures);
   double curvature_scale() const;
 
   std::shared_ptr<const Objective> objective_;

@@ -101,6 +101,8 @@ class Method {
   virtual const Integrator* integrator() const { return nullptr; }
   /// Whether it is known to treat all directions alike, and so may run on a rotated problem.
   virtual bool allows_rotation() const { return false; }
+  /// Of a continuous one: the formulas at whose conditions on t its steps must stop.
+  virtual std::vector<Expression> formulas_in_time() const;
   /// Without its observers.
   virtual const Method& unwatched() const { return *this; }
 

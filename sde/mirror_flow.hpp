@@ -50,16 +50,15 @@ class MirrorFlow final : public Sde {
   void observe(double t, TileIn state, TileOut out) const override;
   Tile position(TileIn state) const override { return state.columns(0, dimension()); }
   StateLayout layout() const override;
+  std::vector<Expression> drift_formulas() const override;
+  std::vector<Expression> noise_formulas() const override {
+    return definition_.noise.sigma ? definition_.noise.sigma->formulas() : std::vector<Expression>{};
+  }
   const Problem* problem_if_any() const override { return problem_.get(); }
   const MirrorFlow* as_flow() const override { return this; }
   double work(Index lanes) const override;
   Index pilot_paths() const override { return 32; }
   Index widest_tile() const override;
-
-  /// The drifts of X and Y as formulas in the blocks of layout(), for these weights and their slopes.
-  std::array<Expression, 2> drift_formulas(const Expression& weight, const Expression& weight_slope,
-                                           const Expression& shrinkage,
-                                           const Expression& shrinkage_slope) const;
 
   /// G = grad f(p) + epsilon for a discrete step; sigma is taken at `noise_point`.
   void noisy_gradient(const Step& step, TileIn p, TileIn noise_point, TileOut out) const;
@@ -79,6 +78,10 @@ class MirrorFlow final : public Sde {
   }
 
  private:
+  /// The drifts of X and Y as formulas in the blocks of layout(), for these weights and their slopes.
+  std::array<Expression, 2> drifts(const Expression& weight, const Expression& weight_slope,
+                                   const Expression& shrinkage, const Expression& shrinkage_slope) const;
+
   std::shared_ptr<const Problem> problem_;
   FlowDefinition definition_;
   Schedule schedule_;

@@ -18,9 +18,10 @@ class Observer {
   virtual void before_step(const Step& /*step*/, MethodState& /*state*/, Tiles& /*own*/) const {}
   virtual void after_step(const Step& step, MethodState& state, Tiles& own) const = 0;
   /// `measured` has the method's own quantities.
-  virtual void observe(double /*t*/, const MethodState& /*state*/, const Tiles& /*own*/, TileIn /*measured*/,
-                       TileOut /*out*/) const {}
-
+  virtual void observe(double t, const MethodState& state, const Tiles& own, TileIn measured,
+                       TileOut out) const;
+  /// See Method::formulas_in_time().
+  virtual std::vector<Expression> formulas_in_time() const { return {}; }
   /// Whether an error-controlled solver should halt in the middle of each step, and call midway().
   virtual bool wants_midpoint() const { return false; }
   virtual void midway(const Step& /*step*/, MethodState& /*state*/, Tiles& /*own*/) const {}
@@ -39,6 +40,7 @@ class Watched : public Method {
   void advance(const Step& step, MethodState& state) const override;
   void observe(double t, const MethodState& state, TileOut quantities) const override;
 
+  std::vector<Expression> formulas_in_time() const override;
   const Method& unwatched() const override { return method_->unwatched(); }
   const Sde& sde() const override { return method_->sde(); }
   void write_state(const MethodState& state, TileOut out) const override { method_->write_state(state, out); }

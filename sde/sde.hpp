@@ -41,6 +41,7 @@ struct Step {
   double end = 0;
   Index number = 1;  ///< counts from 1
   Increment noise;
+  bool is_piece = false;  ///< of a substep that a condition on t cuts; it may have no length
 
   double size() const { return noise.duration; }
   double middle() const { return time + size() / 2; }
@@ -77,6 +78,10 @@ class Sde {
   virtual const Problem* problem_if_any() const { return nullptr; }
   virtual const MirrorFlow* as_flow() const { return nullptr; }
   virtual const SdeFormulas* as_formulas() const { return nullptr; }
+
+  /// The formulas behind each of its two terms, if it has any. They read t, and the state as input tile 0.
+  virtual std::vector<Expression> drift_formulas() const { return {}; }
+  virtual std::vector<Expression> noise_formulas() const { return {}; }
 
   /// The size at which its gap counts as zero; 0 without one.
   double negligible_size() const;

@@ -21,11 +21,12 @@ struct SubstepChoice {
   Incident failed{};  ///< in the last pilot
 
   // Where it did not settle:
-  double time = not_a_number;  ///< from which the error was too large
-  std::string quantity{};      ///< whose it was
-  bool at_early_save = false;  ///< that time is a saved one within the first substeps
-  bool converging = false;     ///< the error still fell with each doubling
-  Diagnosis diagnosis{};       ///< of a failed path
+  double time = not_a_number;   ///< from which the error was too large
+  std::string quantity{};       ///< whose it was
+  bool at_early_save = false;   ///< that time is a saved one within the first substeps
+  bool at_narrow_band = false;  ///< the drift has conditions on a state too close for steps to land between
+  bool converging = false;      ///< the error still fell with each doubling
+  Diagnosis diagnosis{};        ///< of a failed path
 
   /// An error at least halves with each doubling.
   void refine_to(int finer);

@@ -101,17 +101,17 @@ class Commands {
       }
     };
     Outcome outcome =
-        mirrorflow::run(std::move(experiment), runner, [&](const std::string& note) { warn(note); });
+        mirrorflow::run(std::move(experiment), runner, [&](const std::string& note) { warn(note, part); });
     if (!part.empty()) session.keep_finished();
     if (top_ && folder) warn(save_outcome(outcome, *folder, !request_.no_report, top_->path() / part));
     return outcome;
   }
 
   /// Notes bear on whether the results can be trusted, so --quiet does not hide them.
-  void warn(const std::optional<std::string>& note) {
+  void warn(const std::optional<std::string>& note, const std::string& first_point = "") {
     if (!note || cluster_.rank() > 0 || !said_.insert(*note).second) return;
     progress_.clear();
-    fmt::print(stderr, "note: {}\n", *note);
+    fmt::print(stderr, "note: {}{}\n", *note, first_point.empty() ? "" : " (first at " + first_point + ")");
   }
 
   void conclude(const ResultFolder& folder, const std::string& table) {

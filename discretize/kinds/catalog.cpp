@@ -26,6 +26,19 @@ Expression read_setting(const MethodSpec& spec, const Model& model, const std::s
 
 }  // namespace
 
+const Expression& MethodInputs::operator[](const std::string& name) const {
+  if (!settings.contains(name))
+    refuse("{} reads the setting \"{}\", which it does not have, or has with no default", spec.kind, name);
+  return settings.at(name);
+}
+
+double MethodInputs::number(const std::string& name) const {
+  const Expression& setting = (*this)[name];
+  if (reads(setting, [](Variable) { return true; }))
+    refuse("{} reads the setting \"{}\" as a number, but it changes with the step", spec.kind, name);
+  return value_of(setting, 0)[0];
+}
+
 std::string canonical_kind(const std::string& name) {
   const MethodKind* kind = find_kind(name);
   return kind == nullptr ? "" : kind->name;
@@ -68,7 +81,10 @@ void fill_defaults(MethodSpec& spec, const Model& model) {
     if (!setting.usual || spec.settings.contains(setting.name)) continue;
     const std::string key =
         fmt::format("method.{}.{} must be given, since it has no default here", spec.name, setting.name);
-    spec.settings[setting.name] = setting_text(setting, within(key, [&] { return setting.usual(model); }));
+    const PowerLaw law = within(key, [&] { return setting.usual(model); });
+    if (setting.shape == Setting::Shape::number && law.factor != 0)
+      refuse("the default of {}'s {} grows with k, so its shape cannot be a number", spec.kind, setting.name);
+    spec.settings[setting.name] = setting_text(setting, law);
   }
 }
 
@@ -102,7 +118,9 @@ std::shared_ptr<const Method> make_method(const MethodSpec& given, const Model& 
                                 ? Expression::parameter(name, setting_number(spec, model, name))
                                 : read_setting(spec, model, name, step_input());
   }
-  return kind.make(inputs);
+  auto method = kind.make(inputs);
+  if (!method) refuse("the function that makes {} returned no method", kind.name);
+  return method;
 }
 
 }  // namespace mirrorflow

@@ -3,7 +3,6 @@
 #include <mirrorflow/discretize/observers/quadrature.hpp>
 #include <mirrorflow/lib/error.hpp>
 #include <mirrorflow/lib/formula/backends/program.hpp>
-#include <mirrorflow/lib/formula/conditions.hpp>
 #include <mirrorflow/lib/formula/passes/derivative.hpp>
 #include <mirrorflow/lib/lanewise.hpp>
 #include <mirrorflow/lib/random/random.hpp>
@@ -20,13 +19,13 @@ class SdeClaim final : public RateObserver {
   SdeClaim(const Method& method, const LyapunovClaim& claim, const Resolution& resolution)
       : RateObserver(method),
         sde_(method.sde()),
+        formulas_{claim.energy, claim.rate, claim.offset},
         solver_tolerance_(method.integrator()->tolerance()),
         may_jump_barriers_(solver_tolerance_ == 0 && sde_.noise().kind != NoiseKind::additive) {
     if (sde_.noise().kind == NoiseKind::sampled)
       refuse(
           "an energy's generator needs a diffusion, which mini-batch noise does not have; check it along a "
           "discrete method");
-    refuse_conditions(std::array{claim.energy, claim.rate, claim.offset}, "a claim along an SDE");
     std::vector<Expression> direction;
     for (const Expression& variable : claim.variables)
       direction.push_back(Expression::input({1, variable->variable.index}, variable->components));
@@ -59,6 +58,8 @@ class SdeClaim final : public RateObserver {
             "_V_flux",
             "_V_rounding"};
   }
+
+  std::vector<Expression> formulas_in_time() const override { return formulas_; }
 
   void start(double t0, MethodState& state, Tiles& own) const override {
     const Tile& x = state.tiles[0];
@@ -219,6 +220,7 @@ class SdeClaim final : public RateObserver {
   }
 
   const Sde& sde_;
+  std::vector<Expression> formulas_;
   double solver_tolerance_;
   bool may_jump_barriers_;
   Program values_;

@@ -6,6 +6,25 @@
 
 namespace mirrorflow {
 
+namespace {
+
+/// Stands for y in a baseline, so that its use is seen.
+Expression absent_dual(Index size) { return Expression::input({mirror_tile, 0}, size); }
+
+/// Whether it reads what is there only after the step. The step's noise is for G alone.
+bool reads_too_early(const Expression& value) {
+  const auto is_late = [](const Expression& e) {
+    return e->op == Op::variable && (e->variable.tile == query_tile || e->variable.tile == gradient_tile ||
+                                     e->variable.tile == noise_input);
+  };
+  return is_late(value) || has_part(value, [&](const Node& part) {
+           const bool is_noisy = part.op == Op::call && part.function->oracle == Oracle::noisy_gradient;
+           return is_noisy ? is_late(part.arguments[0]) : std::ranges::any_of(part.arguments, is_late);
+         });
+}
+
+}  // namespace
+
 MethodRule::MethodRule(std::shared_ptr<const MirrorFlow> flow, bool has_dual)
     : mu(Expression::parameter("mu", flow->definition().mu)),
       last_query(Expression::input({query_tile, 0}, flow->dimension())),
@@ -15,7 +34,7 @@ MethodRule::MethodRule(std::shared_ptr<const MirrorFlow> flow, bool has_dual)
       declared_{std::ssize(step_number_names)},
       has_dual_(has_dual) {
   x = declared_.add_state("x", point_and_dual_tile, x0());
-  if (has_dual) y = declared_.add_state("y", point_and_dual_tile, dual(x0()));
+  y = has_dual ? declared_.add_state("y", point_and_dual_tile, dual(x0())) : absent_dual(flow_->dimension());
   const auto evaluate = [own = flow_](std::span<const TileIn> in, TileOut out) {
     own->noisy_gradient({in[2](0), in[2](0) + in[3](0), 0, {in[3](0), in[1]}}, in[0], in[0], out);
   };
@@ -79,6 +98,12 @@ Rule MethodRule::rule() const {
     if (values[i]->components > own.variable->components || (own.variable->uniform && !values[i]->uniform))
       refuse("the state {} is {}, and its next value is not", own.name,
              own.variable->uniform ? "shared by all paths" : "a scalar");
+    if (reads_too_early(values[i]))
+      refuse("the next {} reads last_query, last_gradient or last_noise, which only an allowance may",
+             own.name);
+    if (!has_dual_ && (y != absent_dual(flow_->dimension()) ||
+                       reads(values[i], [](Variable v) { return v.tile == mirror_tile; })))
+      refuse("a baseline has no y and no dual_step(); declare a state, or write a scheme");
     own.next = values[i].spread_to(own.variable->components);
   }
   return rule;

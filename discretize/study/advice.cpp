@@ -1,6 +1,7 @@
 #include <mirrorflow/discretize/study/advice.hpp>
 #include <mirrorflow/discretize/verify/mean_tests.hpp>
 #include <mirrorflow/lib/error.hpp>
+#include <mirrorflow/sde/accuracy/jumps.hpp>
 #include <mirrorflow/sde/accuracy/pilot.hpp>
 #include <mirrorflow/sde/model/formula_sde.hpp>
 
@@ -156,6 +157,16 @@ std::string Adviser::remedies(Cause cause, std::optional<Index> lost_path) const
 }
 
 std::string Adviser::on_unsettled(const SubstepChoice& choice) const {
+  const std::string own_step =
+      is_error_controlled(*entry_.method) ? "run.dt" : fmt::format("method.{}.substeps", choice_.spec.name);
+  const auto unknown = why_error_is_unknown(entry_.method->sde());
+  if (unknown || choice.at_narrow_band) {
+    return fmt::format(
+        "no step can be chosen for {}, since {}. To run it all the same, set {}", choice_.spec.name,
+        unknown ? *unknown + ", and there the error falls too slowly to be estimated"
+                : "the drift has conditions on a state so close together that steps would pass between them",
+        own_step);
+  }
   Diagnosis diagnosis;
   std::string cause;
   if (choice.failed.paths > 0) {
@@ -183,8 +194,6 @@ std::string Adviser::on_unsettled(const SubstepChoice& choice) const {
         "with steps that are still far too long",
         choice.time, choice.quantity);
   }
-  const std::string own_step =
-      is_error_controlled(*entry_.method) ? "run.dt" : fmt::format("method.{}.substeps", choice_.spec.name);
   return fmt::format("{} did not settle as its steps were halved: {}{}. To run it all the same, set {}",
                      choice_.spec.name, cause, remedies(diagnosis.cause, std::nullopt), own_step);
 }

@@ -36,8 +36,9 @@ Doubt heavy_tail(const MethodResults& results, const std::string& quantity) {
 Doubt negative_gap(const MethodResults& results, const Problem& problem, const SavePoints& saves) {
   constexpr double rounding = 1e-6;  // generous, since an optimum that the user typed has few digits
   if (problem.is_certified() || !results.has(Role::gap)) return std::nullopt;
-  const double floor =
-      rounding * std::abs(problem.gap(as_tile(problem.start()))[0]) + problem.gap_resolution(rounding);
+  // The resolution has no value where the gradient at the optimum is infinite.
+  const double floor = rounding * std::abs(problem.gap(as_tile(problem.start()))[0]) +
+                       std::fmax(0, problem.gap_resolution(rounding));
   for (std::size_t save = 0; save < saves.size(); ++save) {
     const Moments& gap = results.at(save, Role::gap);
     if (gap.count == 0 || gap.mean >= -floor) continue;

@@ -4,6 +4,7 @@
 #include <mirrorflow/discretize/study/doubts.hpp>
 #include <mirrorflow/discretize/study/field.hpp>
 #include <mirrorflow/discretize/study/outcome.hpp>
+#include <mirrorflow/sde/accuracy/jumps.hpp>
 #include <mirrorflow/sde/accuracy/linear_moments.hpp>
 #include <mirrorflow/sde/accuracy/pilot.hpp>
 #include <mirrorflow/sde/accuracy/step_error.hpp>
@@ -127,7 +128,11 @@ class Job {
                              !experiment_.model.flow && !verifying && experiment_.command != Command::order;
     if (is_error_controlled(*entry.method) && !vouched_for)
       return {level_that_sees_time(entry.method->sde(), plan_.grid)};
-    if (choice.level && !vouched_for) return {*choice.level};
+    if (choice.level && !vouched_for) {
+      if (verifying && why_error_is_unknown(entry.method->sde()))
+        experiment_.claims.unsettled.push_back(entry.name);
+      return {*choice.level};
+    }
     SubstepChoice chosen = choose_substeps(entry, plan_, runner_, {.heeds_saves = !verifying});
     if (chosen.settled) return chosen;
     const std::string trouble = adviser(m).on_unsettled(chosen);
@@ -181,9 +186,8 @@ class Job {
       note(failure.text);
     }
     const SavePoints& saves = outcome_.results.saves;
-    const Outputs outputs = experiment_.model.sde->outputs();
     if (!experiment_.model.flow) {
-      for (const std::string& quantity : outputs.quantities) {
+      for (const std::string& quantity : experiment_.model.sde->outputs().quantities) {
         const Doubt undefined = undefined_values(results, quantity, saves, plan_.paths);
         outcome_.has_undefined_values = outcome_.has_undefined_values || undefined.has_value();
         note(undefined);
@@ -196,13 +200,26 @@ class Job {
           "{} is as close to the SDE as the reference is, so its distance is only known to be below {:.2g}",
           results.name, *bound));
     }
-    const auto chosen = outcome_.substeps.find(results.name);
-    if (chosen == outcome_.substeps.end() || !chosen->second.errors.empty() || outcome_.order ||
-        results.failed_paths() == plan_.paths)
-      return;
-    const StepErrors errors = estimate_step_errors(plan_.entries[m], plan_, results, runner_);
-    chosen->second.errors = errors.estimates;
-    note(gross_step_error(results, errors, outputs));
+    if (outcome_.substeps.contains(results.name) && !outcome_.order && results.failed_paths() < plan_.paths)
+      review_step_errors(plan_.entries[m], results);
+  }
+
+  void review_step_errors(const Entry& entry, const MethodResults& results) {
+    const Sde& sde = entry.method->sde();
+    std::vector<double>& estimates = outcome_.substeps[entry.name].errors;
+    if (estimates.empty()) {
+      const StepErrors errors = estimate_step_errors(entry, plan_, results, runner_);
+      estimates = errors.estimates;
+      note(gross_step_error(results, errors, sde.outputs()));
+    }
+    if (const auto unknown = why_error_is_unknown(sde))
+      note(fmt::format(
+          "the step error is not known, and may be large, since {}; compare runs at steps far apart",
+          *unknown));
+    // That none of a few paths changed sides does not show that there is no error.
+    for (std::size_t q = 0; q < estimates.size(); ++q) {
+      if (estimates[q] == 0 && is_jumpy(sde, results.quantity_names[q])) estimates[q] = not_a_number;
+    }
   }
 
   Outcome& outcome_;

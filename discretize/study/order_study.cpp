@@ -2,6 +2,7 @@
 #include <mirrorflow/discretize/order_study.hpp>
 #include <mirrorflow/lib/error.hpp>
 #include <mirrorflow/lib/formula/backends/program.hpp>
+#include <mirrorflow/sde/accuracy/jumps.hpp>
 #include <mirrorflow/sde/accuracy/time_features.hpp>
 #include <mirrorflow/sde/integrator.hpp>
 
@@ -50,7 +51,8 @@ class ExactSolution final : public Method {
 Entry solution_entry(const Entry& studied, int finest, const OrderOptions& options) {
   const std::shared_ptr<const Sde> sde(studied.method, &studied.method->sde());
   if (options.exact) return {"the exact solution", std::make_shared<ExactSolution>(sde, *options.exact)};
-  const NoiseKind noise = sde->noise().kind;
+  const bool is_rough = sde->noise().kind != NoiseKind::none && has_jumps(*sde);
+  const NoiseKind noise = is_rough ? NoiseKind::general : sde->noise().kind;
   if (noise == NoiseKind::none)
     return {"an error-controlled solution", integrate(sde, error_controlled(1e-12))};
   const auto [name, extra] = noise <= NoiseKind::diagonal      ? std::pair{"srk", 3}

@@ -1,5 +1,6 @@
 #include <mirrorflow/discretize/comparison.hpp>
 #include <mirrorflow/discretize/study/reference_error.hpp>
+#include <mirrorflow/sde/accuracy/jumps.hpp>
 #include <mirrorflow/sde/accuracy/pilot.hpp>
 #include <mirrorflow/sde/substeps.hpp>
 
@@ -22,7 +23,9 @@ struct Measured {
 };
 
 double strong_order_of(const Entry& entry) {
-  return entry.method->integrator()->strong_order(entry.method->sde().noise().kind);
+  const Sde& sde = entry.method->sde();
+  const double order = entry.method->integrator()->strong_order(sde.noise().kind);
+  return has_jumps(sde) && !is_error_controlled(*entry.method) ? std::min(order, 0.5) : order;
 }
 
 /// The reference at `level`, then a better solution, then the methods that have a distance.

@@ -16,6 +16,7 @@ std::vector<std::string> default_methods(const Experiment& experiment) {
   }
   if (command == Command::simulate) return {noise == NoiseKind::none ? "reference" : "euler-maruyama"};
   std::vector<std::string> names{"implicit", "hybrid"};
+  if (!experiment.model.flow->flow->problem().has_smoothness()) std::erase(names, "implicit");
   if (noise != NoiseKind::sampled && command != Command::order) names.insert(names.begin(), "reference");
   if (experiment.model.flow->flow->definition().accelerated) names.emplace_back("three-sequence");
   return names;

@@ -171,6 +171,17 @@ Problem resolve_problem(Resolving& work) {
   }
   if (!table.optimum.empty()) options.optimum = vector_of(table.optimum, "problem.optimum", size, "variable");
   Problem problem = KeyPath("problem").blame([&] { return Problem(objective, geometry, options); });
+  if (options.optimum) {
+    const Vector sizes = problem.optimum().cwiseAbs() + (problem.start() - problem.optimum()).cwiseAbs();
+    Index worst = 0;
+    if (((problem.optimum() - *options.optimum).cwiseAbs() - 1e-2 * sizes).maxCoeff(&worst) >
+        1e-9 * sizes.norm()) {
+      work.experiment.notes.push_back(
+          fmt::format("problem.optimum is not the minimum. Gaps are measured from a lower point, whose entry "
+                      "{} is {:.6g}",
+                      worst + 1, problem.optimum()[worst]));
+    }
+  }
   // Its results measured gaps from a local minimum, and it must give them again.
   const auto local = work.study.origin.is_saved ? problem.about_local_minimum() : std::nullopt;
   if (local) {

@@ -63,11 +63,21 @@ Expression uncertain_zero(double error, Index components) {
                           {});
 }
 
+/// Without x* nothing is known of f but what it is like at x. L, which may come from far away, is no guide.
+Lanes local_error(const Objective& objective, TileIn x, bool is_value) {
+  if (is_value) return rounding_margin * objective.value_rounding(x);
+  Tile bend(x.rows(), x.cols());
+  objective.curvature(x, x, bend);
+  return 4 * epsilon * bend.abs().rowwise().sum();
+}
+
 /// Zero, but with the error that the terms of a value or a gradient leave at this point.
 Expression cancelling_terms(const Expression& call, const Resolution& resolution) {
   const auto error = [resolution, is_value = call->components == 0](std::span<const TileIn> in, TileOut out) {
     const Problem& problem = resolution.unsolved != nullptr ? *resolution.unsolved : *resolution.quadratic;
-    if (!is_value) {
+    if (!problem.objective().is_quadratic()) {
+      out = local_error(problem.objective(), in[0], is_value);
+    } else if (!is_value) {
       out = 4 * epsilon *
             ((problem.has_smoothness() ? problem.smoothness() : 0) * problem.value_scale(in[0])).sqrt();
     } else {
@@ -104,8 +114,9 @@ Resolution::Resolution(const Problem& problem) {
   const Objective& objective = problem.objective();
   if (!problem.is_solved()) {
     if (const auto local = problem.about_local_minimum()) *this = Resolution(*local);
-    gap += rounding_margin * epsilon * std::abs(objective.value_at(problem.start()));
-    gradient += rounding_margin * epsilon * objective.gradient_at(problem.start()).norm();
+    // Terms may cancel unseen inside f. They are taken to be of size 1 at most.
+    gap += rounding_margin * epsilon * std::min(1.0, std::abs(objective.value_at(problem.start())));
+    gradient += rounding_margin * epsilon * std::min(1.0, objective.gradient_at(problem.start()).norm());
     quadratic = nullptr;
     unsolved = &problem;
     return;

@@ -1,4 +1,3 @@
-#include <mirrorflow/lib/error.hpp>
 #include <mirrorflow/lib/formula/conditions.hpp>
 
 #include <unordered_map>
@@ -41,14 +40,6 @@ Expression choice(const Expression& condition, const Expression& then, const Exp
 
 bool has_condition(std::span<const Expression> formulas) {
   return has_part(formulas, [](const Node& part) { return part.op == Op::below; });
-}
-
-void refuse_conditions(std::span<const Expression> formulas, std::string_view what) {
-  if (!has_condition(formulas)) return;
-  refuse(
-      "{} has a condition on the time or the state, and a jump between two steps would go unseen. "
-      "Use abs, min, max or a smooth step such as tanh",
-      what);
 }
 
 Expression needed_gradients(std::span<const Expression> values) {

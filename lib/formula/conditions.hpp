@@ -25,10 +25,6 @@ Expression choice(const Expression& condition, const Expression& then, const Exp
 
 bool has_condition(std::span<const Expression> formulas);
 
-/// For formulas of continuous time. A step may pass over a jump there, and neither a slope nor a comparison
-/// of steps would show it.
-void refuse_conditions(std::span<const Expression> formulas, std::string_view what);
-
 /// How many gradients or drifts one path needs to get `values`: those in branches that it does not take are
 /// left out.
 Expression needed_gradients(std::span<const Expression> values);

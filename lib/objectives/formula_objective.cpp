@@ -12,7 +12,8 @@ namespace {
 
 class FormulaObjective final : public Objective {
  public:
-  FormulaObjective(const Expression& formula, Index dimension) : value_({formula}) {
+  FormulaObjective(const Expression& formula, Index dimension)
+      : value_({formula}), rounding_({rounding_error(formula)}) {
     const auto point = column_inputs(0, dimension);
     const auto direction = column_inputs(1, dimension);
     std::vector<Expression> slopes;
@@ -41,6 +42,12 @@ class FormulaObjective final : public Objective {
     return result;
   }
 
+  Lanes value_rounding(TileIn x) const override {
+    Lanes result(x.rows());
+    rounding_.run({}, {x}, result);
+    return result;
+  }
+
   void gradient(TileIn x, TileOut out) const override { gradient_.run({}, {x}, out); }
   void curvature(TileIn x, TileIn direction, TileOut out) const override {
     curvature_.run({}, {x, direction}, out);
@@ -48,6 +55,7 @@ class FormulaObjective final : public Objective {
 
  private:
   Program value_;
+  Program rounding_;
   Program gradient_;
   Program curvature_;
   FormulaWork work_;

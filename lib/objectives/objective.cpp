@@ -21,6 +21,12 @@ Matrix Objective::hessian(const Vector& x) const {
   return (result + result.transpose()) / 2;
 }
 
+Lanes Objective::value_rounding(TileIn x) const {
+  Tile slope(x.rows(), x.cols());
+  gradient(x, slope);
+  return epsilon * (value(x).abs() + (slope * x).abs().rowwise().sum());
+}
+
 Vector Objective::newton_step(const Vector& x) const { return newton_step_of(hessian(x), gradient_at(x)); }
 
 std::optional<RotatedObjective> Objective::rotated() const { return std::nullopt; }

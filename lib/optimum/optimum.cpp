@@ -104,7 +104,7 @@ bool Search::is_open_along(const Vector& direction) const {
 void Search::refuse_unbounded() {
   throw NoMinimum(
       "the objective has no minimum on this set: it keeps falling as x grows (for logistic loss: the labels "
-      "are separable, in all rows or in some). Add a ridge, or use a bounded geometry such as the ball");
+      "are separable, in all rows or in some; add a ridge). A bounded geometry such as the ball has one");
 }
 
 void Search::refuse_unsettled() const {
@@ -150,8 +150,27 @@ double promised_gain(const Objective& objective, const Geometry& geometry, const
 bool is_lowest_kink(const Objective& objective, const Vector& x) {
   const Vector unequal = Vector::LinSpaced(x.size(), 1, 2);
   const Vector offset = 1e-13 * unequal.cwiseProduct(x.cwiseAbs().cwiseMax(1e-100));
-  const Vector sum = objective.gradient_at(x + offset) + objective.gradient_at(x - offset);
-  return sum.norm() < 1e-9 * objective.gradient_at(x).norm();
+  const Vector ahead = objective.gradient_at(x + offset);
+  return ahead.dot(offset) >= 0 &&
+         (ahead + objective.gradient_at(x - offset)).norm() < 1e-9 * objective.gradient_at(x).norm();
+}
+
+std::optional<Vector> level_subgradient(const Objective& objective, const Geometry& geometry, const Vector& x,
+                                        const Vector& start, double curvature) {
+  const double size = x.norm() + start.norm();
+  const double reach = 1e-9 * (size > 0 ? size : 1);
+  Vector mean = objective.gradient_at(x);
+  const double level = 1e-3 * geometry.optimality_residual(x, mean, curvature);
+  // Gilbert's algorithm: the gradient just downhill is mixed in, in the share that leaves the least slope.
+  for (int round = 0; round < 10'000 && mean.allFinite(); ++round) {
+    if (geometry.optimality_residual(x, mean, curvature) <= level) return mean;
+    const Vector downhill = geometry.primal_of(geometry.dual_of(x) - reach / mean.norm() * mean) - x;
+    const Vector change = objective.gradient_at(x + downhill) - mean;
+    const double share = mean.norm() / reach * change.dot(downhill) / change.squaredNorm();
+    if (!(share > 0)) break;
+    mean += std::min(share, 1.0) * change;
+  }
+  return std::nullopt;
 }
 
 }  // namespace mirrorflow

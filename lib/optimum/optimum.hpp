@@ -26,4 +26,9 @@ double promised_gain(const Objective& objective, const Geometry& geometry, const
 /// Whether the gradient jumps at x between opposite values, as that of abs(x) does at zero.
 bool is_lowest_kink(const Objective& objective, const Vector& x);
 
+/// At a kink, a mean of the gradients around x that shows it to be a minimum; nothing if none is found.
+/// `start` and `curvature` give the scale.
+std::optional<Vector> level_subgradient(const Objective& objective, const Geometry& geometry, const Vector& x,
+                                        const Vector& start, double curvature);
+
 }  // namespace mirrorflow

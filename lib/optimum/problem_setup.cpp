@@ -54,17 +54,18 @@ Problem::Problem(std::shared_ptr<const Objective> objective, std::shared_ptr<con
       has_smoothness() ? curvature_.along_axes(size) : Vector::Constant(size, curvature_scale());
   axis_curvatures_ = curvature_.matrix.size() > 0 ? Vector(curvature_.matrix.diagonal().cwiseAbs())
                                                   : Vector::Constant(size, curvature_.largest);
-  curvature_.matrix = Matrix();
   if (has_minimum_) objective_ = with_sharp_gap(objective_, start_, optimum_, curvatures);
   settle_optimum(options.optimum.has_value(), curvatures);
+  if (options.optimum && improve_optimum(curvatures)) settle_optimum(false, curvatures);
+  curvature_.matrix = Matrix();
 }
 
 void Problem::search_optimum() {
   if (curvature_.smallest < 0) {
     has_minimum_ = false;
     why_unsolved_ = fmt::format(
-        "Q has the eigenvalue {:.6g}, so f is not convex and its minimum is not known. Make Q positive "
-        "semidefinite, or give problem.optimum",
+        "the Hessian Q has the eigenvalue {:.6g}, so on the whole space f is not convex, and no minimum is "
+        "sought. Make Q positive semidefinite, or give problem.optimum",
         curvature_.smallest);
     return;
   }
@@ -111,15 +112,38 @@ double Problem::curvature_scale() const {
   return slope > 0 && size > 0 ? slope / size : 1;
 }
 
-void Problem::check_given_optimum(const Vector& curvatures) const {
+void Problem::check_given_optimum(const Vector& curvatures) {
   // An optimum with three right digits passes both tests.
   const double fall = std::abs(objective_->value_at(start_) - optimal_value_);
   const double allowed_gain = 1e-2 * fall + 1e-5 * curvatures.dot(optimum_.cwiseAbs2());
-  if (!(residual_ <= 1e-3 * (objective_->gradient_at(start_).norm() + curvature_scale() * optimum_.norm())) ||
-      promised_gain(*objective_, *geometry_, optimum_, curvatures) > allowed_gain) {
+  if (residual_ <= 1e-3 * (objective_->gradient_at(start_).norm() + curvature_scale() * optimum_.norm()) &&
+      !(promised_gain(*objective_, *geometry_, optimum_, curvatures) > allowed_gain))
+    return;
+  const auto level = curvature_.certain
+                         ? std::nullopt
+                         : level_subgradient(*objective_, *geometry_, optimum_, start_, curvature_scale());
+  if (!level) {
     refuse(
         "the given optimum is not a minimum: its optimality residual is {:.3g}. Correct it, or leave it out",
-        residual_);
+        std::isnan(residual_) ? infinity : residual_);
+  }
+  optimum_gradient_ = geometry_->is_whole_space() ? Vector::Zero(dimension()) : *level;
+  residual_ = geometry_->optimality_residual(optimum_, optimum_gradient_, curvature_scale());
+}
+
+/// A stiff variable hides another's error from every test on norms, so a search starts from the given point.
+bool Problem::improve_optimum(const Vector& curvatures) {
+  const double rounding = 1e-13 * std::abs(optimal_value_) + 1e-26 * curvatures.dot(optimum_.cwiseAbs2());
+  if (dimension() > max_dense_dimension || curvature_.smallest < 0 ||
+      !(promised_gain(*objective_, *geometry_, optimum_, curvatures) > 0))
+    return false;
+  try {
+    Vector found = find_checked_optimum(*objective_, *geometry_, optimum_, curvature_);
+    if (!(objective_->value_at(found) < optimal_value_ - rounding)) return false;
+    optimum_ = std::move(found);
+    return true;
+  } catch (const NoMinimum&) {
+    return false;
   }
 }
 

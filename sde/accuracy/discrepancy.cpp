@@ -99,14 +99,14 @@ Yardstick::Yardstick(const Method& method, const Plan& full)
       paths_(static_cast<double>(std::max<Index>(full.paths, 256))) {
   const Index quantities = std::ssize(outputs_.quantities);
   const bool falls = gap_ >= 0;
-  struct Watched {
+  struct Viewed {
     SavePoint point;
     bool own = false;
     bool asked = false;
   };
-  std::map<double, Watched> watched;
-  const auto at_step = [&](Index step) -> Watched& {
-    return watched.try_emplace(full.grid.time(step), Watched{{step, full.grid.time(step)}}).first->second;
+  std::map<double, Viewed> watched;
+  const auto at_step = [&](Index step) -> Viewed& {
+    return watched.try_emplace(full.grid.time(step), Viewed{{step, full.grid.time(step)}}).first->second;
   };
   const Index count = std::clamp<Index>(most_own_values / quantities, 8, falls ? 16 : 200);
   for (const SavePoint& save : spaced_saves(full.grid, count, falls && full.grid.start > 0))
@@ -117,7 +117,7 @@ Yardstick::Yardstick(const Method& method, const Plan& full)
   const Index stride = falls ? saves : 1 + saves * quantities / most_asked_values;
   for (Index k = saves - 1; k >= 0; k -= stride) {
     const SavePoint& save = full.saves[k];
-    (save.between_steps ? watched.try_emplace(save.time, Watched{save}).first->second : at_step(save.step))
+    (save.between_steps ? watched.try_emplace(save.time, Viewed{save}).first->second : at_step(save.step))
         .asked = true;
   }
   for (const auto& [time, place] : watched) {
@@ -161,7 +161,7 @@ void Yardstick::judge(const Statistic& statistic, const Discrepancy& before, Dis
     const double halved = place < before.by_chance.size() ? before.by_chance[place] / 2 : infinity;
     if (std::isfinite(halved) ? certain <= halved : certain <= 0 && bound < most_by_chance * unit)
       carried = bound = std::min(bound, halved);
-    // Between steps, two levels have different noise.
+    // A time between steps counts only by the error that sampling cannot explain.
     if (asked_[k] && !statistic.vanishes && gap_ < 0)
       found.asked =
           std::max(found.asked, (times_[k].between_steps ? certain : bound) / allowed(statistic.asked_size));

@@ -28,7 +28,7 @@ class UnevenIntegration final : public Integration {
   void start(double t0, Index width, MethodState& state) const override {
     Integration::start(t0, width, state);
     state.tiles.resize(3, Tile::Zero(width, sde().noise().drivers));
-    state.numbers.push_back(t0);
+    state.numbers = {not_a_number, 0};  // when the substep that waits began, and ended
   }
 
   /// The first substep of a pair only keeps its noise. The difference of the two increments is a normal that
@@ -36,13 +36,18 @@ class UnevenIntegration final : public Integration {
   void advance(const Step& step, MethodState& state) const override {
     Tile& first = state.tiles[1];
     Tile& area = state.tiles[2];
+    const double begin = std::exchange(state.numbers[0], not_a_number);
+    if (step.is_piece && !std::isnan(begin))
+      Integration::advance(
+          {begin, state.numbers[1], step.number - 1, {state.numbers[1] - begin, first, area}}, state);
+    if (step.is_piece || (step.number % 2 == 0 && std::isnan(begin)))
+      return Integration::advance(step, state);
     if (step.number % 2 == 1) {
       first = step.noise.values;
       if (uses_area()) area = step.noise.area;
-      state.numbers.back() = step.time;
+      state.numbers = {step.time, step.end};
       return;
     }
-    const double begin = state.numbers.back();
     const double length = step.end - begin;
     const double turn = static_cast<double>(step.number / 2 % 1'000'003) * std::numbers::phi;
     const double share = 0.3 + 0.4 * (turn - std::floor(turn));

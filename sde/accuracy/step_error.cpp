@@ -1,4 +1,5 @@
 #include <mirrorflow/sde/accuracy/diagnosis.hpp>
+#include <mirrorflow/sde/accuracy/jumps.hpp>
 #include <mirrorflow/sde/accuracy/pilot.hpp>
 #include <mirrorflow/sde/accuracy/step_error.hpp>
 #include <mirrorflow/sde/accuracy/time_features.hpp>
@@ -13,6 +14,7 @@ namespace {
 
 constexpr double share_of_the_run = 0.04;
 constexpr double least_work = 5e6;
+constexpr double most_work_for_bands = 10 * least_work;
 constexpr Index least_paths = 16;
 constexpr Index most_paths = 4096;
 
@@ -57,7 +59,15 @@ class Estimator {
                                     static_cast<double>(std::min<Index>(pilot.grid.steps, 997)));
     pilot.grid = TimeGrid::until(pilot.grid.start, span / steps, pilot.saves[0].time);
     pilot.saves = {{pilot.grid.steps, pilot.grid.end}};
-    solver.level = level_that_sees_time(sde, pilot.grid);
+    std::vector<double> moves;
+    for (const std::string& name : sde.outputs().quantities)
+      moves.push_back(10 * std::max(std::abs(results.at(0, name).mean), std::abs(results.last(name).mean)) /
+                      steps);
+    const int for_bands = halvings_to_see_bands(sde, moves);
+    if (for_bands > 0 &&
+        std::ldexp(40 * steps * sde.work(1), for_bands) > std::max(work, most_work_for_bands))
+      return Errors::Constant(std::ssize(moves), 2, not_a_number);
+    solver.level = std::max(level_that_sees_time(sde, pilot.grid), for_bands);
     const Sample truth = samples_of({solver}, pilot, runner_, stage())[0];
     if (truth.failed.paths > 0) return std::nullopt;
     return Errors::NullaryExpr(truth.paths[0].rows(), 2, [&](Index q, Index /*column*/) {
@@ -127,7 +137,8 @@ StepErrors estimate_step_errors(const Entry& entry, const Plan& plan, const Meth
   std::optional<Errors> found;
   if (plan.saves.back().time <= plan.grid.start) found = Errors::Zero(count, 2);
   if (!found && entry.method->sde().noise().kind == NoiseKind::none) found = estimator.without_noise(results);
-  if (!found && !plan.increments) found = estimator.by_halving();
+  if (!found && !plan.increments && !why_error_is_unknown(entry.method->sde()))
+    found = estimator.by_halving();
   const Errors errors = found.value_or(Errors::Constant(count, 2, not_a_number));
   return {{errors.col(0).begin(), errors.col(0).end()}, {errors.col(1).begin(), errors.col(1).end()}};
 }

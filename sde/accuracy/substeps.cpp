@@ -1,4 +1,5 @@
 #include <mirrorflow/sde/accuracy/discrepancy.hpp>
+#include <mirrorflow/sde/accuracy/jumps.hpp>
 #include <mirrorflow/sde/accuracy/time_features.hpp>
 #include <mirrorflow/sde/substeps.hpp>
 
@@ -45,16 +46,25 @@ class Search {
   }
 
   SubstepChoice choose() {
+    if (why_error_is_unknown(entry_.method->sde())) return {.level = entry_.level, .settled = false};
+    const SubstepChoice first = choose_from_here();
+    // A step of the grid moves a state by less than its allowed error, a hundredth of its size.
+    const int level = halvings_to_see_bands(entry_.method->sde(), found_.allowed);
+    if (!first.settled || level <= first.level) return first;
+    if (level > max_automatic_level) return {.level = first.level, .settled = false, .at_narrow_band = true};
+    entry_.level = level;
+    found_ = nothing_known;
+    steady_levels_ = 0;
+    return choose_from_here();
+  }
+
+ private:
+  SubstepChoice choose_from_here() {
     if (is_error_controlled(*entry_.method)) return against_looser_solver();
     if (noise_ == NoiseKind::none && !find_truth()) return unsettled(*truth_);
     std::optional<Sample> coarse;
     for (;; ++entry_.level) {
-      // Lévy areas agree between two levels only if they run together.
-      const bool together = coarse && entry_.method->uses_area();
-      std::vector<Sample> samples =
-          together ? run({{entry_.name, entry_.method, entry_.level - 1}, entry_}) : run({entry_});
-      if (together) coarse = std::move(samples[0]);
-      const Sample& fine = samples.back();
+      const Sample fine = run({entry_})[0];
       look_into(fine.failed);
       const bool last = entry_.level == max_automatic_level || 2 * counted_work(entry_, pilot_) > work_left_;
       if (truth_ || coarse) {
@@ -66,7 +76,6 @@ class Search {
     }
   }
 
- private:
   std::vector<Sample> run(const std::vector<Entry>& entries, Index paths = 0) {
     Plan pilot = pilot_;
     if (paths > 0) pilot.paths = paths;

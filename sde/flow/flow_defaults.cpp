@@ -2,11 +2,13 @@
 #include <mirrorflow/lib/formula/parser.hpp>
 #include <mirrorflow/lib/formula/passes/derivative.hpp>
 #include <mirrorflow/lib/formula/passes/logarithmic.hpp>
+#include <mirrorflow/lib/formula/passes/switches.hpp>
 #include <mirrorflow/sde/flow_defaults.hpp>
 
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <numeric>
 
 namespace mirrorflow {
 
@@ -42,8 +44,8 @@ double start_distance(const Problem& problem) {
   return coupling > rounding ? std::sqrt(coupling) : 1;
 }
 
-FlowScales scales_of(const Problem& problem, const GradientNoise& noise, double t0) {
-  if (const auto local = problem.about_local_minimum()) return scales_of(*local, noise, t0);
+FlowScales scales_of(const Problem& problem, const GradientNoise& noise, const std::vector<double>& times) {
+  if (const auto local = problem.about_local_minimum()) return scales_of(*local, noise, times);
   const FiniteSum* rows = problem.objective().finite_sum();
   const auto batch = static_cast<double>(noise.batch);
   const double of_rows = noise.batch > 0 ? rows->row_smoothness(problem.geometry()) / batch : 0;
@@ -52,15 +54,17 @@ FlowScales scales_of(const Problem& problem, const GradientNoise& noise, double 
                                             : ProblemConstant(problem.why_no_smoothness()),
                     .distance = problem.is_solved() ? ProblemConstant(start_distance(problem))
                                                     : ProblemConstant(problem.why_unsolved())};
-  const auto measure_noise = [&](const Vector& x) {
+  const auto measure_noise = [&](double t, const Vector& x) {
     const Vector variances =
-        noise.batch > 0 ? Vector(rows->gradient_variances(x) / batch) : noise.sigma->variances(t0, x);
+        noise.batch > 0 ? Vector(rows->gradient_variances(x) / batch) : noise.sigma->variances(t, x);
     if (!variances.allFinite()) refuse("sigma is not finite at the start or at the optimum");
     scales.noise_size = std::max(scales.noise_size, problem.geometry().noise_size(variances));
     scales.total_variance = std::max(scales.total_variance, variances.sum());
   };
-  if (noise.is_present()) measure_noise(problem.start());
-  if (noise.is_present() && problem.is_solved()) measure_noise(problem.optimum());
+  for (const double t : noise.is_present() ? times : std::vector<double>{}) {
+    measure_noise(t, problem.start());
+    if (problem.is_solved()) measure_noise(t, problem.optimum());
+  }
   return scales;
 }
 
@@ -92,7 +96,8 @@ Index last_long_step(const MirrorFlow& flow, const TimeGrid& grid) {
 
 class Resolver {
  public:
-  Resolver(const Problem& problem, const FlowOptions& options)
+  /// The noise is measured at the start, and at the `later` times.
+  Resolver(const Problem& problem, const FlowOptions& options, std::vector<double> later = {})
       : options_(options), kind_(kind_named(options.name)) {
     mu_ = options.mu.value_or(kind_.strong ? problem.convexity() : 0);
     if (kind_.strong && !(mu_ > 0)) {
@@ -102,7 +107,8 @@ class Resolver {
     }
     if (options.t1 && options.steps && options.dt) refuse("give at most two of dt, t1 and steps");
     options.noise.check(problem);
-    scales_ = scales_of(problem, options.noise, options.t0.value_or(1));
+    later.push_back(options.t0.value_or(1));
+    scales_ = scales_of(problem, options.noise, later);
     problem_ = std::make_shared<Problem>(problem);
   }
 
@@ -215,6 +221,18 @@ std::vector<std::string> flow_names() {
 
 ResolvedFlow resolve_flow(const Problem& problem, const FlowOptions& options) {
   ResolvedFlow resolved = Resolver(problem, options).resolve();
+  // A sigma that is switched on later must count too, so each stretch between its switches is measured.
+  constexpr std::size_t most_stretches = 64;
+  std::vector<double> middles;
+  double end = resolved.grid.end;
+  auto switches =
+      switches_of(resolved.flow->noise_formulas(), time_input()->variable, resolved.grid.start, end);
+  for (; !switches.empty() && middles.size() < most_stretches; switches.pop_back())
+    middles.push_back(std::midpoint(switches.back().after, std::exchange(end, switches.back().before)));
+  if (!middles.empty()) {
+    middles.push_back(std::midpoint(resolved.grid.start, end));
+    resolved = Resolver(problem, options, middles).resolve();
+  }
   check_schedule(*resolved.flow, resolved.grid);
   return resolved;
 }
@@ -222,6 +240,18 @@ ResolvedFlow resolve_flow(const Problem& problem, const FlowOptions& options) {
 void check_schedule(const MirrorFlow& flow, const TimeGrid& grid) {
   if (!std::isfinite(flow.definition().noise.growth(grid.start)))
     refuse("the noise's factor t^q is not finite at t0 = {}", grid.start);
+  const std::array schedules{flow.definition().weight, flow.definition().shrinkage};
+  for (const auto& [before, after] : switches_of(schedules, time_input()->variable, grid.start, grid.end)) {
+    const Weights next = flow.weights(after);
+    const Weights now = flow.weights(before).on_scale_of(next);
+    const double mu = flow.definition().mu;
+    const bool weight_jumps = std::abs(next.weight - now.weight) > 1e-9 * next.weight;
+    if (weight_jumps || std::abs(next.stiffness(mu) - now.stiffness(mu)) > 1e-9 * next.stiffness(mu))
+      refuse("{} jumps at t = {:.6g}; the flow needs its slope, so make it continuous",
+             weight_jumps ? "A" : "s", after);
+    if (next.weight_slope < 0 || next.shrinkage_slope < 0)
+      refuse("{} decreases from t = {:.6g}; it must not", next.weight_slope < 0 ? "A" : "s", after);
+  }
   for (const Index k : probed_steps(grid)) {
     const double t = grid.time(k);
     const Weights next = flow.weights(grid.time(k + 1));

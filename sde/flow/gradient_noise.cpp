@@ -1,9 +1,9 @@
 #include <mirrorflow/lib/error.hpp>
 #include <mirrorflow/lib/formula/backends/program.hpp>
-#include <mirrorflow/lib/formula/conditions.hpp>
 #include <mirrorflow/lib/lanewise.hpp>
 #include <mirrorflow/lib/linalg/product.hpp>
 #include <mirrorflow/lib/problem.hpp>
+#include <mirrorflow/sde/accuracy/jumps.hpp>
 #include <mirrorflow/sde/flow/gradient_noise.hpp>
 
 #include <algorithm>
@@ -64,7 +64,7 @@ class MatrixSigma final : public Sigma {
 class FormulaSigma final : public Sigma {
  public:
   FormulaSigma(const std::vector<Expression>& products, Index drivers)
-      : program_(products), drivers_(drivers) {
+      : products_(products), program_(products), drivers_(drivers), jumps_(has_condition_on_state(products)) {
     for (const Expression& product : products) {
       if (reads(product, [&](Variable v) { return v.tile == 0 && v.index >= std::ssize(products); }))
         refuse("sigma has {} rows, and reads a variable beyond them", products.size());
@@ -77,6 +77,8 @@ class FormulaSigma final : public Sigma {
   void check_size(Index variables) const override { check_rows(program_.output_columns(), variables); }
   bool depends_on_state() const override { return on_state_; }
   bool depends_on_time() const override { return on_time_; }
+  std::vector<Expression> formulas() const override { return products_; }
+  bool has_jumps() const override { return jumps_; }
 
   void add(double t, TileIn x, TileIn increments, double factor, TileOut out) const override {
     Scratch product(out);
@@ -85,8 +87,10 @@ class FormulaSigma final : public Sigma {
   }
 
  private:
+  std::vector<Expression> products_;
   Program program_;
   Index drivers_;
+  bool jumps_;
   bool on_state_ = false;
   bool on_time_ = false;
 };
@@ -188,7 +192,6 @@ std::shared_ptr<const Sigma> formula_sigma(const std::vector<std::vector<Express
       product = product + rows[i][k] * increments[k];
     }
   }
-  refuse_conditions(products, "sigma");
   return std::make_shared<FormulaSigma>(products, drivers);
 }
 

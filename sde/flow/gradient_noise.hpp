@@ -13,6 +13,9 @@ class Sigma {
   virtual Index drivers() const = 0;
   virtual bool depends_on_state() const { return false; }
   virtual bool depends_on_time() const { return false; }
+  /// Those that it is made of, if any.
+  virtual std::vector<Expression> formulas() const { return {}; }
+  virtual bool has_jumps() const { return false; }
   /// Whether it is a multiple of the identity, and so the same in any basis.
   virtual bool is_isotropic() const { return false; }
 

@@ -1,3 +1,4 @@
+#include <mirrorflow/lib/formula/passes/derivative.hpp>
 #include <mirrorflow/lib/formula/passes/mirror_maps.hpp>
 #include <mirrorflow/sde/mirror_flow.hpp>
 
@@ -24,7 +25,7 @@ MirrorFlow::MirrorFlow(std::shared_ptr<const Problem> problem, FlowDefinition de
   // The weights come as numbers on a common scale, since their own formulas may overflow.
   const auto number = [](Index k) { return Expression::input({Variable::uniform, k}); };
   Rule rates;
-  for (const Expression& rate : drift_formulas(number(0), number(1), number(2), number(3)))
+  for (const Expression& rate : drifts(number(0), number(1), number(2), number(3)))
     rates.state(rates.add_state("", 1, rate)).next = rate;
   drift_ = Program(with_careful_mirror_maps(rates, oracles_, 1).nexts());
 }
@@ -52,6 +53,7 @@ NoiseStructure MirrorFlow::noise() const {
   if (noise.batch > 0) return {NoiseKind::sampled, noise.batch};
   if (!noise.sigma) return {};
   if (!noise.sigma->depends_on_state()) return {NoiseKind::additive, noise.sigma->drivers()};
+  if (noise.sigma->has_jumps()) return {NoiseKind::general, noise.sigma->drivers()};
   if (noise.sigma->drivers() == 1) return {NoiseKind::diagonal, 1};
   // With P = X the noise moves only Y and reads only X, so no column changes along another.
   return {definition_.accelerated ? NoiseKind::commutative : NoiseKind::general, noise.sigma->drivers()};
@@ -62,9 +64,9 @@ StateLayout MirrorFlow::layout() const {
           {"y", Expression::input({0, dimension()}, dimension())}};
 }
 
-std::array<Expression, 2> MirrorFlow::drift_formulas(const Expression& weight, const Expression& weight_slope,
-                                                     const Expression& shrinkage,
-                                                     const Expression& shrinkage_slope) const {
+std::array<Expression, 2> MirrorFlow::drifts(const Expression& weight, const Expression& weight_slope,
+                                             const Expression& shrinkage,
+                                             const Expression& shrinkage_slope) const {
   const Expression x = layout()[0].variable;
   const Expression y = layout()[1].variable;
   const Expression mu = Expression::parameter("mu", definition_.mu);
@@ -74,6 +76,14 @@ std::array<Expression, 2> MirrorFlow::drift_formulas(const Expression& weight, c
   const Expression anchor = definition_.anchored ? shrinkage_slope / stiffness * y : 0;
   return {weight_slope / weight * (w - x),
           -weight_slope / stiffness * (oracles_.grad(p) + mu * (y - oracles_.dual(p))) - anchor};
+}
+
+std::vector<Expression> MirrorFlow::drift_formulas() const {
+  const Expression& weight = definition_.weight;
+  const Expression& shrinkage = definition_.shrinkage;
+  const auto [primal, dual] =
+      drifts(weight, derivative(weight, time_input()), shrinkage, derivative(shrinkage, time_input()));
+  return {primal, dual};
 }
 
 void MirrorFlow::drift(double t, TileIn state, TileOut out) const {

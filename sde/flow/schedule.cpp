@@ -1,4 +1,3 @@
-#include <mirrorflow/lib/formula/conditions.hpp>
 #include <mirrorflow/lib/formula/passes/derivative.hpp>
 #include <mirrorflow/lib/formula/passes/logarithmic.hpp>
 #include <mirrorflow/sde/flow/schedule.hpp>
@@ -31,10 +30,7 @@ Lanes Weights::unscaled(const Lanes& scaled) const {
 Schedule::Schedule(const Expression& weight, const Expression& shrinkage)
     : formulas_{weight, derivative(weight, time_input()), shrinkage, derivative(shrinkage, time_input())},
       program_(formulas_),
-      identity_(++schedules_made) {
-  refuse_conditions({&weight, 1}, "A");
-  refuse_conditions({&shrinkage, 1}, "s");
-}
+      identity_(++schedules_made) {}
 
 Weights Schedule::at(double t) const {
   // A step asks for the time at which the last one ended, and often for one time twice.

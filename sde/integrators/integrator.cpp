@@ -19,7 +19,8 @@ const char* described(NoiseKind noise) {
   if (noise == NoiseKind::sampled) return "mini-batch noise, which has no Brownian path";
   if (noise == NoiseKind::commutative)
     return "noise that is neither additive nor diagonal (an entry reads a state other than its own)";
-  return "noise whose columns do not commute, where it would need Lévy areas";
+  return "noise whose columns do not commute, where it would need Lévy areas, or that has a condition on the "
+         "state";
 }
 
 }  // namespace
@@ -62,6 +63,7 @@ void Integration::start(double /*t0*/, Index width, MethodState& state) const {
 }
 
 void Integration::advance(const Step& step, MethodState& state) const {
+  if (step.size() == 0) return;
   if (rule_) return rule_->step(step, state.tiles[0], state.gradient_calls);
   integrator_->step(*sde_, step, state.tiles[0], state.solver);
   state.gradient_calls = state.solver.drift_calls;

@@ -1,8 +1,8 @@
 #include <mirrorflow/lib/error.hpp>
-#include <mirrorflow/lib/formula/conditions.hpp>
 #include <mirrorflow/lib/formula/passes/derivative.hpp>
 #include <mirrorflow/lib/lanewise.hpp>
 #include <mirrorflow/lib/random/random.hpp>
+#include <mirrorflow/sde/accuracy/jumps.hpp>
 #include <mirrorflow/sde/model/formula_sde.hpp>
 
 #include <algorithm>
@@ -101,10 +101,10 @@ FormulaSde::FormulaSde(SdeFormulas formulas) : formulas_(std::move(formulas)) {
       sde.noise.size() != sde.variables.size()) {
     refuse("an SDE needs a start, a drift and a diffusion for each of its {} states", sde.variables.size());
   }
-  refuse_conditions(sde.drift, "the drift");
-  refuse_conditions(sde.noise, "the diffusion");
-  for (const SdeFormulas::Named& observable : sde.observables)
-    refuse_conditions({&observable.formula, 1}, "the observable " + observable.name);
+  if (sde.stratonovich && has_condition_on_state(sde.noise))
+    refuse(
+        "a diffusion with a condition on the state may jump, and then has no Stratonovich correction; write "
+        "it with abs, min and max, or in Itô's sense");
   drift_ = Program(shaped(sde.drift, sde.variables));
   noise_ = Program(shaped(sde.noise, sde.variables));
   work_.add(sde.drift);
@@ -196,6 +196,8 @@ NoiseKind FormulaSde::classify_noise() const {
   const SdeFormulas& sde = formulas_;
   if (std::ranges::all_of(sde.noise, [](const Expression& row) { return row.is(0); })) return NoiseKind::none;
   if (std::ranges::none_of(sde.noise, reads_state)) return NoiseKind::additive;
+  // The rules for the other kinds take slopes or differences of the noise, which a jump would spoil.
+  if (has_condition_on_state(sde.noise)) return NoiseKind::general;
   bool diagonal = true;
   std::map<Index, std::size_t> driven;  // the state that each Brownian motion drives
   for (std::size_t i = 0; i < sde.noise.size(); ++i) {

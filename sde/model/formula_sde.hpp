@@ -63,6 +63,8 @@ class FormulaSde final : public Sde {
   void observe(double t, TileIn x, TileOut out) const override { quantities_.run({t}, {x}, out); }
   Tile position(TileIn x) const override;
   StateLayout layout() const override;
+  std::vector<Expression> drift_formulas() const override { return formulas_.drift; }
+  std::vector<Expression> noise_formulas() const override { return formulas_.noise; }
   const Problem* problem_if_any() const override { return formulas_.problem.get(); }
   const SdeFormulas* as_formulas() const override { return &formulas_; }
   Index widest_tile() const override {

@@ -11,6 +11,12 @@ void Incident::merge(const Incident& other) {
   paths = total;
 }
 
+std::vector<Expression> Method::formulas_in_time() const {
+  std::vector<Expression> formulas = sde().drift_formulas();
+  std::ranges::move(sde().noise_formulas(), std::back_inserter(formulas));
+  return formulas;
+}
+
 void MethodState::note(const std::string& kind, Index step, double time, const Lanes& size,
                        const Lanes& threshold, TileIn state) {
   double count = 0;

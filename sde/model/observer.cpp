@@ -6,6 +6,11 @@
 
 namespace mirrorflow {
 
+void Observer::observe(double /*t*/, const MethodState& /*state*/, const Tiles& /*own*/, TileIn /*measured*/,
+                       TileOut out) const {
+  if (out.cols() > 0) refuse("the observer of {} has no observe() to write it", quantities().front());
+}
+
 Watched::Watched(std::shared_ptr<const Method> method, Observers observers)
     : method_(std::move(method)), observers_(std::move(observers)) {
   if (const auto inner = std::dynamic_pointer_cast<const Watched>(method_)) {
@@ -29,6 +34,13 @@ Watched::Watched(std::shared_ptr<const Method> method, Observers observers)
       columns.push_back(std::ranges::find(names, name) - names.begin());
   }
   halts_midway_ = is_error_controlled(*method_) && std::ranges::any_of(observers_, &Observer::wants_midpoint);
+}
+
+std::vector<Expression> Watched::formulas_in_time() const {
+  std::vector<Expression> formulas = method_->formulas_in_time();
+  for (const auto& observer : observers_)
+    std::ranges::move(observer->formulas_in_time(), std::back_inserter(formulas));
+  return formulas;
 }
 
 void Watched::start(double t0, Index width, MethodState& state) const {

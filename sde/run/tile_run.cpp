@@ -65,7 +65,8 @@ Layout::Layout(const Plan& checked_plan) : plan(checked_plan), width(plan.tile_w
                      entry.method->outputs(),
                      plan.saved_names(entry),
                      entry.inspected_names(),
-                     plan.sampled_paths(entry)});
+                     plan.sampled_paths(entry),
+                     switches_in_time(*entry.method, plan.grid)});
   }
 }
 
@@ -143,6 +144,21 @@ bool TileRun::walk_all(const Layout& layout, Index step, Clock::time_point deadl
   return true;
 }
 
+[[gnu::always_inline]] inline void TileRun::take(const Layout& layout, std::size_t method,
+                                                 const Substep& substep, Walker& walker) {
+  const Method& stepper = *layout.plan.entries[method].method;
+  const Layout::Part& part = layout.parts[method];
+  if (!part.switches.empty()) {
+    if (const auto near = switches_near(part.switches, substep); !near.empty())
+      return advance_in_pieces(stepper, substep, near, part.noise, walker.noise, walker.state);
+  }
+  stepper.advance({substep.time, substep.end, substep.number,
+                   substep.fraction == 1
+                       ? walker.noise.next(part.noise, substep.step_length)
+                       : walker.noise.beginning_of_next(part.noise, substep.step_length, substep.fraction)},
+                  walker.state);
+}
+
 void TileRun::walk(const Layout& layout, std::size_t method, Walker& walker, Index until_substep) {
   const TimeGrid& grid = layout.plan.grid;
   const Entry& entry = layout.plan.entries[method];
@@ -150,9 +166,7 @@ void TileRun::walk(const Layout& layout, std::size_t method, Walker& walker, Ind
   while (walker.substeps_done < until_substep) {
     const Index step = walker.substeps_done++ >> entry.level;
     const double end = substep_time(grid, entry.level, walker.substeps_done);
-    const Step substep{time, end, walker.substeps_done,
-                       walker.noise.next(layout.parts[method].noise, grid.length(step))};
-    entry.method->advance(substep, walker.state);
+    take(layout, method, {time, end, walker.substeps_done, grid.length(step)}, walker);
     note_failures(walker.state.tiles[0], step + 1, end, walker.state);
     time = end;
   }
@@ -170,11 +184,8 @@ MethodState TileRun::state_between_steps(const Layout& layout, std::size_t metho
   Walker side = walkers_[method];
   walk(layout, method, side, side.substeps_done + static_cast<Index>(position));
   if (const double fraction = position - std::floor(position); fraction > 0) {
-    const Increment noise =
-        side.noise.beginning_of_next(layout.parts[method].noise, grid.length(save.step), fraction);
-    entry.method->advance(
-        {substep_time(grid, entry.level, side.substeps_done), save.time, side.substeps_done + 1, noise},
-        side.state);
+    const double time = substep_time(grid, entry.level, side.substeps_done);
+    take(layout, method, {time, save.time, side.substeps_done + 1, grid.length(save.step), fraction}, side);
   }
   return side.state;
 }

@@ -1,7 +1,7 @@
 #pragma once
 
-#include <mirrorflow/sde/noise/noise_source.hpp>
 #include <mirrorflow/sde/results.hpp>
+#include <mirrorflow/sde/run/cut_steps.hpp>
 
 #include <chrono>
 
@@ -19,6 +19,7 @@ struct Layout {
     std::vector<std::string> quantity_names;  ///< at the saved times
     std::vector<std::string> inspected_names;
     Index sampled_paths;
+    std::vector<Switch> switches;
   };
 
   /// The lanes of the tile of this number.
@@ -81,6 +82,7 @@ class TileRun {
 
   void start(const Layout& layout);
   bool walk_all(const Layout& layout, Index step, Clock::time_point deadline);
+  static void take(const Layout& layout, std::size_t method, const Substep& substep, Walker& walker);
   static void walk(const Layout& layout, std::size_t method, Walker& walker, Index until_substep);
   MethodState state_between_steps(const Layout& layout, std::size_t method, const SavePoint& save) const;
   void measure(const Layout& layout, const SavePoint& time, const std::vector<MethodState>& between,

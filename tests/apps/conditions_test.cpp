@@ -63,20 +63,4 @@ TEST_CASE("a run that disproves its optimum says so") {
   check_mentions(outcome.experiment.notes.back(), {"the mean gap is -", "not the minimum"});
 }
 
-TEST_CASE("in continuous time, a condition may read only constants") {
-  const std::string cause = "has a condition on the time or the state";
-  for (const char* setting :
-       {"flow.s='if(t < 20, 1, t)'", "flow.A='t^2 + (t > 20)'", "method.hybrid.s='1 + (k > 9)'",
-        "noise.sigma='t > 5'", "claim.energy='gap(x) > 1'"})
-    check_mentions(refusal(three_scales, {setting}, Command::verify), {cause});
-  const std::string sde =
-      "[sde]\nstate=['x']\nx0=[1]\ndrift=['if(c > 0, -c*x, 1/c)']\nparameters={c=1}\n[run]\nt1=1\n";
-  for (const char* setting :
-       {"sde.drift=['5 < t < 6']", "sde.diffusion=['x > 0']", "sde.observe={p='x == 0'}",
-        "sde.lyapunov={V='x^2', rate='t < 5'}", "sde.lyapunov={V='x^2', offset='x < 5'}"})
-    check_mentions(refusal(sde, {setting}, Command::verify), {cause});
-  CHECK(last(simulate(sde, {methods({"reference"})}), "x").mean ==
-        doctest::Approx(std::exp(-1)).epsilon(1e-8));
-}
-
 }  // namespace mirrorflow::testing

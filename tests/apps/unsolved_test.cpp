@@ -79,6 +79,66 @@ TEST_CASE("the objective is an energy of descent, convex or not") {
   CHECK(last(langevin, "V").mean == doctest::Approx(last(langevin, "objective").mean));
 }
 
+TEST_CASE("without an optimum, a large variable or a far start excuses no rise") {
+  const auto status = [](const std::string& f, const std::string& start, const std::string& update) {
+    return verified(
+               fmt::format("[problem]\nf='{}'\nvariables=['u','v']\nx0={}\n[method.own]\nupdate=['x = {}']\n"
+                           "energy='objective(x)'\n[run]\nmethods=['own']\nsteps=100",
+                           f, start, update))
+        .verdicts.at("own")
+        .status();
+  };
+  for (const char* size : {"1", "1e4", "1e7", "1e10"}) {
+    const std::string f = fmt::format("cos(u) + (v/{} - 1)^2", size);
+    CHECK(status(f, fmt::format("[1.5,{}]", size), "x + 1e-6*G(x)") == Status::violated);
+    CHECK(status(f, fmt::format("[1.5,{}]", size), "x - 0.9*G(x)") == Status::holds);
+  }
+  CHECK(status("exp(u) + exp(v)", "[30,30]", "if(k <= 30, x - 1, x + 1e-6)") == Status::violated);
+}
+
+TEST_CASE("a given optimum is improved where a stiff variable hides its error") {
+  for (const char* stiffness : {"1e3", "1e6", "1e12"}) {
+    const Outcome outcome = simulate(
+        fmt::format("[problem]\nQ=[[{},0],[0,1]]\nx0=[1,1]\noptimum=[0,0.5]\n[run]\nsteps=2", stiffness),
+        {methods({"smd"})});
+    CHECK(outcome.experiment.problem->optimum().norm() < 1e-12);
+    check_mentions(outcome.experiment.notes.at(0), {"problem.optimum is not the minimum", "entry 2"});
+  }
+  const std::string rounded = "[problem]\nQ=[[3,0],[0,1]]\nb=[1,0]\noptimum=[0.333,0]\n[run]\nsteps=2";
+  CHECK(simulate(rounded).experiment.notes.empty());
+}
+
+TEST_CASE("a minimum at a kink may be given") {
+  const auto problem = [](const std::string& f, const std::string& optimum) {
+    return fmt::format(
+        "[problem]\nf='{}'\nvariables=['u','v']\nx0=[3,2]\nL=2\noptimum={}\n"
+        "[run]\nsteps=5\nmethods=['smd']",
+        f, optimum);
+  };
+  const std::string lasso = "(u - 0.2)^2 + (v - 2)^2 + abs(u) + abs(v)";
+  CHECK(simulate(problem(lasso, "[0,1.5]")).experiment.problem->optimal_value() == doctest::Approx(1.79));
+  CHECK(simulate(problem("max(0, 1 - u) + 0.1*u^2 + v^2", "[1,0]")).experiment.problem->optimal_value() ==
+        doctest::Approx(0.1));
+  CHECK(simulate(problem("abs(u) + 3*abs(v) + 0.5*u - v", "[0,0]")).experiment.problem->is_solved());
+  for (const char* wrong : {"[0,1.4]", "[0,0]", "[0.1,1.5]"})
+    check_mentions(refusal(problem(lasso, wrong)), {"not a minimum"});
+  check_mentions(refusal(problem("u^2 - abs(u) + v^2", "[0,0]")), {"not a minimum"});
+}
+
+TEST_CASE("a problem without an L has default methods that need none") {
+  const Outcome outcome =
+      job(Command::compare, tilted_plane + "geometry='simplex'\n[flow]\ns=1\n[run]\ndt=0.1");
+  CHECK(last(outcome, "gap").mean < 0.01);
+  CHECK(outcome.results.methods.size() == 3);
+}
+
+TEST_CASE("an infinite slope at the optimum casts no doubt on it") {
+  const Outcome outcome = simulate(
+      "[problem]\nf='sqrt(u) + v^2'\nvariables=['u','v']\ngeometry='box'\nlower=0\nupper=1\nx0=[0.5,0.1]\n"
+      "optimum=[0,0]\n[run]\nmethods=['smd']\nsteps=20");
+  for (const std::string& note : outcome.experiment.notes) CHECK(note.find("mean gap") == std::string::npos);
+}
+
 TEST_CASE("a user's name has no role") {
   const std::string named =
       "[sde]\nstate=['gap']\nx0=[1]\ndrift=['-gap']\ndiffusion=[0.1]\n[run]\nt1=1\nsteps=10";

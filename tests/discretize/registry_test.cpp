@@ -1,7 +1,9 @@
 #include "flows.hpp"
 #include <mirrorflow/discretize/baseline.hpp>
 #include <mirrorflow/discretize/study.hpp>
+#include <mirrorflow/lib/error.hpp>
 #include <mirrorflow/lib/formula/passes/rewriter.hpp>
+#include <mirrorflow/sde/observer.hpp>
 
 namespace mirrorflow::testing {
 namespace {
@@ -33,6 +35,48 @@ Study descent_study(const std::string& method) {
 }
 
 }  // namespace
+
+TEST_CASE("mistakes in a registered method are refused by name") {
+  int count = 0;
+  const auto refused = [&](MethodKind kind, const char* cause) {
+    const std::string name = kind.name = "mistaken-" + std::to_string(++count);
+    register_method(std::move(kind));
+    CHECK_THROWS_WITH_AS(run(resolve(descent_study(name), Command::simulate)), doctest::Contains(cause),
+                         InputError);
+  };
+  const auto written = [](const std::function<void(MethodRule&, const MethodInputs&)>& write) {
+    return
+        [write](const MethodInputs& in) { return baseline(in.flow, [&](MethodRule& r) { write(r, in); }); };
+  };
+  refused({.name = "", .make = written([](MethodRule& r, auto&) { r.x = r.x - r.last_gradient; })},
+          "only an allowance");
+  refused({.name = "", .make = written([](MethodRule& r, auto&) { r.x = r.noisy_gradient(r.last_query); })},
+          "only an allowance");
+  refused({.name = "", .make = written([](MethodRule& r, auto&) { r.x = r.last_noise; })},
+          "only an allowance");
+  refused({.name = "", .make = written([](MethodRule& r, auto&) { r.x = r.mirror(r.dual_step(r.x)); })},
+          "has no y");
+  refused({.name = "", .make = written([](MethodRule& r, auto&) { r.y = r.x; })}, "has no y");
+  refused({.name = "", .make = [](const MethodInputs&) { return nullptr; }}, "no method");
+
+  const auto reads_number =
+      written([](MethodRule& r, const MethodInputs& in) { r.x = r.x / in.number("c"); });
+  const auto growing = [](const Model&) { return PowerLaw{5, 1, 0.5}; };
+  refused({.name = "", .settings = {{"c"}}, .make = reads_number}, "no default");
+  refused({.name = "", .settings = {{"c", Setting::Shape::number, growing}}, .make = reads_number},
+          "grows with k");
+  refused({.name = "", .settings = {{"c", Setting::Shape::schedule, growing}}, .make = reads_number},
+          "as a number");
+
+  struct Silent : Observer {
+    std::vector<std::string> quantities() const override { return {"q"}; }
+    void after_step(const Step& /*step*/, MethodState& /*state*/, Tiles& /*own*/) const override {}
+  };
+  const auto watched = [&](const MethodInputs& in) {
+    return watch(baseline(in.flow, [](MethodRule&) {}), {std::make_shared<Silent>()});
+  };
+  refused({.name = "", .make = watched}, "no observe()");
+}
 
 TEST_CASE("a registered method has a default, takes a setting and is tuned") {
   Study study = descent_study("descent-alias");

@@ -16,8 +16,9 @@ std::string each_formatted(const std::vector<std::string>& words, std::string_vi
 
 std::vector<std::string> all_setting_names() {
   std::set<std::string> names;
-  for (const std::string& kind : method_kinds()) {
-    for (const std::string& name : setting_names(kind)) names.insert(name);
+  // Not the registry, to which other tests add.
+  for (const MethodKind& kind : built_in_kinds()) {
+    for (const std::string& name : setting_names(kind.name)) names.insert(name);
   }
   return {names.begin(), names.end()};
 }

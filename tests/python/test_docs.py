@@ -42,7 +42,8 @@ def test_the_code_of_a_page_runs(page):
 
 def test_links_lead_somewhere():
     for page in PAGES:
-        for target in re.findall(r"\]\(([^)#:]+)[)#]", page.read_text()):
+        prose = re.sub(r"^```.*?^```$", "", page.read_text(), flags=re.M | re.S)
+        for target in re.findall(r"\]\(([^)#:]+)[)#]", prose):
             assert (page.parent / target).exists(), f"{page.name}: {target}"
 
 

@@ -128,6 +128,7 @@ class Method(TypedDict, total=False):
     L: Formula | None
     M: Formula | None
     b: Formula | None
+    c: Formula | None
     gamma: Formula | None
     s: Formula | None
     step: Formula | Function | None

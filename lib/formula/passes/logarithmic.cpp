@@ -21,13 +21,15 @@ LogNumber added(LogNumber a, LogNumber b) {
 
 LogNumber combined(Op op, LogNumber a, LogNumber b) {
   const double x = a.over(0);
-  const bool a_is_less = added(a, negated(b)).sign < 0;
+  const LogNumber difference = added(a, negated(b));
+  const bool a_is_less = difference.sign < 0 && difference.log_size > -infinity;
   switch (op) {
     case Op::add:
       return added(a, b);
     case Op::subtract:
       return added(a, negated(b));
     case Op::chain:
+    case Op::gate:
     case Op::multiply:
       return a.log_size == -infinity ? a : LogNumber{a.sign * b.sign, a.log_size + b.log_size};
     case Op::divide:
@@ -39,6 +41,7 @@ LogNumber combined(Op op, LogNumber a, LogNumber b) {
     case Op::max:
       return a_is_less ? b : a;
     case Op::less:
+    case Op::below:
       return from_double(a_is_less ? 1 : 0);
     case Op::negate:
       return negated(a);

@@ -1,0 +1,79 @@
+#include <mirrorflow/lib/formula/passes/derivative.hpp>
+#include <mirrorflow/lib/formula/passes/switches.hpp>
+#include <mirrorflow/sde/accuracy/jumps.hpp>
+#include <mirrorflow/sde/model/formula_sde.hpp>
+
+#include <fmt/format.h>
+
+namespace mirrorflow {
+namespace {
+
+/// Bands are looked for within this many moves of zero and of the start: some times the state's size.
+constexpr double searched_moves = 1000;
+
+/// Whether paths may gather at a point of this state: it is clipped, or its noise has a root or a kink in it.
+bool has_sticky_point(const SdeFormulas& sde, std::size_t state) {
+  const auto is_own = [&](Variable variable) { return variable == sde.variables[state]->variable; };
+  return sde.visible[state].formula != sde.variables[state] ||
+         has_part(sde.noise[state], [&](const Node& part) {
+           return (part.op == Op::sqrt || part.op == Op::power || is_kink(part)) &&
+                  (reads(part.arguments.front(), is_own) || reads(part.arguments.back(), is_own));
+         });
+}
+
+}  // namespace
+
+bool has_condition_on_state(std::span<const Expression> formulas) {
+  return has_condition_on(formulas, [](Variable variable) { return variable.tile == 0; });
+}
+
+bool has_jumps(const Sde& sde) {
+  return has_condition_on_state(sde.drift_formulas()) || has_condition_on_state(sde.noise_formulas());
+}
+
+std::optional<std::string> why_error_is_unknown(const Sde& sde) {
+  if (has_condition_on_state(sde.noise_formulas())) return "the noise has a condition on the state";
+  const SdeFormulas* formulas = sde.as_formulas();
+  if (formulas == nullptr || sde.noise().kind == NoiseKind::none) return std::nullopt;
+  std::vector<Expression> readers = formulas->drift;
+  for (const SdeFormulas::Named& observable : formulas->observables) readers.push_back(observable.formula);
+  if (!has_condition_on_state(readers)) return std::nullopt;
+  for (std::size_t i = 0; i < formulas->variables.size(); ++i) {
+    const auto is_own = [&](Variable variable) { return variable == formulas->variables[i]->variable; };
+    if (has_sticky_point(*formulas, i) && has_condition_on(readers, is_own))
+      return fmt::format(
+          "a condition reads {}, whose paths may gather where it is clipped or its noise has a root or a "
+          "kink",
+          formulas->visible[i].name);
+  }
+  return std::nullopt;
+}
+
+bool is_jumpy(const Sde& sde, const std::string& quantity) {
+  const SdeFormulas* formulas = sde.as_formulas();
+  if (formulas == nullptr || sde.noise().kind == NoiseKind::none) return false;
+  const auto found = std::ranges::find(formulas->observables, quantity, &SdeFormulas::Named::name);
+  return found != formulas->observables.end() && has_condition_on_state({&found->formula, 1});
+}
+
+int halvings_to_see_bands(const Sde& sde, const std::vector<double>& moves) {
+  const SdeFormulas* formulas = sde.as_formulas();
+  if (formulas == nullptr || !has_condition_on_state(formulas->drift)) return 0;
+  const std::vector<std::string> names = sde.outputs().quantities;
+  double parts = 1;
+  for (const Block& state : sde.layout()) {
+    const std::size_t q = std::ranges::find(names, state.name) - names.begin();
+    if (q >= moves.size() || !(moves[q] > 0)) continue;
+    const double reach =
+        searched_moves * moves[q] + std::abs(formulas->initial[state.variable->variable.index]);
+    const std::vector<Switch> edges = switches_of(formulas->drift, state.variable->variable, -reach, reach);
+    for (std::size_t k = 1; k < edges.size(); ++k) {
+      // Two conditions may share an edge.
+      const double width = edges[k].before - edges[k - 1].after;
+      if (width > 64 * epsilon * reach) parts = std::max(parts, moves[q] / width);
+    }
+  }
+  return static_cast<int>(std::ceil(std::log2(parts)));
+}
+
+}  // namespace mirrorflow
