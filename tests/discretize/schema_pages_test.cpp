@@ -14,11 +14,13 @@ std::string each_formatted(const std::vector<std::string>& words, std::string_vi
   return fmt::format("{0}{1}{0}", quote, fmt::join(words, fmt::format("{0}, {0}", quote)));
 }
 
+/// Taken before any test registers a kind of its own.
+const std::vector<std::string> shipped_kinds = method_kinds();
+
 std::vector<std::string> all_setting_names() {
   std::set<std::string> names;
-  // Not the registry, to which other tests add.
-  for (const MethodKind& kind : built_in_kinds()) {
-    for (const std::string& name : setting_names(kind.name)) names.insert(name);
+  for (const std::string& kind : shipped_kinds) {
+    for (const std::string& name : setting_names(kind)) names.insert(name);
   }
   return {names.begin(), names.end()};
 }

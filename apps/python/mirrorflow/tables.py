@@ -128,11 +128,9 @@ class Method(TypedDict, total=False):
     L: Formula | None
     M: Formula | None
     b: Formula | None
-    c: Formula | None
     gamma: Formula | None
     s: Formula | None
     step: Formula | Function | None
-    stiffness: Formula | None
     theta: Formula | None
     flow: Literal["accelerated", "accelerated-strong", "krichene-bartlett", "mirror", "mertikopoulos-staudigl"] | None
     substeps: int | Literal["auto"] | None
