@@ -144,14 +144,11 @@ bool TileRun::walk_all(const Layout& layout, Index step, Clock::time_point deadl
   return true;
 }
 
-[[gnu::always_inline]] inline void TileRun::take(const Layout& layout, std::size_t method,
-                                                 const Substep& substep, Walker& walker) {
+void TileRun::take(const Layout& layout, std::size_t method, const Substep& substep, Walker& walker) {
   const Method& stepper = *layout.plan.entries[method].method;
   const Layout::Part& part = layout.parts[method];
-  if (!part.switches.empty()) {
-    if (const auto near = switches_near(part.switches, substep); !near.empty())
-      return advance_in_pieces(stepper, substep, near, part.noise, walker.noise, walker.state);
-  }
+  if (const auto near = switches_near(part.switches, substep); !near.empty())
+    return advance_in_pieces(stepper, substep, near, part.noise, walker.noise, walker.state);
   stepper.advance({substep.time, substep.end, substep.number,
                    substep.fraction == 1
                        ? walker.noise.next(part.noise, substep.step_length)
@@ -162,11 +159,18 @@ bool TileRun::walk_all(const Layout& layout, Index step, Clock::time_point deadl
 void TileRun::walk(const Layout& layout, std::size_t method, Walker& walker, Index until_substep) {
   const TimeGrid& grid = layout.plan.grid;
   const Entry& entry = layout.plan.entries[method];
+  const Layout::Part& part = layout.parts[method];
   double time = substep_time(grid, entry.level, walker.substeps_done);
   while (walker.substeps_done < until_substep) {
     const Index step = walker.substeps_done++ >> entry.level;
     const double end = substep_time(grid, entry.level, walker.substeps_done);
-    take(layout, method, {time, end, walker.substeps_done, grid.length(step)}, walker);
+    // One cheap path would feel the detour.
+    if (part.switches.empty()) {
+      entry.method->advance(
+          {time, end, walker.substeps_done, walker.noise.next(part.noise, grid.length(step))}, walker.state);
+    } else {
+      take(layout, method, {time, end, walker.substeps_done, grid.length(step)}, walker);
+    }
     note_failures(walker.state.tiles[0], step + 1, end, walker.state);
     time = end;
   }

@@ -34,6 +34,12 @@ double Program::operator()(std::initializer_list<double> uniforms) const {
   }
 }
 
+[[gnu::always_inline]] inline void Program::call(const TileStep& step, const Frame& frame, TileOut target) {
+  boost::container::static_vector<TileIn, TileFunction::max_arguments> arguments;
+  for (const Place& operand : step.operands) arguments.push_back(tile(frame, operand));
+  step.function->evaluate({arguments.data(), arguments.size()}, target);
+}
+
 void Program::execute(const double* uniforms, double* new_uniforms, Frame& frame) const {
   const Index width = frame.width_;
   // A small program on a narrow tile takes no longer than borrowing memory would.
@@ -91,12 +97,6 @@ bool Program::is_taken(std::size_t branch, const Frame& frame, double* known) co
     known[branch] = is_taken(parent, frame, known) && tile(frame, condition).sum() != 0 ? 1 : 0;
   }
   return known[branch] != 0;
-}
-
-void Program::call(const TileStep& step, const Frame& frame, TileOut target) {
-  boost::container::static_vector<TileIn, TileFunction::max_arguments> arguments;
-  for (const Place& operand : step.operands) arguments.push_back(tile(frame, operand));
-  step.function->evaluate({arguments.data(), arguments.size()}, target);
 }
 
 void Program::reshape(const TileStep& step, const Frame& frame, TileOut target) {
