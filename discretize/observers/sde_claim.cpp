@@ -7,6 +7,7 @@
 #include <mirrorflow/lib/lanewise.hpp>
 #include <mirrorflow/lib/random/random.hpp>
 #include <mirrorflow/lib/tile/tile_math.hpp>
+#include <mirrorflow/sde/accuracy/jumps.hpp>
 #include <mirrorflow/sde/model/formula_sde.hpp>
 
 namespace mirrorflow {
@@ -26,6 +27,8 @@ class SdeClaim final : public RateObserver {
       refuse(
           "an energy's generator needs a diffusion, which mini-batch noise does not have; check it along a "
           "discrete method");
+    if (has_condition_on_state({&claim.energy, 1}))
+      refuse("V has a condition on the state, where LV would miss a jump; write V with min, max and abs");
     std::vector<Expression> direction;
     for (const Expression& variable : claim.variables)
       direction.push_back(Expression::input({1, variable->variable.index}, variable->components));
@@ -111,7 +114,15 @@ class SdeClaim final : public RateObserver {
 
   void update_rates(const Step& step, double t, MethodState& state, Tiles& own) const override {
     if (may_jump_barriers_) track_barriers(sde_, step, own[before_tile], state.tiles[0], own[beyond_tile]);
+    if (step.size() > 0) return rates(step.number, t, state, own);
+    // A step of no length crosses a condition on t.
+    const Tile before = own[rates_tile];
     rates(step.number, t, state, own);
+    const Tile sizes = before.abs() + own[rates_tile].abs();
+    if (((own[rates_tile].col(energy) - before.col(energy)).abs() >
+         1e-9 * sizes.col(energy) + 1e-12 * (1 + std::abs(t)) * sizes.col(magnitude))
+            .any())
+      refuse("V jumps at t = {:.6g}, which LV would miss; make it continuous", t);
   }
 
   void close_step(const Step& /*step*/, MethodState& /*state*/, Tiles& own) const override {

@@ -163,7 +163,7 @@ std::string Adviser::on_unsettled(const SubstepChoice& choice) const {
   if (unknown || choice.at_narrow_band) {
     return fmt::format(
         "no step can be chosen for {}, since {}. To run it all the same, set {}", choice_.spec.name,
-        unknown ? *unknown + ", and there the error falls too slowly to be estimated"
+        unknown ? *unknown + ", and there the error cannot be estimated"
                 : "the drift has conditions on a state so close together that steps would pass between them",
         own_step);
   }

@@ -126,12 +126,11 @@ class Job {
     // An error-controlled solver has no substeps to choose, but where the step is ours so is its accuracy.
     const bool vouched_for = is_error_controlled(*entry.method) && !experiment_.step_is_given() &&
                              !experiment_.model.flow && !verifying && experiment_.command != Command::order;
-    if (is_error_controlled(*entry.method) && !vouched_for)
-      return {level_that_sees_time(entry.method->sde(), plan_.grid)};
-    if (choice.level && !vouched_for) {
+    if (!vouched_for && (choice.level || is_error_controlled(*entry.method))) {
       if (verifying && why_error_is_unknown(entry.method->sde()))
         experiment_.claims.unsettled.push_back(entry.name);
-      return {*choice.level};
+      return {is_error_controlled(*entry.method) ? level_that_sees_time(entry.method->sde(), plan_.grid)
+                                                 : *choice.level};
     }
     SubstepChoice chosen = choose_substeps(entry, plan_, runner_, {.heeds_saves = !verifying});
     if (chosen.settled) return chosen;

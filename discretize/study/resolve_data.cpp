@@ -28,7 +28,7 @@ bool names_another_column(const DataTable& table, Index number) {
 
 Index column_of(const Field& field, const DataTable& table) {
   if (field.is_text()) {
-    const std::string name = field.string();
+    const std::string& name = field.string();
     return field.blame([&] { return column_named(table, name); });
   }
   const Index width = std::ssize(table.names());

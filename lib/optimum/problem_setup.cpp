@@ -128,7 +128,7 @@ void Problem::check_given_optimum(const Vector& curvatures) {
         std::isnan(residual_) ? infinity : residual_);
   }
   optimum_gradient_ = geometry_->is_whole_space() ? Vector::Zero(dimension()) : *level;
-  residual_ = geometry_->optimality_residual(optimum_, optimum_gradient_, curvature_scale());
+  residual_ = geometry_->optimality_residual(optimum_, *level, curvature_scale());
 }
 
 /// A stiff variable hides another's error from every test on norms, so a search starts from the given point.

@@ -18,7 +18,7 @@ std::optional<std::string> why_error_is_unknown(const Sde& sde);
 bool is_jumpy(const Sde& sde, const std::string& quantity);
 
 /// How many more halvings keep a step from crossing a narrow band of a state unseen. For each quantity,
-/// `moves` has how far a step may go.
-int halvings_to_see_bands(const Sde& sde, const std::vector<double>& moves);
+/// `moves` has how far a step may go. A method `counts_steps` in a band unless it seeks the edges itself.
+int halvings_to_see_bands(const Sde& sde, const std::vector<double>& moves, bool counts_steps);
 
 }  // namespace mirrorflow

@@ -63,7 +63,7 @@ class Estimator {
     for (const std::string& name : sde.outputs().quantities)
       moves.push_back(10 * std::max(std::abs(results.at(0, name).mean), std::abs(results.last(name).mean)) /
                       steps);
-    const int for_bands = halvings_to_see_bands(sde, moves);
+    const int for_bands = halvings_to_see_bands(sde, moves, false);
     if (for_bands > 0 &&
         std::ldexp(40 * steps * sde.work(1), for_bands) > std::max(work, most_work_for_bands))
       return Errors::Constant(std::ssize(moves), 2, not_a_number);
@@ -136,9 +136,10 @@ StepErrors estimate_step_errors(const Entry& entry, const Plan& plan, const Meth
   Estimator estimator(entry, plan, runner);
   std::optional<Errors> found;
   if (plan.saves.back().time <= plan.grid.start) found = Errors::Zero(count, 2);
-  if (!found && entry.method->sde().noise().kind == NoiseKind::none) found = estimator.without_noise(results);
-  if (!found && !plan.increments && !why_error_is_unknown(entry.method->sde()))
-    found = estimator.by_halving();
+  const bool can_tell = !why_error_is_unknown(entry.method->sde());
+  if (!found && can_tell && entry.method->sde().noise().kind == NoiseKind::none)
+    found = estimator.without_noise(results);
+  if (!found && can_tell && !plan.increments) found = estimator.by_halving();
   const Errors errors = found.value_or(Errors::Constant(count, 2, not_a_number));
   return {{errors.col(0).begin(), errors.col(0).end()}, {errors.col(1).begin(), errors.col(1).end()}};
 }

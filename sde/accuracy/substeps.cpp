@@ -47,12 +47,14 @@ class Search {
 
   SubstepChoice choose() {
     if (why_error_is_unknown(entry_.method->sde())) return {.level = entry_.level, .settled = false};
-    const SubstepChoice first = choose_from_here();
+    SubstepChoice first = choose_from_here();
     // A step of the grid moves a state by less than its allowed error, a hundredth of its size.
-    const int level = halvings_to_see_bands(entry_.method->sde(), found_.allowed);
+    const int level =
+        halvings_to_see_bands(entry_.method->sde(), found_.allowed, !is_error_controlled(*entry_.method));
     if (!first.settled || level <= first.level) return first;
-    if (level > max_automatic_level) return {.level = first.level, .settled = false, .at_narrow_band = true};
-    entry_.level = level;
+    entry_.level = std::min(level, max_automatic_level);
+    if (level > max_automatic_level || 4 * counted_work(entry_, pilot_) > work_left_)
+      return {.level = first.level, .settled = false, .at_narrow_band = true};
     found_ = nothing_known;
     steady_levels_ = 0;
     return choose_from_here();

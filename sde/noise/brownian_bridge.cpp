@@ -67,7 +67,7 @@ struct Site {
     spare.site = {label, position};
     spare.step_length = step.length;
   }
-  const TileIn last = TileIn(spare.pair).columns(site.shared_column(), 1);
+  TileIn last = TileIn(spare.pair).columns(site.shared_column(), 1);
   if (paired == 0) return last;
   room.columns(paired, 1) = last;
   return room;

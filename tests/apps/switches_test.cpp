@@ -56,7 +56,13 @@ TEST_CASE("a claim is tested inside a window in t, and may not jump") {
   };
   CHECK(verdict("V='x^2', offset='if(0.50001 < t < 0.50002, 0.6, 1)'").status() == Status::holds);
   CHECK(verdict("V='x^2', offset='if(0.50001 < t < 0.50002, 0, 1)'")["decay"].status == Status::violated);
-  CHECK(verdict("V='if(t < 0.5, 1, 100)*(1 - x)^2'").status() != Status::holds);
+  CHECK(verdict("V='if(t < 0.5, 1, 1.5 - t)*(1 - x)^2'").status() == Status::holds);
+  CHECK(verdict("V='if(t < 0.5, 0, t - 0.5)*x', offset=2").status() == Status::holds);
+  for (const char* energy :
+       {"if(t < 0.5, 1, 1.001)*x", "if(0.3003 < t < 0.3004, 2, 1)*x", "if(x < 0.1, 2, 1)*x"})
+    check_mentions(refusal(switching_sde("1 - x", "0.1", fmt::format("lyapunov={{V='{}'}}", energy)), {},
+                           Command::verify),
+                   {"LV would miss"});
 }
 
 TEST_CASE("a flow takes conditions on t, if A and s stay continuous") {
@@ -84,9 +90,12 @@ TEST_CASE("a drift and an observable may have conditions on the state" * long_ru
 TEST_CASE("a narrow band of a state is not crossed unseen") {
   // Crossing the band takes 0.1 and not 0.0001.
   const std::string slow_band = switching_sde("if(abs(x - 0.50055) < 5e-5, 0.001, 1)", "0");
-  for (const char* method : {"reference", "euler-maruyama"})
-    CHECK(last(simulate(slow_band, {methods({method})}), "x").mean ==
-          doctest::Approx(0.9001).epsilon(0.006).scale(0));
+  CHECK(last(simulate(slow_band, {methods({"reference"})}), "x").mean ==
+        doctest::Approx(0.9001).epsilon(0.006).scale(0));
+  const std::string counter =
+      "[sde]\nstate=['x','z']\nx0=[0,0]\ndrift=[1,'if(0.3003 < x < 0.3014, 1/0.0011, 0)']\n"
+      "[run]\nt1=1";
+  CHECK(std::abs(last(simulate(counter), "z").mean - 1) < 0.005);
   check_mentions(refusal(switching_sde("if(abs(x - 0.50055) < 5e-9, 1e-7, 1)", "0")), {"so close together"});
 }
 
@@ -94,7 +103,10 @@ TEST_CASE("where a condition on the state hides the step error, no step is chose
   const std::string absorbed = switching_sde("0", "if(x < 1, 1, 0)");
   const std::string clipped =
       switching_sde("0.1 - x", "sqrt(x)", "nonnegative=['x']\nobserve={at_zero='x == 0'}");
-  for (const std::string& text : {absorbed, clipped}) {
+  const std::string sliding =
+      switching_sde("if(x > 0.3, -1, 1)", "0", "observe={near='abs(x - 0.3) < 1e-4'}");
+  const std::string region = switching_sde("1 + 100*((x - 0.555)^2 + (t - 0.555)^2 < 1e-8)", "0");
+  for (const std::string& text : {absorbed, clipped, sliding, region}) {
     check_mentions(refusal(text), {"no step can be chosen", "substeps"});
     const Outcome outcome = simulate(text, {"run.steps=100"});
     CHECK(std::isnan(outcome.step_error(outcome.results.methods[0], "x")));

@@ -56,7 +56,8 @@ TEST_CASE("the schemes' rules take the steps that their moves take") {
   std::uint64_t seed = 0;
   for (const std::string& flow : flow_names()) {
     for (const auto& geometry : all_geometries(4)) {
-      const ResolvedFlow setup = resolve_flow(random_quadratic(geometry, 4, ++seed),
+      ++seed;
+      const ResolvedFlow setup = resolve_flow(random_quadratic(geometry, 4, seed),
                                               {.name = flow,
                                                .noise = {diagonal_sigma(Vector::Constant(4, 0.3))},
                                                .mu = seed % 3 == 0 && flow != "accelerated-strong" ? 0 : 0.05,

@@ -34,6 +34,9 @@ TEST_CASE("a window in t is found however it is written") {
     CHECK(found[1].before - found[0].after == doctest::Approx(2e-7).epsilon(1e-6).scale(0));
   }
   CHECK(switches_in("sin(100*t) > 0", 0.01).size() == 318);
+  CHECK(switches_in("min(t, 0.25) < t").size() == 1);
+  CHECK(switches_in("abs(sin(t)) > sin(t)").size() == 3);
+  CHECK(switches_in("min(1, t) == t").back().after == doctest::Approx(1));
   CHECK(switches_in("t - t^2 <= 0.26").empty());
   check_mentions(refusal_of([] { switches_in("sin(1e6*t) > 0"); }), {"too often"});
 }

@@ -59,7 +59,7 @@ void Program::execute(const double* uniforms, double* new_uniforms, Frame& frame
     double* const target = frame.banks_[step.target.bank] + step.target.column * width;
     const Index size = width * step.target.count;
     const Place* const in = step.operands.data();
-    if (step.kind == Kind::kernel) {
+    if (step.kind == Kind::kernel || (step.kind == Kind::gate && is_taken(step.gated_branch, frame, known))) {
       step.kernel(address(frame, in[0]), address(frame, step.operands.back()), target, size);
     } else if (step.kind == Kind::combination) {
       const auto vector = [&](Term term) -> const double* {
@@ -80,8 +80,6 @@ void Program::execute(const double* uniforms, double* new_uniforms, Frame& frame
       std::fill_n(target, size, slots[in[0].column]);
     } else if (step.kind != Kind::gate) {
       reshape(step, frame, {target, width, step.target.count});
-    } else if (is_taken(step.gated_branch, frame, known)) {
-      step.kernel(address(frame, in[0]), address(frame, step.operands.back()), target, size);
     } else {
       std::fill_n(target, size, 0.0);
     }

@@ -15,6 +15,9 @@ constexpr std::size_t most_switches = 20'000;
 constexpr double most_interval_operations = 2e8;
 /// Bounds stay loose where two sides only touch, so a stretch this share of the whole is judged by its ends.
 constexpr double shortest_share = 1e-11;
+/// They also do where the sides are equal, as in abs(t) > t. A stretch this short is taken to be so
+/// throughout.
+constexpr double tied_share = 1e-4;
 
 /// NaN at both ends if the formula has no value anywhere in it.
 struct Interval {
@@ -65,9 +68,10 @@ class SwitchFinder {
   }
 
   void search(double low, double high) {
-    const Interval answer = over(low, high);
-    if (!(answer.low < answer.high)) return;
     const double middle = std::midpoint(low, high);
+    const bool is_short = high - low < tied_share / shortest_share * shortest_;
+    const Interval answer = over(low, high, is_short ? ties_at({low, middle, high}) : std::vector<bool>());
+    if (!(answer.low < answer.high)) return;
     if (high - low > shortest_ && low < middle && middle < high) {
       search(low, middle);
       return search(middle, high);
@@ -98,7 +102,7 @@ class SwitchFinder {
     return places_[&node] = parts_.size() - 1;
   }
 
-  Interval over(double low, double high) {
+  Interval over(double low, double high, const std::vector<bool>& tied = {}) {
     operations_ += static_cast<double>(parts_.size());
     if (operations_ > most_interval_operations || found_.size() > most_switches)
       refuse("a condition changes too often to follow: the limit is {} times in a run", most_switches);
@@ -106,6 +110,8 @@ class SwitchFinder {
       const auto& [node, first, last] = parts_[k];
       if (node->arguments.empty()) {
         values_[k] = node->op == Op::variable ? Interval{low, high} : Interval{node->value, node->value};
+      } else if (!tied.empty() && tied[k]) {
+        values_[k] = {0, 0};
       } else {
         values_[k] = bounds_of(node->op, values_[first], values_[last]);
         if (node->op == Op::multiply && first == last && values_[k].low < 0) values_[k].low = 0;
@@ -115,6 +121,19 @@ class SwitchFinder {
   }
 
   bool holds(double at) { return over(at, at).low == 1; }
+
+  /// For each part, whether it is a comparison whose sides are equal at all these points.
+  std::vector<bool> ties_at(std::initializer_list<double> points) {
+    std::vector<bool> tied(parts_.size(), true);
+    for (const double at : points) {
+      over(at, at);
+      for (std::size_t k = 0; k < parts_.size(); ++k) {
+        const auto& [node, first, last] = parts_[k];
+        tied[k] = tied[k] && node->op == Op::below && values_[first].low == values_[last].low;
+      }
+    }
+    return tied;
+  }
 
   double shortest_;
   std::vector<Switch>& found_;
