@@ -182,11 +182,12 @@ Problem resolve_problem(Resolving& work) {
                       worst + 1, problem.optimum()[worst]));
     }
   }
-  // Its results measured gaps from a local minimum, and it must give them again.
+  // Its results measured gaps from a local minimum, so it must go on having gaps.
   const auto local = work.study.origin.is_saved ? problem.about_local_minimum() : std::nullopt;
   if (local) {
     work.experiment.notes.push_back(
-        "gaps are measured from a local minimum, as when this experiment was saved: " +
+        "gaps are measured from a local minimum, which need not be the optimum in the summary.json that was "
+        "saved with this experiment: " +
         problem.why_unsolved());
     problem = *local;
     table.optimum.assign(problem.optimum().data(), problem.optimum().data() + size);

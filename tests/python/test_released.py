@@ -113,3 +113,13 @@ def test_a_later_releases_checkpoint_is_refused() -> None:
     assert "another build (10.0.0" in cli(*words, "--resume", status=2).stderr
     assert Path("interrupted/checkpoint.bin").read_bytes() == later
     cli(*words, "--force")
+
+
+def test_a_stored_experiment_that_is_not_convex_keeps_its_gap() -> None:
+    first_line = Path("verify/experiment.toml").read_text().splitlines()[0]
+    problem = "[problem]\nf = 'u^4 - 2*u^2 + 0.3*u'\nvariables = ['u']\nx0 = [0.2]\n"
+    Path("wells.toml").write_text(f"{first_line}\n{problem}[run]\nmethods = ['hybrid']\nsteps = 20\n")
+    cli("simulate", "wells.toml", "--out", "new", "--no-report")
+    assert "gap" in set(pd.read_csv("new/stats.csv").quantity)
+    assert summary("new")["problem"]["optimum"] == pytest.approx([0.96014956])
+    assert "local minimum" in summary("new")["notes"][0]
