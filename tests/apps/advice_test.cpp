@@ -93,7 +93,7 @@ name = 'mertikopoulos-staudigl'
   CHECK(flow.results.methods[0].gradient_calls < 1e6);
 }
 
-TEST_CASE("a failure is told by its cause") {
+TEST_CASE("a failure is told by its cause" * long_run) {
   const std::string stiff = note_of(equation("-1e5*x", "1", 1), {"run.dt=0.005"});
   check_mentions(stiff, {"is stiff", "implicit-euler"});
   check_lacks(stiff, {"tamed", "nonnegative"});

@@ -87,7 +87,7 @@ TEST_CASE("a drift and an observable may have conditions on the state" * long_ru
   CHECK(outcome.step_error(outcome.results.methods[0], "far") != 0);
 }
 
-TEST_CASE("a narrow band of a state is not crossed unseen") {
+TEST_CASE("a narrow band of a state is not crossed unseen" * long_run) {
   // Crossing the band takes 0.1 and not 0.0001.
   const std::string slow_band = switching_sde("if(abs(x - 0.50055) < 5e-5, 0.001, 1)", "0");
   CHECK(last(simulate(slow_band, {methods({"reference"})}), "x").mean ==

@@ -137,7 +137,7 @@ TEST_CASE("false claims are caught with their causes" * long_run) {
   check_violated(planted.verdicts.at("planted")["balance"], {"(step 1)", "not the flow's dual step"});
 }
 
-TEST_CASE("the SDE's balance catches an integrator that solves another equation") {
+TEST_CASE("the SDE's balance catches an integrator that solves another equation" * long_run) {
   struct TooNoisy final : Integrator {
     void step(const Sde& sde, const Step& step, TileOut x, IntegratorMemory& memory) const override {
       const Tile louder = 1.5 * step.noise.values;
