@@ -1,5 +1,6 @@
 #pragma once
 
+#include <mirrorflow/discretize/leeway.hpp>
 #include <mirrorflow/lib/formula/expression.hpp>
 #include <mirrorflow/sde/ensemble.hpp>
 
@@ -34,6 +35,7 @@ struct OrderOptions {
   std::string weak_quantity;
   /// A solution for each state, in t and the Brownian motions as column_inputs(0, m).
   std::optional<std::vector<Expression>> exact{};
+  Leeway leeway{};
 };
 
 /// Halves each entry's step `levels` times on one Brownian path, and fits the slopes of its errors at t1.

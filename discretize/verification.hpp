@@ -1,5 +1,6 @@
 #pragma once
 
+#include <mirrorflow/discretize/leeway.hpp>
 #include <mirrorflow/discretize/verify/claim_checks.hpp>
 #include <mirrorflow/sde/integrator.hpp>
 
@@ -19,6 +20,7 @@ struct Claims {
   bool mu_is_default = false;
   /// Whether the flow's ledger is kept and judged beside an energy too.
   bool keeps_ledger = false;
+  Leeway leeway{};
 };
 
 struct Verification {

@@ -64,6 +64,7 @@ struct Plan {
   /// Steps at which MethodResults::inspected is gathered. With any, the saves have no effect on it or on the
   /// incidents, and leave out a method's last quantities if their names start with _.
   SavePoints inspections{};
+  Index first_path = 0;  ///< of a run that adds paths to another; it keeps none, and has no quantiles
 
   Index tile_width() const;
   Index tile_count() const { return (paths + tile_width() - 1) / tile_width(); }

@@ -116,6 +116,7 @@ struct RunTable {
   std::optional<bool> keep_increments{};
   std::optional<bool> tune{};
   std::optional<Index> levels{};
+  std::optional<double> budget{};
 
   SharedMatrix own_increments{};
 };

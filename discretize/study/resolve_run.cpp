@@ -77,6 +77,15 @@ Index default_kept_paths(Experiment& experiment) {
   return kept;
 }
 
+Leeway leeway_of(Resolving& work) {
+  const Experiment& experiment = work.experiment;
+  const RunTable& given = experiment.given.run;
+  const bool is_noisy = experiment.model.sde->noise().kind != NoiseKind::none;
+  return {.may_lengthen = !given.t1 && !given.steps && !experiment.plan.increments,
+          .may_add_paths = !given.paths && is_noisy && !experiment.plan.increments,
+          .work = or_default(work.study.run.budget, Leeway{}.work / work_of_a_second) * work_of_a_second};
+}
+
 void check_coordinates(const Resolving& work) {
   const Field coordinates = work.given("report.coordinates");
   if (!coordinates) return;
@@ -113,6 +122,8 @@ void resolve_run(Resolving& work) {
     KeyPath("run.tune").fail("tuning is for the schemes and baselines of a flow");
   if (experiment.command == Command::order)
     experiment.order.levels = static_cast<int>(or_default(run.levels, experiment.order.levels));
+  if (experiment.command == Command::order || experiment.command == Command::verify)
+    experiment.claims.leeway = experiment.order.leeway = leeway_of(work);
   check_coordinates(work);
 }
 

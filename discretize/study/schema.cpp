@@ -154,7 +154,10 @@ struct Schema {
                                       "write those of the kept paths, as `increments-0.csv` and so on"),
       key<&RunTable::tune>("tune", flag, "false",
                            "[tune](methods.md#tuning) the schemes and baselines first"),
-      key<&RunTable::levels>("levels", whole(2, 14), "5", "the halvings of `order`")};
+      key<&RunTable::levels>("levels", whole(2, 14), "5", "the halvings of `order`"),
+      key<&RunTable::budget>(
+          "budget", not_negative, "10",
+          "the seconds' worth of counted work by which `verify` and `order` may extend a run")};
 
   const Keys report{key<&ReportTable::coordinates>("coordinates", list(whole(1)),
                                                    "those in which the optimum is farthest from the start",

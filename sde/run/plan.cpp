@@ -112,6 +112,8 @@ void Plan::check() const {
   if (entries.empty() || saves.empty()) refuse("a run needs at least one method and one saved time");
   if (paths < 1 || paths > max_paths)
     refuse("the run has {} paths; it must have from 1 to {:g}", paths, 1.0 * max_paths);
+  if (first_path != 0 && (quantiles || keep_paths > 0))
+    refuse("a plan with a first_path can have neither quantiles nor kept paths");
   if (increments && paths != 1)
     refuse("given increments are those of one path, but the run has {} paths", paths);
   double working_columns = 0;

@@ -77,8 +77,8 @@ void TileRun::start(const Layout& layout) {
     const Layout::Part& part = layout.parts[m];
     Walker& walker = walkers_.emplace_back();
     MethodState& state = walker.state;
-    state.first_path = number_ * layout.width;
-    state.live = std::min(layout.width, plan.paths - state.first_path);
+    state.first_path = plan.first_path + number_ * layout.width;
+    state.live = std::min(layout.width, plan.paths - number_ * layout.width);
     plan.entries[m].method->start(plan.grid.start, layout.width_of(number_), state);
     walker.noise = NoiseSource(part.noise, state.first_path, layout.width_of(number_));
 
