@@ -1,7 +1,11 @@
-cmake_minimum_required(VERSION 3.22)
+cmake_minimum_required(VERSION 4.4)
 file(STRINGS pyproject.toml version REGEX "^version = ")
 string(REGEX MATCH "[0-9.]+" version "${version}")
 project(mirrorflow VERSION ${version} LANGUAGES CXX)
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 16)
+  message(FATAL_ERROR "mirrorflow needs GCC 16 or later, but ${CMAKE_CXX_COMPILER} is ${CMAKE_CXX_COMPILER_VERSION}. "
+                      "Set CXX to a newer compiler, and delete ${CMAKE_BINARY_DIR}/CMakeCache.txt.")
+endif()
 
 option(MIRRORFLOW_PORTABLE "Build for any processor of this architecture, not for the local one" OFF)
 option(MIRRORFLOW_PROGRAM "Build the command line" ${PROJECT_IS_TOP_LEVEL})
@@ -43,10 +47,9 @@ function(mirrorflow_compile_options target)
   target_compile_options(${target} PRIVATE -Wall -Wextra -Wno-psabi -fno-math-errno -fno-semantic-interposition
                                            -ffp-contract=fast "$<$<CONFIG:>:-O3;-DNDEBUG>")
   if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
-    # GCC 12 has false alarms of these kinds in its own AVX-512 and string headers.
-    target_compile_options(${target} PRIVATE -Wno-maybe-uninitialized -Wno-uninitialized -Wno-stringop-overflow
-                                             -Wno-restrict -Wno-array-bounds)
-    # It takes a source file that is compiled together with others for a header.
+    # False alarms that come and go with inlining: in Eigen's arrays of fixed capacity, and in moved vectors.
+    target_compile_options(${target} PRIVATE -Wno-maybe-uninitialized -Wno-free-nonheap-object)
+    # GCC takes a source file that is compiled together with others for a header.
     target_compile_options(${target} PRIVATE -Wno-subobject-linkage)
   endif()
   if(NOT MIRRORFLOW_PORTABLE)
@@ -123,7 +126,7 @@ function(mirrorflow_program name source library)
 endfunction()
 
 mirrorflow_layer(lib)
-target_compile_features(mirrorflow_lib PUBLIC cxx_std_20)
+target_compile_features(mirrorflow_lib PUBLIC cxx_std_23)
 target_include_directories(mirrorflow_lib SYSTEM PRIVATE ${XSIMD_INCLUDE})
 # Every user of the library must align Eigen's arrays alike, whatever processor it is built for.
 target_compile_definitions(mirrorflow_lib PUBLIC EIGEN_MAX_ALIGN_BYTES=64 EIGEN_MAX_STATIC_ALIGN_BYTES=64)

@@ -1,7 +1,7 @@
 find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
 execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir OUTPUT_VARIABLE nanobind_ROOT
                 OUTPUT_STRIP_TRAILING_WHITESPACE)
-find_package(nanobind 2.5 CONFIG REQUIRED)
+find_package(nanobind 3.1 CONFIG REQUIRED)
 
 # build/python is the package as it would be installed, for use from the checkout.
 set(package ${PROJECT_BINARY_DIR}/python/mirrorflow)

@@ -1,5 +1,5 @@
 # A user's project, with default flags. MIRRORFLOW_SOURCE picks add_subdirectory over find_package.
-cmake_minimum_required(VERSION 3.22)
+cmake_minimum_required(VERSION 4.4)
 project(consumer LANGUAGES CXX)
 
 if(MIRRORFLOW_SOURCE)

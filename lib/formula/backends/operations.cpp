@@ -36,7 +36,7 @@ using Tangent = Expression (*)(const Change&);
 template <std::size_t Arity = 2, class Arithmetic>
 constexpr Operation arithmetic(Op op, std::string_view name, Arithmetic /*value*/, Tangent tangent) {
   Operation entry{op, name, Arity, false, [](double a, double b) { return Arithmetic{}(a, b); }, tangent};
-  entry.kernels[0] = arithmetic_kernel < Arithmetic, false, Arity == 1 > ;
+  entry.kernels[0] = arithmetic_kernel<Arithmetic, false, Arity == 1>;
   if constexpr (Arity == 2) {
     entry.kernels[1] = arithmetic_kernel<Arithmetic, true, false>;
     entry.kernels[2] = arithmetic_kernel<Arithmetic, false, true>;
