@@ -9,7 +9,7 @@
 namespace mirrorflow {
 
 std::optional<double> with_decimal_comma(std::string_view cell) {
-  if (cell.ends_with(',') || cell.find('.') != std::string_view::npos) return std::nullopt;
+  if (cell.ends_with(',') || cell.contains('.')) return std::nullopt;
   return parse_number(boost::replace_first_copy(std::string(cell), ",", "."));
 }
 

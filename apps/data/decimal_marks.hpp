@@ -16,7 +16,7 @@ class DecimalMarks {
   double parse(std::string_view cell, std::size_t line, std::size_t column) {
     if (const auto value = parse_number(cell)) {
       if (!point_.certain) {
-        const bool dotted = cell.find('.') != std::string_view::npos;
+        const bool dotted = cell.contains('.');
         if (dotted) point_.see(cell, '.', line);
         columns_[column].whole = columns_[column].whole || !dotted;
         columns_[column].padded = columns_[column].padded || (dotted && cell.ends_with('0'));

@@ -190,7 +190,7 @@ class HeadReader {
     if (k == 0 || width_ == 1 || !is_header_of_words(k - 1)) return;
     const Record& upper = rows_[k - 1];
     const Record& lower = rows_[k];
-    const auto is_prose = [](const Record& row) { return row.text.find(", ") != std::string_view::npos; };
+    const auto is_prose = [](const Record& row) { return row.text.contains(", "); };
     const bool repeats = std::ranges::adjacent_find(lower.cells) < lower.cells.begin() + width_ - 1;
     const bool labelled = column_is(rows_.subspan(k + 1), 0, is_word);
     const bool titled = (spaced_ && !labelled) || lower.line > upper.line + upper.breaks + 1 ||

@@ -22,7 +22,7 @@ std::string read_text(const std::filesystem::path& path) {
   std::ostringstream bytes(std::move(text));
   bytes << file.rdbuf();
   text = std::move(bytes).str();
-  if (text.find('\0') != std::string::npos)
+  if (text.contains('\0'))
     refuse("{} is not UTF-8 text (it may be UTF-16, compressed or a workbook); save it as plain UTF-8",
            path.string());
   if (text.starts_with("\xEF\xBB\xBF")) text.erase(0, 3);

@@ -79,7 +79,7 @@ CgroupLimits read_cgroup_limits(const fs::path& membership, const fs::path& moun
   while (std::getline(lines, number, ':') && std::getline(lines, controllers, ':') &&
          std::getline(lines, own)) {
     for (const std::string controller : {"", "memory", "cpu", "pids"}) {
-      if (("," + controllers + ",").find("," + controller + ",") == std::string::npos) continue;
+      if (!("," + controllers + ",").contains("," + controller + ",")) continue;
       // In a container the path may be the host's, and then only the top folder is there.
       for (fs::path group = fs::path(own).relative_path();; group = group.parent_path()) {
         tighten(limits, mounts / controller / group, controller);
