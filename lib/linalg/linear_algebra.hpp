@@ -1,6 +1,6 @@
 #pragma once
 
-// Dense decompositions, in one source file because each is slow to compile.
+// Dense decompositions. Each is slow to compile, so no other header brings them in.
 
 #include <mirrorflow/lib/tile.hpp>
 

@@ -13,21 +13,10 @@ struct CurvatureBound {
   Vector diagonal{};    ///< that of `matrix`, where only this much is formed
 
   /// A positive curvature along each of the axes.
-  Vector along_axes(Index size) const {
-    const double fallback = largest > 0 ? largest : 1;
-    const Vector known = matrix.size() > 0 ? Vector(matrix.diagonal()) : diagonal;
-    if (known.size() == 0) return Vector::Constant(size, fallback);
-    const double weakest = (known.array() > 0).select(known, fallback).minCoeff();
-    return known.cwiseMax(weakest);
-  }
+  Vector along_axes(Index size) const;
 
   /// Of a constant Hessian with these eigenvalues. One that is zero to rounding counts as zero.
-  static CurvatureBound of(Matrix hessian, const Vector& eigenvalues) {
-    const double top = eigenvalues.cwiseAbs().maxCoeff();
-    const double bottom = eigenvalues.minCoeff();
-    const double rounding = 16 * epsilon * top * std::sqrt(static_cast<double>(eigenvalues.size()));
-    return {top, std::abs(bottom) <= rounding ? 0 : bottom, std::move(hessian)};
-  }
+  static CurvatureBound of(Matrix hessian, const Vector& eigenvalues);
 };
 
 }  // namespace mirrorflow
