@@ -5,6 +5,7 @@
 #include <mirrorflow/lib/objectives/formula_objective.hpp>
 
 #include <algorithm>
+#include <mutex>
 
 namespace mirrorflow {
 
@@ -12,8 +13,7 @@ namespace {
 
 class FormulaObjective final : public Objective {
  public:
-  FormulaObjective(const Expression& formula, Index dimension)
-      : value_({formula}), rounding_({rounding_error(formula)}) {
+  FormulaObjective(const Expression& formula, Index dimension) : formula_(formula), value_({formula}) {
     const auto point = column_inputs(0, dimension);
     const auto direction = column_inputs(1, dimension);
     std::vector<Expression> slopes;
@@ -43,6 +43,7 @@ class FormulaObjective final : public Objective {
   }
 
   Lanes value_rounding(TileIn x) const override {
+    std::call_once(rounding_compiled_, [this] { rounding_ = Program({rounding_error(formula_)}); });
     Lanes result(x.rows());
     rounding_.run({}, {x}, result);
     return result;
@@ -54,8 +55,11 @@ class FormulaObjective final : public Objective {
   }
 
  private:
+  Expression formula_;
   Program value_;
-  Program rounding_;
+  // Only a verification asks for the rounding, whose formula is several times as long as the value's.
+  mutable std::once_flag rounding_compiled_;
+  mutable Program rounding_;
   Program gradient_;
   Program curvature_;
   FormulaWork work_;

@@ -91,9 +91,8 @@ void Problem::check_convexity(bool given) {
     has_minimum_ = false;
     optimum_ = start_;
     why_unsolved_ =
-        "the search for the minimum ends at a saddle or a maximum, so f is not convex; give problem.optimum "
-        "if "
-        "you know it";
+        "the search for the minimum ends at a saddle or a maximum, so f is not convex; "
+        "give problem.optimum if you know it";
   } else if (sampled.negative < 0 && !given) {
     constexpr Index most_shown = 8;
     why_unsolved_ = fmt::format(
@@ -134,8 +133,12 @@ void Problem::check_given_optimum(const Vector& curvatures) {
 /// A stiff variable hides another's error from every test on norms, so a search starts from the given point.
 bool Problem::improve_optimum(const Vector& curvatures) {
   const double rounding = 1e-13 * std::abs(optimal_value_) + 1e-26 * curvatures.dot(optimum_.cwiseAbs2());
+  // Along a faint direction a search gains up to this many times what one step promises.
+  const double shortfall = geometry_->is_whole_space() && convexity() > 0
+                               ? static_cast<double>(dimension()) * condition_number()
+                               : infinity;
   if (dimension() > max_dense_dimension || curvature_.smallest < 0 ||
-      !(promised_gain(*objective_, *geometry_, optimum_, curvatures) > 0))
+      !(promised_gain(*objective_, *geometry_, optimum_, curvatures) > rounding / shortfall))
     return false;
   try {
     Vector found = find_checked_optimum(*objective_, *geometry_, optimum_, curvature_);

@@ -12,22 +12,28 @@ namespace {
 /// Bands are looked for within this many moves of zero and of the start: some times the state's size.
 constexpr double searched_moves = 1000;
 
+auto is_state(const SdeFormulas& sde, std::size_t state) {
+  return [own = sde.variables[state]->variable](Variable variable) { return variable == own; };
+}
+
+bool operands_read(const Node& part, const std::function<bool(Variable)>& wanted) {
+  return reads(part.arguments.front(), wanted) || reads(part.arguments.back(), wanted);
+}
+
 /// Whether paths may gather at a point of this state: it is clipped, or its noise has a root or a kink in it.
 bool has_sticky_point(const SdeFormulas& sde, std::size_t state) {
-  const auto is_own = [&](Variable variable) { return variable == sde.variables[state]->variable; };
   return sde.visible[state].formula != sde.variables[state] ||
          has_part(sde.noise[state], [&](const Node& part) {
            return (part.op == Op::sqrt || part.op == Op::power || is_kink(part)) &&
-                  (reads(part.arguments.front(), is_own) || reads(part.arguments.back(), is_own));
+                  operands_read(part, is_state(sde, state));
          });
 }
 
 /// Without noise of its own a state keeps time with the steps, so they may miss the same place at every
 /// level.
 bool reads_noisy_state(const SdeFormulas& sde, const Node& comparison) {
-  for (std::size_t i = 0; i < sde.variables.size(); ++i) {
-    const auto is_own = [&](const Node& part) { return &part == &*sde.variables[i]; };
-    if (i < sde.noise.size() && !sde.noise[i].is(0) && has_part(comparison.arguments, is_own)) return true;
+  for (std::size_t i = 0; i < sde.noise.size(); ++i) {
+    if (!sde.noise[i].is(0) && operands_read(comparison, is_state(sde, i))) return true;
   }
   return false;
 }
@@ -73,8 +79,7 @@ std::optional<std::string> why_error_is_unknown(const Sde& sde) {
   readers.insert(readers.end(), formulas->drift.begin(), formulas->drift.end());
   if (sde.noise().kind == NoiseKind::none || !has_condition_on_state(readers)) return std::nullopt;
   for (std::size_t i = 0; i < formulas->variables.size(); ++i) {
-    const auto is_own = [&](Variable variable) { return variable == formulas->variables[i]->variable; };
-    if (has_sticky_point(*formulas, i) && has_condition_on(readers, is_own))
+    if (has_sticky_point(*formulas, i) && has_condition_on(readers, is_state(*formulas, i)))
       return fmt::format(
           "a condition reads {}, whose paths may gather where it is clipped or its noise has a root or a "
           "kink",

@@ -27,7 +27,7 @@ LogNumber combined(Op op, LogNumber a, LogNumber b) {
     case Op::add:
       return added(a, b);
     case Op::subtract:
-      return added(a, negated(b));
+      return difference;
     case Op::chain:
     case Op::gate:
     case Op::multiply:
