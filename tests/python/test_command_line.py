@@ -186,7 +186,9 @@ def test_memory_is_flat_in_paths_and_steps():
     # Short runs, since one that lasts until a checkpoint also holds a copy of its statistics.
     hybrid = ['run.methods=["hybrid"]', "run.save_steps=[0, 10]"]
     base = peak_memory(*hybrid, "run.paths=50000", "run.steps=10")
-    assert peak_memory(*hybrid, "run.paths=2000000", "run.steps=10") < 1.1 * base
+    # Each thread's heap grows until it has held a whole round of tiles, which takes some rounds.
+    settled = peak_memory(*hybrid, "run.paths=1000000", "run.steps=10")
+    assert peak_memory(*hybrid, "run.paths=4000000", "run.steps=10") < 1.1 * settled
     assert peak_memory(*hybrid, "run.paths=1000", "run.steps=20000") < 1.1 * base
 
 
