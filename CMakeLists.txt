@@ -67,7 +67,8 @@ set(warm_code lib/optimum/ lib/linalg/decompositions sde/accuracy/ sde/integrato
               apps/output/csv apps/output/rows apps/experiment/large_matrix)
 set(cold_code lib/system/ lib/formula/[a-z_]*.cpp lib/formula/passes/ lib/objectives/formula_objective lib/tile/fits
               sde/flow/flow_defaults sde/model/outputs sde/run/plan sde/run/time_grid discretize/kinds/
-              discretize/rules/formula_scheme discretize/rules/method_rule discretize/study/ discretize/verify/
+              discretize/rules/formula_scheme discretize/rules/method_rule discretize/search/ discretize/study/
+              discretize/verify/
               apps/ tests/)
 # These are cold too, in a small unit of their own, so that an edit to a method rebuilds quickly.
 set(methods_code sde/integrators/rules/ discretize/schemes/ discretize/baselines/)

@@ -19,6 +19,7 @@ class Baseline final : public Method {
   const Rule* rule() const override { return &program_.rule(); }
 
   void start(double /*t0*/, Index width, MethodState& state) const override { program_.start(width, state); }
+  bool restate(MethodState& state) const override { return program_.restate(state); }
   void advance(const Step& step, MethodState& state) const override { program_.advance(step, state); }
   void observe(double t, const MethodState& state, TileOut quantities) const override;
   void write_state(const MethodState& state, TileOut out) const override;

@@ -30,6 +30,10 @@ class Scheme {
 
   /// Tiles of its own, which follow the scheme_tiles.
   virtual void start(double /*t0*/, MethodState& /*state*/) const {}
+  /// See Method::restate(). By default it can if it keeps nothing of its own.
+  virtual bool restate(MethodState& state) const {
+    return state.tiles.size() == scheme_tiles && state.tiles[own_tile].size() == 0 && state.numbers.empty();
+  }
   /// Whether x, y and one query point tell its whole step, as the ledger needs.
   virtual bool fits_ledger() const { return true; }
   /// False if it leaves y alone, and so has no energy.
@@ -74,6 +78,7 @@ class Discretization : public Method {
 
   const Sde& sde() const override { return *flow_; }
   void start(double t0, Index width, MethodState& state) const override;
+  bool restate(MethodState& state) const override;
   void advance(const Step& step, MethodState& state) const override;
   Outputs outputs() const override;
   void observe(double t, const MethodState& state, TileOut quantities) const override;

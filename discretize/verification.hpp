@@ -1,10 +1,14 @@
 #pragma once
 
 #include <mirrorflow/discretize/leeway.hpp>
+#include <mirrorflow/discretize/search/placement.hpp>
 #include <mirrorflow/discretize/verify/claim_checks.hpp>
 #include <mirrorflow/sde/integrator.hpp>
 
 namespace mirrorflow {
+
+/// Makes a method for a run on another grid.
+using Remaker = std::function<std::shared_ptr<const Method>(const TimeGrid&)>;
 
 /// What the user claims, beyond what the flow's theory does.
 struct Claims {
@@ -21,6 +25,10 @@ struct Claims {
   /// Whether the flow's ledger is kept and judged beside an energy too.
   bool keeps_ledger = false;
   Leeway leeway{};
+  /// For the entries whose constants depend on the length of the run.
+  std::map<std::string, Remaker> remakers{};
+  /// For those that do not begin as their methods do. The plan's grid starts at that time.
+  std::map<std::string, Beginning> beginnings{};
 };
 
 struct Verification {
@@ -33,7 +41,8 @@ struct Verification {
 };
 
 /// Runs the plan with an energy ledger on each method that has one, and judges it. The checks look at
-/// steps that depend only on the grid, so the plan's saves change no verdict.
+/// steps that depend only on the grid, so the plan's saves change no verdict. The results are those of the
+/// plan, however far the claims' leeway extends it.
 Verification verify(Plan plan, const Claims& claims = {}, const Runner& runner = plain_runner);
 
 }  // namespace mirrorflow

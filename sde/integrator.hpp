@@ -75,6 +75,7 @@ class Integration : public Method {
     sde_->write_state(state.tiles[0], out);
   }
   Tile position(const MethodState& state) const override { return sde_->position(state.tiles[0]); }
+  bool restate(MethodState& /*state*/) const override { return true; }
   bool allows_rotation() const override { return integrator_->allows_rotation(); }
   bool is_continuous() const override { return true; }
   bool uses_area() const override { return integrator_->uses_area(); }

@@ -95,6 +95,8 @@ class Method {
 
   /// The parts of its state that a claim may read.
   virtual StateLayout layout() const { return sde().layout(); }
+  /// After start(), and a change to those parts, makes the rest of the state agree. False if it cannot.
+  virtual bool restate(MethodState& /*state*/) const { return false; }
   /// Its step as a graph; null if that is code.
   virtual const Rule* rule() const { return nullptr; }
   /// Null unless it is an integrator of its SDE.

@@ -46,12 +46,16 @@ class Watched : public Method {
   void write_state(const MethodState& state, TileOut out) const override { method_->write_state(state, out); }
   Tile position(const MethodState& state) const override { return method_->position(state); }
   StateLayout layout() const override { return method_->layout(); }
+  bool restate(MethodState& state) const override { return method_->restate(state); }
   const Rule* rule() const override { return method_->rule(); }
   const Integrator* integrator() const override { return method_->integrator(); }
   bool is_continuous() const override { return method_->is_continuous(); }
   bool uses_area() const override { return method_->uses_area(); }
   double extra_memory() const override { return method_->extra_memory(); }
   bool follows_sde() const override { return method_->follows_sde(); }
+
+ protected:
+  void start_observers(double t0, MethodState& state) const;
 
  private:
   std::shared_ptr<const Method> method_;

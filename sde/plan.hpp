@@ -1,6 +1,6 @@
 #pragma once
 
-#include <mirrorflow/sde/method.hpp>
+#include <mirrorflow/sde/run/walker.hpp>
 #include <mirrorflow/sde/time_grid.hpp>
 
 #include <functional>
@@ -42,7 +42,11 @@ struct Entry {
   std::vector<DerivedQuantity> derived{};
   std::vector<std::string> grouped{};  ///< quantities that also get sums for each group of paths
   Inspection inspection{};
-  bool quantiles = true;  ///< false for one that only serves the others
+  bool quantiles = true;    ///< false for one that only serves the others
+  bool keeps_ends = false;  ///< see MethodResults::ends
+  /// The ends of a shorter run on the same paths and steps, from which this one goes on. Its saves and
+  /// inspections must be later, and its method the same.
+  std::shared_ptr<const std::vector<Walker>> from{};
 
   /// The method's own, then the derived ones. Names that start with _ serve a check, and are not written.
   std::vector<std::string> quantity_names() const;

@@ -37,6 +37,7 @@ struct MethodResults : Statistics {
   std::vector<Matrix> kept;                  ///< for each kept path: state and quantities, by saved time
   Statistics inspected;                      ///< at the plan's inspections
   Incidents incidents;
+  std::vector<Walker> ends;   ///< of each tile, if the entry keeps them
   double seconds = 0;         ///< in its steps, added over the threads
   double gradient_calls = 0;  ///< the mean for a path, once the run has ended
 
@@ -50,7 +51,7 @@ struct MethodResults : Statistics {
   void serialize(Archive& archive) {
     archive(name, state_names, quantity_names, users_names, moments, bands, samples, groups, kept, incidents,
             seconds, gradient_calls, largest_residual, inspected.quantity_names, inspected.users_names,
-            inspected.moments, inspected.groups);
+            inspected.moments, inspected.groups, ends);
   }
 };
 

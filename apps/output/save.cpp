@@ -7,6 +7,7 @@
 #include <mirrorflow/apps/output/save.hpp>
 #include <mirrorflow/apps/output/summary.hpp>
 #include <mirrorflow/apps/report/report.hpp>
+#include <mirrorflow/discretize/study/counter_example.hpp>
 #include <mirrorflow/discretize/study/schema.hpp>
 #include <mirrorflow/lib/system/memory.hpp>
 
@@ -78,6 +79,24 @@ void pass_with_matrix(const SharedMatrix& q, const std::string& text, const Text
   sink("]" + text.substr(text.find('\n', key + 1)));
 }
 
+/// It names the same data and objects as the saved experiment does, and has no record.
+void write_counter_example(const Outcome& outcome, std::size_t method, const std::filesystem::path& home,
+                           const std::filesystem::path& path) {
+  Experiment example;
+  example.resolved = counter_example_study(outcome, method);
+  KeyValue tables = saved_tables(example);
+  const KeyPath data = "problem.data";
+  if (const auto* name = data.in(tables).as<std::string>();
+      name != nullptr && outcome.experiment.inputs.checksums.contains(*name))
+    data.put(tables, std::filesystem::path(*name).lexically_proximate(home).string());
+  OutputFile file(path);
+  pass_with_matrix(
+      example.resolved.problem.Q,
+      "# `mirrorflow verify` finds the claim violated on the last step of this run.\n" + toml_text(tables),
+      [&](std::string_view part) { file.write(part); });
+  file.close();
+}
+
 }  // namespace
 
 double expected_bytes(const Experiment& experiment) {
@@ -125,6 +144,10 @@ std::optional<std::string> save_outcome(const Outcome& outcome, ResultFolder& fo
   OutputFile resolved(folder.stage("experiment.toml"));
   pass_with_matrix(experiment.resolved.problem.Q, text, [&](std::string_view part) { resolved.write(part); });
   resolved.close();
+  for (std::size_t m = 0; m < experiment.methods.size(); ++m) {
+    if (const auto name = counter_example_file(outcome, m))
+      write_counter_example(outcome, m, home, folder.stage(*name));
+  }
   if (outcome.order) write_order(*outcome.order, folder.stage("order.csv"));
   if (experiment.resolved.run.keep_increments == true) write_increments(experiment, folder);
   std::optional<std::string> trouble;

@@ -2,6 +2,7 @@
 #include <mirrorflow/apps/output/tables.hpp>
 #include <mirrorflow/apps/output/version.hpp>
 #include <mirrorflow/apps/sweep/sweep.hpp>
+#include <mirrorflow/discretize/study/counter_example.hpp>
 
 #include <fmt/format.h>
 #include <nlohmann/json.hpp>
@@ -54,8 +55,13 @@ void add_problem(const Experiment& experiment, Json& json) {
 
 void add_verdict(const Verdict& verdict, Json& json) {
   json["verdict"] = to_string(verdict.status());
-  for (const Check& check : verdict.checks)
-    json["checks"][check.name] = {{"status", to_string(check.status)}, {"detail", check.detail}};
+  for (const Check& check : verdict.checks) {
+    Json& own = json["checks"][check.name] = {{"status", to_string(check.status)}, {"detail", check.detail}};
+    if (check.status == Status::holds && !std::isnan(check.resolution)) own["resolution"] = check.resolution;
+  }
+  if (!verdict.follows.empty()) json["follows"] = verdict.follows;
+  if (const auto& extension = verdict.extension)
+    json["extended"] = {{"steps", extension->steps}, {"paths", extension->paths}};
   if (verdict.exponent) {
     json["exponent"] = to_json(verdict.exponent->measured);
     json["exponent"].update(
@@ -102,6 +108,7 @@ Json method_json(const Outcome& outcome, std::size_t index) {
   }
   if (const auto verdict = outcome.verdicts.find(spec.name); verdict != outcome.verdicts.end())
     add_verdict(verdict->second, json);
+  if (const auto file = counter_example_file(outcome, index)) json["counter_example"] = *file;
   if (outcome.order) {
     const MethodOrder& order = outcome.order->methods[index];
     json["order"] = {{"strong", to_json(order.strong, order.strong_note)},
@@ -118,8 +125,7 @@ std::string summary_json(const Outcome& outcome, const std::vector<std::string>&
   Json json = heading(outcome.experiment.command);
   if (outcome.experiment.problem) add_problem(outcome.experiment, json);
   if (const auto& gaps = outcome.exact_gap)
-    json["exact"] = {{"gap", (*gaps)[gaps->size() - 1]},
-                     {"exponent", late_slope_of(outcome.results.saves, *gaps)}};
+    json["exact"] = {{"gap", (*gaps)[gaps->size() - 1]}, {"exponent", outcome.exact_exponent}};
   for (std::size_t m = 0; m < outcome.results.methods.size(); ++m)
     json["methods"][outcome.results.methods[m].name] = method_json(outcome, m);
   json.update({{"status", static_cast<int>(outcome.status())},

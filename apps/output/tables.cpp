@@ -1,5 +1,6 @@
 #include <mirrorflow/apps/output/csv.hpp>
 #include <mirrorflow/apps/output/tables.hpp>
+#include <mirrorflow/discretize/study/counter_example.hpp>
 #include <mirrorflow/lib/error.hpp>
 
 #include <algorithm>
@@ -118,8 +119,9 @@ Table result_table(const Outcome& outcome) {
 Table verdict_table(const Outcome& outcome) {
   std::vector<std::string> checks;
   bool exponents = false;
-  for (const char* name : {"balance", "decay", "bound", "convergence", "exponent", "paths", "ledger balance",
-                           "ledger decay", "ledger bound", "ledger convergence"}) {
+  for (const char* name :
+       {"balance", "decay", "bound", "convergence", "exponent", "paths", "positivity", "search",
+        "ledger balance", "ledger decay", "ledger bound", "ledger convergence", "ledger search"}) {
     const auto has_it = [&](const auto& entry) {
       return std::ranges::count(entry.second.checks, name, &Check::name) > 0;
     };
@@ -149,15 +151,50 @@ Table verdict_table(const Outcome& outcome) {
 }
 
 Table check_table(const Outcome& outcome, bool only_doubts) {
-  Table table{"Checks", {{"method", "check", "status", "detail"}}};
-  for (const MethodResults& method : outcome.results.methods) {
-    if (!outcome.verdicts.contains(method.name)) continue;
-    for (const Check& check : outcome.verdicts.at(method.name).checks) {
-      if (!only_doubts || check.status > Status::holds)
-        table.rows.push_back({method.name, check.name, to_string(check.status), check.detail});
+  Table table{"Checks", {{"method", "check", "status", "detail", "resolution"}}};
+  for (std::size_t m = 0; m < outcome.results.methods.size(); ++m) {
+    const std::string& name = outcome.results.methods[m].name;
+    if (!outcome.verdicts.contains(name)) continue;
+    std::optional<std::string> file = counter_example_file(outcome, m);
+    for (const Check& check : outcome.verdicts.at(name).checks) {
+      if (only_doubts && check.status <= Status::holds) continue;
+      std::string detail = check.detail;
+      if (file && check.name.ends_with("search") && check.status == Status::violated)
+        detail += fmt::format(". {} shows it", *std::exchange(file, std::nullopt));
+      table.rows.push_back({name, check.name, to_string(check.status), detail,
+                            check.status == Status::holds ? number_text(check.resolution, 2) : "-"});
     }
   }
   return table;
+}
+
+std::vector<std::string> verdict_remarks(const Outcome& outcome) {
+  std::vector<std::string> remarks;
+  for (const MethodResults& method : outcome.results.methods) {
+    if (!outcome.verdicts.contains(method.name)) continue;
+    const Verdict& verdict = outcome.verdicts.at(method.name);
+    const TimeGrid& grid = outcome.experiment.plan.grid;
+    if (const auto& extension = verdict.extension)
+      remarks.push_back(
+          fmt::format("{}: for its rate the run went on to step {} (t = {:.6g}){}.", method.name,
+                      extension->steps, grid.start + static_cast<double>(extension->steps) * grid.step_size,
+                      extension->paths > 1 ? fmt::format(", with {} paths", extension->paths) : ""));
+    if (verdict.status() != Status::holds) continue;
+    if (!verdict.follows.empty()) remarks.push_back(fmt::format("{}: {}.", method.name, verdict.follows));
+    std::vector<std::string> resolutions;
+    for (const Check& check : verdict.checks) {
+      if (check.status == Status::holds && std::isfinite(check.resolution))
+        resolutions.push_back(fmt::format("{} {:.2g}", check.name, check.resolution));
+    }
+    if (!resolutions.empty())
+      remarks.push_back(
+          fmt::format("{}: smaller violations than these would pass: {}.", method.name, listed(resolutions)));
+  }
+  if (std::ranges::any_of(outcome.verdicts,
+                          [](const auto& entry) { return entry.second.status() == Status::holds; }))
+    remarks.emplace_back(
+        "\"holds\" is evidence about this problem. It is no proof, and says nothing of other problems.");
+  return remarks;
 }
 
 Table order_table(const OrderStudy& study) {
@@ -236,6 +273,8 @@ std::string printed_results(const Outcome& outcome) {
     text += "\n" + reach_table(outcome).text();
   if (outcome.verdicts.empty()) return text;
   text += "\n" + verdict_table(outcome).text();
+  if (const auto remarks = verdict_remarks(outcome); !remarks.empty())
+    text += fmt::format("\n{}\n", fmt::join(remarks, "\n"));
   const Table doubts = check_table(outcome, true);
   for (std::size_t k = 1; k < doubts.rows.size(); ++k)
     text += fmt::format("\n{}, {} is {}: {}\n", doubts.rows[k][0], doubts.rows[k][1], doubts.rows[k][2],

@@ -24,6 +24,8 @@ Table result_table(const Outcome& outcome);
 Table verdict_table(const Outcome& outcome);
 /// Each check with its reason; with `only_doubts`, those that are violated or inconclusive.
 Table check_table(const Outcome& outcome, bool only_doubts);
+/// Sentences that go with the verdicts: how far runs were extended, and what "holds" gives and does not.
+std::vector<std::string> verdict_remarks(const Outcome& outcome);
 Table order_table(const OrderStudy& study);
 Table reach_table(const Outcome& outcome);
 Table settings_table(const Outcome& outcome);

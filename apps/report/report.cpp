@@ -60,6 +60,7 @@ Page page_of(const Outcome& outcome) {
   } else {
     if (!outcome.verdicts.empty()) {
       page.lead = {verdict_table(outcome), check_table(outcome, true)};
+      page.notes.append_range(verdict_remarks(outcome));
       page.figures = verification_figures(outcome);
       page.details = {check_table(outcome, false)};
     }

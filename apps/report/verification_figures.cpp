@@ -60,6 +60,21 @@ Panel gap_panel(const Outcome& outcome) {
   return panel;
 }
 
+Figure extension_figure(const Outcome& outcome) {
+  Panel panel{"", "time t", "mean", true, true};
+  for (std::size_t m = 0; m < outcome.results.methods.size(); ++m) {
+    const auto verdict = outcome.verdicts.find(outcome.results.methods[m].name);
+    if (verdict == outcome.verdicts.end() || !verdict->second.extension) continue;
+    const Extension& extension = *verdict->second.extension;
+    panel.y_label = "mean " + extension.quantity;
+    panel.series.push_back({verdict->first, Series::Style::line, colour_of(outcome.results, m),
+                            extension.times, extension.means});
+  }
+  return {"extended",
+          "The runs that went on until their rates could be judged, averaged over short windows of time.",
+          {panel}};
+}
+
 Figure ledger_figure(const Outcome& outcome) {
   Figure figure{
       "ledger",
@@ -94,6 +109,7 @@ std::vector<Figure> verification_figures(const Outcome& outcome) {
          "The mean gap under its bound B/A (thin lines), with the slope that the schedules predict "
          "or that is claimed.",
          {gap_panel(outcome)}});
+  figures.push_back(extension_figure(outcome));
   figures.push_back(
       {"allowance",
        "What each proof must allow, summed over the steps. Hybrid pays for the whole gradient G, and "

@@ -37,8 +37,8 @@ Registry& registry() {
 }
 
 void check_settings(const MethodKind& kind) {
-  std::set<std::string> taken{"kind",   "flow",     "s",      "energy", "rate",
-                              "offset", "substeps", "update", "state",  "allowance"};
+  std::set<std::string> taken{"kind",     "flow",   "s",     "energy",    "rate",  "offset",
+                              "substeps", "update", "state", "allowance", "domain"};
   for (const Setting& setting : kind.settings) {
     if (!taken.insert(setting.name).second)
       refuse("{} cannot have a setting called \"{}\", since that key is taken", kind.name, setting.name);

@@ -35,6 +35,20 @@ void Discretization::start(double t0, Index width, MethodState& state) const {
   scheme_->start(t0, state);
 }
 
+bool Discretization::restate(MethodState& state) const {
+  if (rule() == nullptr) {
+    const Index d = flow_->dimension();
+    const TileIn x = TileIn(state.tiles[point_and_dual_tile]).columns(0, d);
+    state.tiles[query_tile] = x;
+    flow_->geometry().to_primal(TileIn(state.tiles[point_and_dual_tile]).columns(d, d),
+                                state.tiles[mirror_tile]);
+    for (const SchemeTile tile : {query_dual_tile, point_dual_tile}) {
+      if (state.tiles[tile].size() > 0) flow_->geometry().to_dual(x, state.tiles[tile]);
+    }
+  }
+  return scheme_->restate(state);
+}
+
 void Discretization::advance(const Step& step, MethodState& state) const {
   SchemeStep(*flow_, *scheme_, step, state).take();
 }

@@ -23,19 +23,20 @@ Ledger::Ledger(const MirrorFlow& flow, const Resolution& resolution)
   optimum_dual_size_ = geometry.is_projection() ? optimum_size_ : 1 + std::abs(optimal_potential_);
 }
 
-Tile Ledger::open(double t0, Index width) const {
+Tile Ledger::open(double t0, TileIn state) const {
+  const Index width = state.rows();
   Tile quantities(width, flow_.outputs().quantities.size());
-  flow_.observe(t0, repeated(flow_.initial_state(), width), quantities);
+  flow_.observe(t0, state, quantities);
   Tile sums = Tile::Zero(width, columns);
   sums.col(gap) = quantities.col(gap_column_);
   for (const Column column : {bound, start_energy, energy})
     sums.col(column) = quantities.col(scaled_energy_column_);
   // The first energy is itself rounded, and not alike in tiles of all widths.
   const Weights first = flow_.weights(t0);
-  const Tile point = repeated(flow_.problem().start(), width);
+  const Index d = flow_.dimension();
   sums.col(rounding) =
-      tolerance(step_precision, first.stiffness(flow_.definition().mu) / first.weight, point,
-                squared_norm(repeated(flow_.initial_state().tail(point.cols()), width)), squared_norm(point));
+      tolerance(step_precision, first.stiffness(flow_.definition().mu) / first.weight, state.columns(0, d),
+                squared_norm(state.columns(d, d)), squared_norm(state.columns(0, d)));
   return sums;
 }
 

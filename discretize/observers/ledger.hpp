@@ -1,5 +1,6 @@
 #pragma once
 
+#include <mirrorflow/discretize/observers/inequality.hpp>
 #include <mirrorflow/discretize/scheme.hpp>
 #include <mirrorflow/discretize/verify/resolution.hpp>
 #include <mirrorflow/sde/observer.hpp>
@@ -42,7 +43,8 @@ class Ledger {
 
   Ledger(const MirrorFlow& flow, const Resolution& resolution);
 
-  Tile open(double t0, Index width) const;
+  /// The sums at a start, where `state` has x and y.
+  Tile open(double t0, TileIn state) const;
   static std::vector<std::string> quantities();
   /// `decaying` is the scaled quantity that should not rise in the mean, and `measured` has the flow's own.
   void write(double t, TileIn sums, const Lanes& decaying, TileIn measured, TileOut out) const;
@@ -76,5 +78,8 @@ bool has_ledger(const Method& method);
 /// These keep the ledger of such a method on every step. The method must outlive them.
 std::shared_ptr<const Observer> scheme_ledger(const Method& method, const Resolution& resolution);
 std::shared_ptr<const Observer> sde_ledger(const Method& method, const Resolution& resolution);
+/// A scheme's remainder less its dissipation is within its allowance, on the steps where that is claimed for
+/// any noise and f is as convex as the flow assumes.
+std::shared_ptr<const Inequality> allowance_inequality(const Method& method, const Resolution& resolution);
 
 }  // namespace mirrorflow

@@ -1,6 +1,7 @@
 #include <mirrorflow/discretize/observers/claim.hpp>
 #include <mirrorflow/discretize/observers/ledger.hpp>
 #include <mirrorflow/discretize/observers/path_watchers.hpp>
+#include <mirrorflow/discretize/observers/premises.hpp>
 #include <mirrorflow/lib/lanewise.hpp>
 
 namespace mirrorflow {
@@ -27,49 +28,18 @@ class SetWatcher final : public Observer {
   double size_;
 };
 
-struct Probe {
-  Probe(const Problem& problem, Tile at) : point(std::move(at)), gradient(point), gap(problem.gap(point)) {
-    problem.objective().gradient(point, gradient);
-  }
-
-  Tile point;
-  Tile gradient;
-  Lanes gap;
-};
-
-/// An L-smooth convex function has |grad f(u) - grad f(v)|^2 <= 2 L D_f(u, v), from which proofs take all
-/// that they know of L. This is 1 where that fails by more than rounding, though f is convex between the two.
-Lanes is_too_steep(const Problem& problem, double floor, const Probe& u, const Probe& v) {
-  const Lanes rise = dot(v.gradient, Tile(u.point - v.point));
-  const Lanes divergence = u.gap - v.gap - rise;
-  const Lanes least =
-      problem.geometry().dual_norm_squared(Tile(u.gradient - v.gradient)) / (2 * problem.smoothness());
-  const Lanes rounding = floor + Ledger::step_precision * (u.gap.abs() + v.gap.abs() + rise.abs());
-  return (divergence > -rounding && (1 - 1e-6) * least > divergence + rounding).cast<double>();
-}
-
 class CurvatureWatcher final : public Observer {
  public:
   CurvatureWatcher(const Method& method, const Resolution& resolution, double t1)
-      : method_(method),
-        scheme_(scheme_of(method)),
-        problem_(*method.sde().problem_if_any()),
-        floor_(resolution.gap),
-        t1_(t1) {}
+      : method_(method), scheme_(scheme_of(method)), resolution_(resolution), t1_(t1) {}
 
   void after_step(const Step& step, MethodState& state, Tiles& /*own*/) const override {
     // A look costs more than a step. Many noisy paths show the curvature in a sample of their later steps.
     if (method_.sde().noise().kind != NoiseKind::none && step.number > 32 && step.number % 16 != 0) return;
-    const Tile x = method_.position(state);
-    std::vector<Probe> probes{{problem_, x}, {problem_, repeated(problem_.optimum(), x.rows())}};
-    if (scheme_ != nullptr) probes.emplace_back(problem_, scheme_->query(state));
-    const Lanes none = Lanes::Zero(x.rows());
-    Lanes found = none;
-    for (const Probe& u : probes) {
-      for (const Probe& v : probes) {
-        if (&u != &v) found += is_too_steep(problem_, floor_, u, v);
-      }
-    }
+    std::vector<Tile> points{method_.position(state)};
+    if (scheme_ != nullptr) points.emplace_back(scheme_->query(state));
+    const Lanes found = Premises{method_.sde().problem_if_any(), &resolution_, true, 0, 1e-6}.fail(points);
+    const Lanes none = Lanes::Zero(found.size());
     state.note(incident::steep, step.number, step.end, found, none);
     if (step.end >= t1_ / 10) state.note(incident::steep_late, step.number, step.end, found, none);
     for (const std::string* kind : {&incident::rise, &incident::claim_fails}) {
@@ -82,8 +52,7 @@ class CurvatureWatcher final : public Observer {
  private:
   const Method& method_;
   const Scheme* scheme_;
-  const Problem& problem_;
-  double floor_;
+  Resolution resolution_;
   double t1_;
 };
 

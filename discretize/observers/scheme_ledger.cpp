@@ -13,16 +13,19 @@ bool is_same_point(TileIn a, TileIn b) {
   return a.data() == b.data() || std::memcmp(a.data(), b.data(), a.size() * sizeof(double)) == 0;
 }
 
-class SchemeLedger final : public Observer {
+class SchemeLedger final : public Observer, public Inequality {
  public:
   SchemeLedger(const Method& method, const Resolution& resolution)
-      : flow_(*method.sde().as_flow()), scheme_(*scheme_of(method)), ledger_(flow_, resolution) {}
+      : method_(method),
+        flow_(*method.sde().as_flow()),
+        scheme_(*scheme_of(method)),
+        ledger_(flow_, resolution) {}
 
   std::vector<std::string> quantities() const override { return Ledger::quantities(); }
 
   void start(double t0, MethodState& state, Tiles& own) const override {
     own.resize(own_tiles);
-    own[sums_tile] = ledger_.open(t0, state.tiles[0].rows());
+    own[sums_tile] = ledger_.open(t0, state.tiles[0]);
   }
 
   void observe(double t, const MethodState& /*state*/, const Tiles& own, TileIn measured,
@@ -49,6 +52,29 @@ class SchemeLedger final : public Observer {
         work_out(moves, before.columns(0, d), {own[old_mirror_tile], before.columns(d, d)}, sums, terms);
     check(moves, sums, terms, is_theorem);
     post(moves.weights, terms, sums);
+  }
+
+  Margins test(const Step& step, MethodState& state, bool /*with_rounding*/) const override {
+    Tiles own;
+    start(step.time, state, own);
+    const Lanes before = own[sums_tile].col(Ledger::energy);
+    before_step(step, state, own);
+    method_.advance(step, state);
+    after_step(step, state, own);
+    const Tile& sums = own[sums_tile];
+    const Lanes kept = StepWeights(flow_, step).kept * before;
+    Margins margins{sums.col(Ledger::energy) - kept - sums.col(Ledger::shrinkage) -
+                        sums.col(Ledger::martingale) - sums.col(Ledger::allowance),
+                    sums.col(Ledger::rounding),
+                    sums.col(Ledger::remainder).abs() + sums.col(Ledger::dissipation).abs() +
+                        sums.col(Ledger::allowance).abs()};
+    for (const std::string& kind : {incident::not_convex, incident::mu_too_large}) {
+      for (Index lane = 0; state.affected.contains(kind) && lane < kept.size(); ++lane) {
+        if (state.affected[kind][lane]) margins.excess[lane] = not_a_number;
+      }
+    }
+    if (state.incidents.contains(incident::not_a_theorem)) margins.excess.setConstant(not_a_number);
+    return margins;
   }
 
  private:
@@ -147,6 +173,7 @@ class SchemeLedger final : public Observer {
     }
   }
 
+  const Method& method_;
   const MirrorFlow& flow_;
   const Scheme& scheme_;
   Ledger ledger_;
@@ -155,6 +182,10 @@ class SchemeLedger final : public Observer {
 }  // namespace
 
 std::shared_ptr<const Observer> scheme_ledger(const Method& method, const Resolution& resolution) {
+  return std::make_shared<SchemeLedger>(method, resolution);
+}
+
+std::shared_ptr<const Inequality> allowance_inequality(const Method& method, const Resolution& resolution) {
   return std::make_shared<SchemeLedger>(method, resolution);
 }
 

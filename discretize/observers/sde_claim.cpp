@@ -1,14 +1,9 @@
 #include <mirrorflow/discretize/observers/barriers.hpp>
-#include <mirrorflow/discretize/observers/claim.hpp>
+#include <mirrorflow/discretize/observers/generator.hpp>
 #include <mirrorflow/discretize/observers/quadrature.hpp>
 #include <mirrorflow/lib/error.hpp>
-#include <mirrorflow/lib/formula/backends/program.hpp>
-#include <mirrorflow/lib/formula/passes/derivative.hpp>
 #include <mirrorflow/lib/lanewise.hpp>
-#include <mirrorflow/lib/random/random.hpp>
 #include <mirrorflow/lib/tile/tile_math.hpp>
-#include <mirrorflow/sde/accuracy/jumps.hpp>
-#include <mirrorflow/sde/model/formula_sde.hpp>
 
 namespace mirrorflow {
 
@@ -20,35 +15,10 @@ class SdeClaim final : public RateObserver {
   SdeClaim(const Method& method, const LyapunovClaim& claim, const Resolution& resolution)
       : RateObserver(method),
         sde_(method.sde()),
+        generator_(sde_, claim, resolution),
         formulas_{claim.energy, claim.rate, claim.offset},
         solver_tolerance_(method.integrator()->tolerance()),
-        may_jump_barriers_(solver_tolerance_ == 0 && sde_.noise().kind != NoiseKind::additive) {
-    if (sde_.noise().kind == NoiseKind::sampled)
-      refuse(
-          "an energy's generator needs a diffusion, which mini-batch noise does not have; check it along a "
-          "discrete method");
-    if (has_condition_on_state({&claim.energy, 1}))
-      refuse("V has a condition on the state, where LV would miss a jump; write V with min, max and abs");
-    std::vector<Expression> direction;
-    for (const Expression& variable : claim.variables)
-      direction.push_back(Expression::input({1, variable->variable.index}, variable->components));
-    const Expression slope = derivative(claim.energy, claim.variables, direction);
-    values_ =
-        Program({claim.energy, derivative(claim.energy, time_input()), slope, claim.rate, claim.offset});
-    slope_ = Program({slope});
-    rounding_ = Program({resolution.error_of(claim.energy),
-                         resolution.error_of(derivative(claim.energy, time_input()) + slope +
-                                             claim.rate * claim.energy - claim.offset)});
-    if (const SdeFormulas* typed = sde_.as_formulas()) {
-      const SdeFormulas& formulas = *typed;
-      std::vector<Expression> errors;
-      for (std::size_t k = 0; k < formulas.drift.size(); ++k)
-        errors.push_back(resolution.error_of(formulas.drift[k]).spread_to(formulas.variables[k]->components));
-      drift_error_ = Program(errors);
-    }
-    if (sde_.noise().kind != NoiseKind::none)
-      bend_ = Program({derivative(slope, claim.variables, direction)});
-  }
+        may_jump_barriers_(solver_tolerance_ == 0 && sde_.noise().kind != NoiseKind::additive) {}
 
   std::vector<std::string> quantities() const override {
     return {name_of(Role::claimed_energy),
@@ -68,7 +38,7 @@ class SdeClaim final : public RateObserver {
     const Tile& x = state.tiles[0];
     own.resize(own_tiles);
     own[sums_tile].setZero(x.rows(), sum_columns);
-    own[rates_tile].resize(x.rows(), rate_columns);
+    own[rates_tile].resize(x.rows(), terms);
     own[beyond_tile].setZero(x.rows(), may_jump_barriers_ ? x.cols() : 0);
     own[opening_tile].resize(x.rows(), opening_columns);
     rates(0, t0, state, own);
@@ -90,9 +60,7 @@ class SdeClaim final : public RateObserver {
     put(sums.col(followed) - sums.col(explained));
     put(sums.col(followed) - sums.col(explained) + sums.col(martingale));
     put(sums.col(flux));
-    Scratch errors(sums.rows(), 2);
-    rounding_.run({t, 0}, {state.tiles[0], state.tiles[0]}, errors);
-    put(finite_or_zero(errors.col(0)) +
+    put(generator_.energy_rounding(t, state.tiles[0]) +
         std::max(1e-12, 100 * solver_tolerance_) *
             (sums.col(followed).abs() + sums.col(explained).abs() + sums.col(flux)));
   }
@@ -100,14 +68,14 @@ class SdeClaim final : public RateObserver {
  private:
   enum OwnTile : std::uint8_t { sums_tile = rate_tiles, beyond_tile, before_tile, opening_tile, own_tiles };
   enum Sum : std::uint8_t { followed, explained, martingale, flux, bound, discounted, sum_columns };
-  enum Rate : std::uint8_t { energy, generator, excess, rate, offset, magnitude, rate_columns };
+  using enum Generator::Term;
   enum Opening : std::uint8_t { step_noise, was_beyond, opening_columns };
 
   void open_step(const Step& step, MethodState& state, Tiles& own) const override {
     const Tile& x = state.tiles[0];
     Scratch kick(x);
     sde_.diffuse(step.time, x, step.noise, kick);
-    slope_.run({step.time, 0}, {x, kick}, TileOut(own[opening_tile]).columns(step_noise, 1));
+    generator_.slope(step.time, x, kick, TileOut(own[opening_tile]).columns(step_noise, 1));
     own[opening_tile].col(was_beyond) = count_beyond(own);
     if (may_jump_barriers_) own[before_tile] = x;
   }
@@ -162,7 +130,7 @@ class SdeClaim final : public RateObserver {
       if (strayed[lane] > 0 && !std::isfinite(integral.row(lane).sum() + noise[lane])) {
         if (!std::isfinite(now)) now = sums(lane, followed);
         for (const Sum sum : {explained, discounted}) sums(lane, sum) += now - sums(lane, followed);
-        for (const Rate term : {generator, excess, magnitude}) integral(lane, term) = 0;
+        for (const Generator::Term term : {generator, excess, magnitude}) integral(lane, term) = 0;
         noise[lane] = 0;
       }
       sums(lane, followed) = now;
@@ -170,58 +138,15 @@ class SdeClaim final : public RateObserver {
   }
 
   void rates(Index step, double t, MethodState& state, Tiles& own) const {
-    TileOut out = own[rates_tile];
     const Tile& x = state.tiles[0];
-    Scratch direction(x);
-    sde_.drift(t, x, direction);
-    values_.run({t, 0}, {x, direction}, out.columns(0, 5));
-    Lanes size = out.col(1).abs() + out.col(2).abs();
-    out.col(generator) = out.col(1) + out.col(2);
-
-    Scratch unit(x.rows(), sde_.noise().drivers);
-    Lanes bend(x.rows());
-    for (Index k = 0; k < unit.cols(); ++k) {
-      unit.setZero();
-      unit.col(k).setOnes();
-      Scratch column(x);
-      sde_.diffuse(t, x, {1, unit}, column);
-      bend_.run({t, 0}, {x, column}, bend);
-      out.col(generator) += bend / 2;
-      size += bend.abs() / 2;
-    }
-    out.col(magnitude) = size;
-    out.col(excess) = out.col(generator) + out.col(rate) * out.col(energy) - out.col(offset);
-    note_excess(step, t, direction, own, state);
-  }
-
-  void note_excess(Index step, double t, TileIn drift, const Tiles& own, MethodState& state) const {
+    generator_.work_out(t, x, own[rates_tile]);
     const TileIn rates = own[rates_tile];
-    const Tile& x = state.tiles[0];
-    Lanes tolerance = 1e-11 * (rates.col(magnitude) + (rates.col(rate) * rates.col(energy)).abs() +
-                               rates.col(offset).abs());
+    if (rates.col(inside).minCoeff() < 1)
+      state.note(incident::left_domain, step, t, 1 - rates.col(inside), Lanes::Zero(x.rows()));
+    Lanes tolerance = Generator::least_rounding(rates);
     if ((rates.col(excess) <= tolerance).all()) return;
-    Scratch errors(x.rows(), 2);
-    rounding_.run({t, 0}, {x, drift}, errors);
-    tolerance += finite_or_zero(errors.col(1));
-    // The drift need not be a formula, so its own rounding is seen by shaking the state's last digits.
-    // Where it is one, that also tells what cancels inside it.
-    Scratch drift_error(x);
-    drift_error.setZero();
-    if (drift_error_) drift_error_->run({t, 0}, {x}, drift_error);
-    RandomStreams stream(0, state.first_path, x.rows(), Purpose::probing);
-    Scratch shaken(x);
-    Scratch change(x);
-    Lanes term(x.rows());
-    for (int shake = 0; shake < 4; ++shake) {
-      stream.normals(shaken, rounding_margin * epsilon);
-      shaken = x * (1 + shaken);
-      sde_.drift(t, shaken, change);
-      stream.normals(shaken);
-      change += shaken * drift_error.isFinite().select(drift_error, 0.0) - drift;
-      slope_.run({t, 0}, {x, change}, term);
-      tolerance += finite_or_zero(term.abs());
-    }
-    const Lanes reachable = (count_beyond(own) == 0).cast<double>();
+    tolerance += generator_.further_rounding(t, x, state.first_path);
+    const Lanes reachable = (count_beyond(own) == 0 && rates.col(inside) > 0).cast<double>();
     tolerance = (reachable > 0).select(tolerance, infinity);
     state.note(incident::claim_fails, step, t, rates.col(excess), tolerance, x);
     const Lanes undefined = reachable * (rates.col(excess).isNaN() && x.isFinite().rowwise().all() &&
@@ -231,14 +156,10 @@ class SdeClaim final : public RateObserver {
   }
 
   const Sde& sde_;
+  Generator generator_;
   std::vector<Expression> formulas_;
   double solver_tolerance_;
   bool may_jump_barriers_;
-  Program values_;
-  Program slope_;
-  Program rounding_;  // of V, and of the claim's two sides
-  Program bend_;
-  std::optional<Program> drift_error_;
 };
 
 }  // namespace

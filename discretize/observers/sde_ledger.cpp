@@ -22,7 +22,7 @@ class SdeLedger final : public RateObserver {
   void start(double t0, MethodState& state, Tiles& own) const override {
     const Index width = state.tiles[0].rows();
     own.resize(own_tiles);
-    own[sums_tile] = ledger_.open(t0, width);
+    own[sums_tile] = ledger_.open(t0, state.tiles[0]);
     own[rates_tile].resize(width, rate_columns);
     own[mirror_image_tile].resize(width, flow_.dimension());
     update_rates({t0, t0, 0, {0, {nullptr, 0, 0}}}, t0, state, own);

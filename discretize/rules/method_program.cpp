@@ -22,6 +22,11 @@ StepWeights::StepWeights(const MirrorFlow& flow, const Step& step) {
 MethodProgram::MethodProgram(const MethodRule& written)
     : flow_(written.shared_flow()), rule_(written.rule()), gradients_(needed_gradients(rule_.nexts())) {
   Rule run = rule_;
+  std::vector<Expression> starts;
+  // What is kept beside the states starts from their variables, so that they may be given any values.
+  for (Rule::State& state : run.states) starts.push_back(std::exchange(state.start, state.variable));
+  start_ = Program(run.variables(), starts);
+  const Expression x = rule_.states[0].variable;
   const auto keep = [&run](int tile, const Expression& start, const Expression& next) {
     const Expression variable = run.add_state("", tile, start);
     run.state(variable).next = next;
@@ -30,21 +35,21 @@ MethodProgram::MethodProgram(const MethodRule& written)
   const std::vector<Expression>& calls = written.gradient_calls();
   const Expression query = calls.empty() ? written.last_query : calls.back()->arguments[0];
   query_is_point_ = query == written.x;
-  query_ = query_is_point_ ? rule_.states[0].variable : keep(query_tile, written.x0(), query);
+  query_ = query_is_point_ ? x : keep(query_tile, x, query);
   if (rule_.columns(point_and_dual_tile) > flow_->dimension()) {
-    keep(mirror_tile, written.mirror(rule_.states[1].start), written.mirror(written.y));
-    if (!calls.empty()) keep(gradient_tile, written.x0(), calls.back());
+    keep(mirror_tile, written.mirror(rule_.states[1].variable), written.mirror(written.y));
+    if (!calls.empty()) keep(gradient_tile, x, calls.back());
     if (calls.size() == 1 && !written.mu.is(0) && written.dual(query) != query)
-      keep(query_dual_tile, written.dual(written.x0()), written.dual(query));
+      keep(query_dual_tile, written.dual(x), written.dual(query));
   }
   if (gradients_->op != Op::constant) gradients_ = keep(own_tile, 0, gradients_);
   for (const auto& [value, what] : written.positives())
     positives_.emplace_back(keep(Variable::uniform, 0, value)->variable.index, what);
 
   run = with_careful_mirror_maps(std::move(run), flow_->oracles(), own_tile);
-  std::vector<Expression> starts;
-  for (const Rule::State& state : run.states) starts.push_back(state.start);
-  start_ = Program(run.variables(), starts);
+  Rule kept{.states = {run.states.begin() + std::ssize(rule_.states), run.states.end()}};
+  for (Rule::State& state : kept.states) state.next = state.start;
+  restate_ = Program(kept.variables(), kept.nexts());
   update_ = Program(run.variables(), run.nexts());
   reads_weights_ = has_part(run.nexts(), [first = written.theta->variable.index, &run](const Node& part) {
     return part.op == Op::variable && part.uniform && part.variable.index >= first &&
@@ -70,6 +75,13 @@ void MethodProgram::start(Index width, MethodState& state) const {
   state.numbers.assign(numbers_, 0);
   Program::Frame frame = frame_of(state);
   start_.update(state.numbers, frame);
+  restate(state);
+}
+
+bool MethodProgram::restate(MethodState& state) const {
+  Program::Frame frame = frame_of(state);
+  restate_.update(state.numbers, frame);
+  return true;
 }
 
 void MethodProgram::advance(const Step& step, MethodState& state, const StepWeights* weights) const {

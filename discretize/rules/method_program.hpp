@@ -18,6 +18,8 @@ class MethodProgram {
   TileIn query(const MethodState& state) const { return state[query_]; }
 
   void start(Index width, MethodState& state) const;
+  /// See Method::restate().
+  bool restate(MethodState& state) const;
   /// It works out the weights itself if it needs them and gets none.
   void advance(const Step& step, MethodState& state, const StepWeights* weights = nullptr) const;
 
@@ -33,7 +35,8 @@ class MethodProgram {
   std::vector<std::pair<Index, std::string>> positives_;
   std::vector<Index> columns_;  // of each tile
   Index numbers_ = 0;
-  Program start_;
+  Program start_;    // of the rule's states
+  Program restate_;  // the others, from those
   Program update_;
 };
 

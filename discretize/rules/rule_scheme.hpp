@@ -13,6 +13,7 @@ class RuleScheme final : public Scheme {
   void start(double /*t0*/, MethodState& state) const override {
     program_.start(state.tiles[0].rows(), state);
   }
+  bool restate(MethodState& state) const override { return program_.restate(state); }
   void advance(SchemeStep& step) const override { program_.advance(step.step, step.state, &step.weights); }
   Allowance allowance(const SchemeStep& step, TileIn noise) const override;
 

@@ -19,6 +19,8 @@ class Implicit final : public Scheme {
     start_guessing(state);
   }
 
+  bool restate(MethodState& /*state*/) const override { return true; }
+
   void advance(SchemeStep& step) const override {
     solve_implicit_step(step);
     step.mix_point();

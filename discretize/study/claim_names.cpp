@@ -41,19 +41,4 @@ Scope claim_scope(const Experiment& experiment, const MethodSpec& spec, const Me
   return scope;
 }
 
-std::string describe(const StateLayout& blocks, const Problem* problem, Vector values) {
-  std::vector<std::string> names;
-  for (const Block& block : blocks) {
-    const Index size = block.variable->components;
-    if (size == 0) {
-      names.push_back(block.name);
-    } else {
-      auto part = values.segment(std::ssize(names), size);
-      if (problem != nullptr) part = problem->in_user_basis(part);
-      std::ranges::move(numbered(block.name, size), std::back_inserter(names));
-    }
-  }
-  return described_state(names, values);
-}
-
 }  // namespace mirrorflow

@@ -75,6 +75,7 @@ struct LyapunovTable {
   Formula V{};
   Formula rate{};
   Formula offset{};
+  std::optional<std::string> domain{};
 };
 
 struct SdeTable {
@@ -92,12 +93,20 @@ struct SdeTable {
   std::shared_ptr<const Sde> own_sde{};
 };
 
+struct StartTable {
+  std::optional<double> step{};
+  KeyValue state{};
+  std::vector<double> noise{};
+};
+
 struct ClaimTable {
   Formula energy{};
   Formula rate{};
   Formula offset{};
   std::optional<double> exponent{};
   std::optional<bool> ledger{};
+  std::optional<std::string> domain{};
+  StartTable start{};
 };
 
 struct RunTable {
@@ -138,6 +147,7 @@ struct MethodTable {
   Formula energy{};
   Formula rate{};
   Formula offset{};
+  std::optional<std::string> domain{};
 
   std::shared_ptr<const Scheme> own_scheme{};
 };

@@ -4,6 +4,7 @@
 #include <mirrorflow/discretize/study/doubts.hpp>
 #include <mirrorflow/discretize/study/field.hpp>
 #include <mirrorflow/discretize/study/outcome.hpp>
+#include <mirrorflow/discretize/verify/trend.hpp>
 #include <mirrorflow/sde/accuracy/jumps.hpp>
 #include <mirrorflow/sde/accuracy/linear_moments.hpp>
 #include <mirrorflow/sde/accuracy/pilot.hpp>
@@ -48,6 +49,7 @@ class Job {
   }
 
  private:
+  bool begins_elsewhere() const { return !experiment_.claims.beginnings.empty(); }
   bool tunes() const { return experiment_.given.run.tune == true; }
 
   void check_plan() const {
@@ -108,10 +110,28 @@ class Job {
 
   Adviser adviser(std::size_t m) const { return {experiment_, m, plan_.entries[m], runner_}; }
 
+  /// `open` is the method before its defaults were filled in.
+  void note_dependence_on_length(const MethodSpec& open, const MethodSpec& filled) {
+    const auto on_grid = [open, model = experiment_.model](const TimeGrid& grid) {
+      std::pair<MethodSpec, Model> other{open, model};
+      other.second.grid = grid;
+      fill_defaults(other.first, model_for(open, other.second));
+      return other;
+    };
+    TimeGrid longer = experiment_.model.grid;
+    longer.steps *= 2;
+    if (on_grid(longer).first.settings == filled.settings) return;
+    experiment_.claims.remakers[open.name] = [on_grid](const TimeGrid& grid) {
+      return std::apply(make_method, on_grid(grid));
+    };
+  }
+
   /// Chooses the substeps, and writes the method's settings into the resolved experiment.
   void settle(std::size_t m) {
     MethodSpec& spec = experiment_.methods[m].spec;
+    const MethodSpec open = spec;
     fill_defaults(spec, model_for(spec, experiment_.model));
+    if (experiment_.command == Command::verify) note_dependence_on_length(open, spec);
     experiment_.resolved.method_table(spec.name).settings.assign(spec.settings.begin(), spec.settings.end());
     if (!is_integrator(spec.kind)) return;
     if (spec.kind == "reference" && !outcome_.reference) outcome_.reference = m;
@@ -160,16 +180,35 @@ class Job {
     add_comparisons(plan_, outcome_.reference);
   }
 
+  void run_verification() {
+    Verification verification = verify(plan_, experiment_.claims, runner_);
+    outcome_.results = std::move(verification.results);
+    outcome_.verdicts = std::move(verification.verdicts);
+    for (const Entry& entry : plan_.entries) {
+      if (!outcome_.verdicts.contains(entry.name)) continue;
+      for (const std::string& text : outcome_.verdicts[entry.name].notes) note(entry.name + ": " + text);
+    }
+    if (!experiment_.model.flow || begins_elsewhere()) return;
+    const MirrorFlow& flow = *experiment_.model.flow->flow;
+    outcome_.exact_gap = exact_mean_gap(flow, plan_.grid.start, plan_.saves);
+    if (outcome_.exact_gap) outcome_.exact_exponent = late_slope_of(plan_.saves, *outcome_.exact_gap);
+    // It is for comparison with the reference's own, so it is fitted over the same times.
+    const auto reference =
+        outcome_.verdicts.find(outcome_.reference ? plan_.entries[*outcome_.reference].name : "");
+    if (!outcome_.exact_gap || reference == outcome_.verdicts.end() || !reference->second.extension) return;
+    const SavePoints times = spaced_saves(
+        TimeGrid::of_steps(plan_.grid.start, plan_.grid.step_size, reference->second.extension->steps), 200,
+        true);
+    const auto gaps = exact_mean_gap(flow, plan_.grid.start, times);
+    outcome_.exact_exponent = gaps ? late_slope_of(times, *gaps) : not_a_number;
+  }
+
   void run_command() {
     if (experiment_.command == Command::order) {
       outcome_.order = study_order(plan_, experiment_.order, runner_);
       outcome_.results = std::move(outcome_.order->results);
     } else if (experiment_.command == Command::verify) {
-      Verification verification = verify(plan_, experiment_.claims, runner_);
-      outcome_.results = std::move(verification.results);
-      outcome_.verdicts = std::move(verification.verdicts);
-      if (experiment_.model.flow)
-        outcome_.exact_gap = exact_mean_gap(*experiment_.model.flow->flow, plan_.grid.start, plan_.saves);
+      run_verification();
     } else {
       if (experiment_.command == Command::compare) prepare_comparison();
       outcome_.results = runner_(plan_, "simulating");
@@ -199,7 +238,8 @@ class Job {
           "{} is as close to the SDE as the reference is, so its distance is only known to be below {:.2g}",
           results.name, *bound));
     }
-    if (outcome_.substeps.contains(results.name) && !outcome_.order && results.failed_paths() < plan_.paths)
+    if (outcome_.substeps.contains(results.name) && !outcome_.order && !begins_elsewhere() &&
+        results.failed_paths() < plan_.paths)
       review_step_errors(plan_.entries[m], results);
   }
 

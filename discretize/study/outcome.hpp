@@ -22,6 +22,7 @@ struct Outcome {
   std::map<std::string, Verdict> verdicts{};
   std::optional<OrderStudy> order{};
   std::optional<Vector> exact_gap{};
+  double exact_exponent = not_a_number;
 
   ExitStatus status() const;
   /// Of a quantity's mean at the last saved time; NaN if there is no estimate.

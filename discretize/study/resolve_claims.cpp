@@ -12,22 +12,25 @@ struct ClaimHome {
   Field energy;
   Formula& rate;
   Formula& offset;
+  const std::optional<std::string>& domain;
 };
 
 ClaimHome claim_home(Resolving& work, const std::string& name) {
   const auto table_with = [&](const char* key) { return KeyPath("method") / method_home(work, name, key); };
-  for (const KeyPath& key : {table_with("rate"), table_with("offset"), KeyPath("claim")}) {
-    if (const Field table = work.given(key); !table["energy"] && (table["rate"] || table["offset"]))
-      table["energy"].fail("rate and offset belong to an energy in the same table");
+  for (const KeyPath& key :
+       {table_with("rate"), table_with("offset"), table_with("domain"), KeyPath("claim")}) {
+    if (const Field table = work.given(key);
+        !table["energy"] && (table["rate"] || table["offset"] || table["domain"]))
+      table["energy"].fail("rate, offset and domain belong to an energy in the same table");
   }
   if (const KeyPath key = table_with("energy"); work.given(key / "energy")) {
     MethodTable& own = work.study.method_table(method_home(work, name, "energy"));
-    return {key, {own.energy, key / "energy"}, own.rate, own.offset};
+    return {key, {own.energy, key / "energy"}, own.rate, own.offset, own.domain};
   }
   if (LyapunovTable& table = work.study.sde.lyapunov; work.given("sde.lyapunov"))
-    return {"sde.lyapunov", {table.V, "sde.lyapunov.V"}, table.rate, table.offset};
+    return {"sde.lyapunov", {table.V, "sde.lyapunov.V"}, table.rate, table.offset, table.domain};
   ClaimTable& claim = work.study.claim;
-  return {"claim", {claim.energy, "claim.energy"}, claim.rate, claim.offset};
+  return {"claim", {claim.energy, "claim.energy"}, claim.rate, claim.offset, claim.domain};
 }
 
 /// Whether a discrete method's steps or its claim rest on L. The ledger knows that of the built-in schemes.
@@ -49,10 +52,14 @@ LyapunovClaim parsed_claim(const ClaimHome& home, const Scope& scope, const std:
   if (!home.rate) home.rate = 0;
   if (!home.offset) home.offset = 0;
   try {
-    return {home.energy.scalar_formula(scope),
-            Field(home.rate, home.table / "rate").scalar_formula(scope),
-            Field(home.offset, home.table / "offset").scalar_formula(scope),
-            {}};
+    LyapunovClaim claim{home.energy.scalar_formula(scope),
+                        Field(home.rate, home.table / "rate").scalar_formula(scope),
+                        Field(home.offset, home.table / "offset").scalar_formula(scope),
+                        {}};
+    const KeyValue domain = home.domain.value_or("");
+    if (home.domain)
+      claim.domain = home.domain == "all" ? 1 : Field(domain, home.table / "domain").scalar_formula(scope);
+    return claim;
   } catch (KeyError& error) {
     error.context = "for the method " + method;
     throw;
@@ -87,10 +94,10 @@ bool resolve_claims(Resolving& work) {
     LyapunovClaim result = parsed_claim(home, scope, name);
     for (const Block& block : method->layout()) result.variables.push_back(block.variable);
     result.describe = [states = method->layout(), problem = experiment.problem](const Vector& values) {
-      return describe(states, problem.get(), values);
+      return described_blocks(states, problem.get(), values);
     };
     may_rotate = may_rotate && commutes_with_rotation(result.energy) && commutes_with_rotation(result.rate) &&
-                 commutes_with_rotation(result.offset);
+                 commutes_with_rotation(result.offset) && commutes_with_rotation(result.inside());
     experiment.claims.energies.insert_or_assign(name, std::move(result));
   }
   if (experiment.claims.keeps_ledger && !experiment.model.flow)

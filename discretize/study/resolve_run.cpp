@@ -11,7 +11,7 @@ namespace {
 constexpr Index default_saves = 200;
 
 SavePoints saves_of(Resolving& work) {
-  const TimeGrid& grid = work.experiment.model.grid;
+  const TimeGrid& grid = work.experiment.plan.grid;
   RunTable& run = work.study.run;
   work.allow_one_of("run", {"save_at", "save_steps", "save_every"});
   if (!run.save_at.empty())
@@ -104,7 +104,7 @@ void resolve_run(Resolving& work) {
   RunTable& run = work.study.run;
   const NoiseKind noise = experiment.model.sde->noise().kind;
   Plan& plan = experiment.plan;
-  plan.grid = experiment.model.grid;
+  plan.grid = resolve_start(work);
   plan.saves = saves_of(work);
   // Its saved steps may be the defaults of a shorter run.
   if (work.study.origin.is_saved && plan.saves.back().step < plan.grid.steps)

@@ -119,6 +119,7 @@ class SdeReader {
       if (!value.allFinite() || (nonnegative.contains(names[i]) && value.minCoeff() < 0))
         starts[i].fail("a start must be finite, and not negative if the state is nonnegative");
       rotates_ = rotates_ && commutes_with_rotation(start);
+      formulas_.starts.push_back(start);
       formulas_.initial.conservativeResize(formulas_.initial.size() + value.size());
       formulas_.initial.tail(value.size()) = value;
       define(key / i, names[i],

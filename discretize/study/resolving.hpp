@@ -63,6 +63,8 @@ std::string method_home(const Resolving& work, const std::string& name, const st
 void resolve_methods(Resolving& work);
 /// Returns whether the claims and the methods allow rotation.
 bool resolve_claims(Resolving& work);
+/// Sets where `verify` begins, and returns the grid from there.
+TimeGrid resolve_start(Resolving& work);
 void resolve_run(Resolving& work);
 /// After the others: names the keys and names that do not do what they seem to.
 void check_idle_keys(const Resolving& work);

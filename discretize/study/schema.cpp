@@ -99,9 +99,13 @@ struct Schema {
       key<&FlowTable::mu>("mu", not_negative, derived, "the modulus of strong convexity"),
       key<&FlowTable::delta>("delta", positive, derived, "the noise's time scale")};
 
+  static constexpr std::string_view reachable = "[what a run can reach](verification.md#the-domain)";
+  static constexpr std::string_view where_claimed =
+      "a condition on the states for which that is claimed, or `\"all\"`";
   const Keys lyapunov{key<&LyapunovTable::V>("V", formula, "", "the energy"),
                       key<&LyapunovTable::rate>("rate", formula, "0", "at which it decays"),
-                      key<&LyapunovTable::offset>("offset", formula, "0", "what it may gain")};
+                      key<&LyapunovTable::offset>("offset", formula, "0", "what it may gain"),
+                      key<&LyapunovTable::domain>("domain", text, reachable, where_claimed)};
 
   const Keys sde{key<&SdeTable::state>("state", list(text), "", "the names of the states"),
                  key<&SdeTable::x0>("x0", list(one_or_list(formula)), "",
@@ -122,13 +126,23 @@ struct Schema {
                  key<&SdeTable::lyapunov>("lyapunov", table(lyapunov), "",
                                           "the claim LV ≤ −rate V + offset, for `verify`")};
 
+  const Keys start{
+      key<&StartTable::step>("step", not_negative, "0", "the steps before it"),
+      key<&StartTable::state>("state", named(one_or_list(number)), "as the method starts them",
+                              "the states, by name"),
+      key<&StartTable::noise>("noise", list(number), "random", "the Brownian increments of its first step")};
+
   const Keys claim{
       key<&ClaimTable::energy>("energy", formula, "the flow's ledger",
                                "[your own energy](your-own.md#a-claim), for every method"),
       key<&ClaimTable::rate>("rate", formula, "0", "at which it decays"),
       key<&ClaimTable::offset>("offset", formula, "0", "what it may gain"),
+      key<&ClaimTable::domain>("domain", text, reachable, where_claimed),
       key<&ClaimTable::exponent>("exponent", number, "", "the mean gap falls at least like t to this power"),
-      key<&ClaimTable::ledger>("ledger", flag, "false", "keep and judge the flow's ledger beside an energy")};
+      key<&ClaimTable::ledger>("ledger", flag, "false", "keep and judge the flow's ledger beside an energy"),
+      key<&ClaimTable::start>(
+          "start", table(start), "x0, at step 0",
+          "where `verify` begins, as in a [counter-example](verification.md#counter-examples)")};
 
   const Keys run{
       key<&RunTable::methods>("methods", list(text), "[the command's](experiments.md#commands)",
@@ -182,7 +196,8 @@ struct Schema {
       key<&M::allowance>("allowance", formula, "", "what its energy may gain in a step", KeyUse::formula),
       key<&M::energy>("energy", formula, "that of `[claim]`", "an energy for this method alone"),
       key<&M::rate>("rate", formula, "0", "at which it decays"),
-      key<&M::offset>("offset", formula, "0", "what it may gain")};
+      key<&M::offset>("offset", formula, "0", "what it may gain"),
+      key<&M::domain>("domain", text, reachable, where_claimed)};
 
   const Keys tables{
       key<&Study::problem>("problem", table(problem), "", "An objective on a set."),

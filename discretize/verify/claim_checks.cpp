@@ -1,6 +1,7 @@
 #include <mirrorflow/discretize/verify/claim_checks.hpp>
 #include <mirrorflow/discretize/verify/rises.hpp>
 #include <mirrorflow/lib/error.hpp>
+#include <mirrorflow/lib/system/interrupt.hpp>
 
 #include <fmt/format.h>
 
@@ -11,6 +12,37 @@ std::string described_state(const std::vector<std::string>& names, const Vector&
   for (Index j = 0; j < std::min<Index>(state.size(), std::ssize(names)); ++j)
     parts.push_back(fmt::format("{} = {:.10g}", names[j], state[j]));
   return listed(parts);
+}
+
+std::string described_blocks(const StateLayout& blocks, const Problem* problem, Vector values) {
+  std::vector<std::string> names;
+  for (const Block& block : blocks) {
+    const Index size = block.variable->components;
+    if (size == 0) {
+      names.push_back(block.name);
+    } else {
+      auto part = values.segment(std::ssize(names), size);
+      if (problem != nullptr) part = problem->in_user_basis(part);
+      std::ranges::move(numbered(block.name, size), std::back_inserter(names));
+    }
+  }
+  return described_state(names, values);
+}
+
+double claimed_bound(const Evidence& evidence, const LyapunovClaim& claim, double first_step) {
+  if (!claim.rate->uniform || !claim.offset->uniform) return not_a_number;
+  if (evidence.entry.method->integrator() != nullptr) return evidence.means().last("V_bound").mean;
+  const TimeGrid& grid = evidence.plan.grid;
+  const Program terms({claim.rate, claim.offset});
+  Tile now(1, 2);
+  double bound = evidence.means().at(0, Role::claimed_energy).mean;
+  for (Index step = 0; step < grid.steps; ++step) {
+    if (step % 4096 == 0) stop_if_interrupted();
+    terms.run({grid.time(step), first_step + static_cast<double>(step)}, {}, now);
+    const double kept = 1 - now(0, 0) * grid.length(step);
+    bound = kept > -1e-9 ? kept * bound + now(0, 1) * grid.length(step) : not_a_number;
+  }
+  return bound;
 }
 
 Verdict check_claim(const Evidence& evidence, const LyapunovClaim& claim, const Runner& runner) {
@@ -35,7 +67,12 @@ Verdict check_claim(const Evidence& evidence, const LyapunovClaim& claim, const 
     return std::abs(means.at(k, evidence.entered("bound_error")).mean) +
            means.at(k, evidence.entered("rounding")).mean + 1e-9 * means.at(k, evidence.entered("flux")).mean;
   };
-  if (evidence.is_noisy() && reads(claim.rate, [](Variable v) { return v.tile == 0; })) {
+  bound.resolution = last_resolution(evidence, evidence.entered("slack"), margin);
+  if (const Incident* left = results.incident(incident::left_domain)) {
+    decay.detail += decay.status == Status::holds ? " of the domain" : "";
+    bound = {"bound", Status::not_applicable,
+             fmt::format("{} is outside the domain, so no bound follows", located(*left))};
+  } else if (evidence.is_noisy() && reads(claim.rate, [](Variable v) { return v.tile == 0; })) {
     bound = {"bound", Status::not_applicable, "a rate that depends on the state gives no bound on the mean"};
   } else if (const auto check = evidence.doubt("bound", evidence.entered("slack"))) {
     bound = *check;
@@ -77,7 +114,8 @@ Verdict check_discrete_claim(const Evidence& evidence, const LyapunovClaim& clai
                     "the claim allows ({:.3g} could be sampling error). The first such step is on {}",
                     excess->from, excess->to, excess->mean, excess->allowed, example));
   }
-  return verdict(Status::holds, "V+ - V <= (-rate V + offset) dt in the mean between the times inspected");
+  return {{{"decay", Status::holds, "V+ - V <= (-rate V + offset) dt in the mean between the times inspected",
+            least_rise_caught(evidence)}}};
 }
 
 }  // namespace mirrorflow

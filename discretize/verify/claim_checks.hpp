@@ -5,6 +5,13 @@
 
 namespace mirrorflow {
 
+/// Lists the values of the blocks, in the user's basis and names.
+std::string described_blocks(const StateLayout& blocks, const Problem* problem, Vector values);
+
+/// The bound that a claim gives on the mean of V at the end of a run, which begins after `first_step` steps;
+/// NaN if it gives none.
+double claimed_bound(const Evidence& evidence, const LyapunovClaim& claim, double first_step);
+
 /// Along an SDE: balance, decay and bound.
 Verdict check_claim(const Evidence& evidence, const LyapunovClaim& claim, const Runner& runner);
 /// Along a discrete method: decay, on every step without noise and else in the mean between inspections.

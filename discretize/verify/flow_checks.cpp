@@ -1,9 +1,7 @@
 #include <mirrorflow/discretize/observers/ledger.hpp>
 #include <mirrorflow/discretize/verify/estimates.hpp>
 #include <mirrorflow/discretize/verify/flow_checks.hpp>
-#include <mirrorflow/discretize/verify/rate_checks.hpp>
 #include <mirrorflow/discretize/verify/rises.hpp>
-#include <mirrorflow/sde/flow_defaults.hpp>
 
 #include <fmt/format.h>
 
@@ -50,7 +48,8 @@ class FlowChecks {
                           "{:.3g} A is allowed{}. {}",
                           excess->from, excess->to, excess->mean, excess->allowed, first_path(), cause())};
     }
-    return {"decay", Status::holds, "the mean compensated energy does not rise between the times inspected"};
+    return {"decay", Status::holds, "the mean compensated energy does not rise between the times inspected",
+            least_rise_caught(evidence_)};
   }
 
   Check bound() const {
@@ -78,7 +77,8 @@ class FlowChecks {
     }
     return {"bound", Status::holds,
             fmt::format("the mean gap stays under B/A; at the end {:.3g} against {:.3g}",
-                        means_.last(Role::gap).mean, means_.last("bound").mean)};
+                        means_.last(Role::gap).mean, means_.last("bound").mean),
+            last_resolution(evidence_, "_slack", margin)};
   }
 
  private:
@@ -146,35 +146,11 @@ class FlowChecks {
 
 }  // namespace
 
-void prepare_flow_checks(Plan& plan, std::size_t entry, const MirrorFlow& flow) {
-  Entry& target = plan.entries[entry];
-  const Index start_column = flow.outputs().column(Role::scaled_energy);
-  const bool is_scheme = scheme_of(*target.method) != nullptr;
-  Tile at_start(1, flow.outputs().quantities.size());
-  flow.observe(plan.grid.start, as_tile(flow.initial_state()), at_start);
-  const double first = is_scheme ? at_start(0, start_column) : 0;
-
-  watch_rises(plan, entry, Book::ledger, "decaying", first,
-              [&](double t) { return flow.weights(t).log_weight(); });
-  target.inspection.grouped.insert(target.inspection.grouped.end(),
-                                   {name_of(Role::gap), name_of(Role::scaled_energy)});
-  if (!flow.definition().accelerated) target.inspection.grouped.push_back(name_of(Role::last_gap));
-}
-
-Verdict check_flow(const Evidence& evidence, const MirrorFlow& flow, const Resolution& resolution,
-                   const Runner& runner) {
+Verdict check_flow(const Evidence& evidence, const MirrorFlow& flow, const Runner& runner) {
   const FlowChecks checks(evidence, flow);
-  const FlowDefinition& definition = flow.definition();
-  // Without shrinkage the flow's own point does not converge, and the prediction is about that point.
-  const std::string quantity =
-      name_of(definition.accelerated || definition.anchored ? Role::gap : Role::last_gap);
-  Verdict verdict{{checks.is_scheme() ? checks.scheme_balance() : integration_balance(evidence, runner),
-                   checks.decay(), checks.bound(), check_convergence(evidence, flow, resolution)},
-                  Exponent{late_slope(evidence, quantity),
-                           predicted_exponent(definition, evidence.plan.grid.end), quantity},
-                  control_variate_gain(evidence)};
-  if (has_converged(evidence, quantity, resolution)) verdict.exponent->measured = {};
-  return verdict;
+  return {.checks = {checks.is_scheme() ? checks.scheme_balance() : integration_balance(evidence, runner),
+                     checks.decay(), checks.bound()},
+          .control_variate_gain = control_variate_gain(evidence)};
 }
 
 }  // namespace mirrorflow

@@ -33,15 +33,16 @@ std::vector<Excess> excesses(const Evidence& evidence, const std::string& quanti
   return found;
 }
 
+std::function<double(std::size_t)> balance_margin(const Evidence& evidence, double share) {
+  return [&evidence, share](std::size_t k) {
+    return share * evidence.means().at(k, evidence.entered("flux")).mean +
+           evidence.means().at(k, evidence.entered("rounding")).mean;
+  };
+}
+
 std::optional<Excess> balance_excess(const Evidence& evidence, double share, bool last = false) {
-  const Statistics& means = evidence.means();
-  const std::vector<Excess> all = excesses(
-      evidence, evidence.entered("remainder"),
-      [&](std::size_t k) {
-        return share * means.at(k, evidence.entered("flux")).mean +
-               means.at(k, evidence.entered("rounding")).mean;
-      },
-      true);
+  const std::vector<Excess> all =
+      excesses(evidence, evidence.entered("remainder"), balance_margin(evidence, share), true);
   if (all.empty()) return std::nullopt;
   return last ? all.back() : all.front();
 }
@@ -138,13 +139,23 @@ std::optional<Excess> first_excess(const Evidence& evidence, const std::string& 
   return all.empty() ? std::nullopt : std::optional(all.front());
 }
 
+double last_resolution(const Evidence& evidence, const std::string& quantity,
+                       const std::function<double(std::size_t)>& margin) {
+  const std::size_t times = evidence.plan.inspections.size();
+  if (!evidence.is_noisy()) return not_a_number;
+  return sampling_threshold(evidence, times) * evidence.means().last(quantity).standard_error() +
+         margin(times - 1);
+}
+
 Check integration_balance(const Evidence& evidence, const Runner& runner) {
   if (const auto check = evidence.doubt("balance", evidence.entered("remainder"))) return *check;
   const double share = evidence.has_fixed_steps() ? 1e-2 : 1e-4;
   const std::string closes = fmt::format("closes within {}{:g}% of the ledger's terms",
                                          evidence.is_noisy() ? "sampling error and " : "", 100 * share);
   std::optional<Excess> excess = balance_excess(evidence, share);
-  if (!excess) return {"balance", Status::holds, closes};
+  const double resolution =
+      last_resolution(evidence, evidence.entered("remainder"), balance_margin(evidence, share));
+  if (!excess) return {"balance", Status::holds, closes, resolution};
 
   // The error is usually largest on the first steps, so the reruns end at the last time that shows it.
   const std::size_t last = balance_excess(evidence, share, true).value_or(*excess).inspection;
@@ -165,7 +176,8 @@ Check integration_balance(const Evidence& evidence, const Runner& runner) {
     if (!excess)
       return {"balance", Status::holds,
               fmt::format("{} with {} substeps; the remainder at {} is integration error", closes, 1 << level,
-                          1 << evidence.entry.level)};
+                          1 << evidence.entry.level),
+              resolution};
     if (stagnant == 3) {
       if (!survives_close_look(evidence, *excess, level, runner)) break;
       return {"balance", Status::violated,
@@ -187,43 +199,6 @@ double control_variate_gain(const Evidence& evidence) {
   return evidence.is_noisy() && controlled > 0
              ? evidence.means().last(evidence.entered("uncontrolled")).deviation() / controlled
              : not_a_number;
-}
-
-double late_slope_of(const SavePoints& times, const Vector& values, double span) {
-  const double end = times.back().time;
-  const auto first = std::ranges::find_if(times,
-                                          [&](const SavePoint& save) {
-                                            return save.time >= end / span * (1 - 1e-9) && save.time > 0;
-                                          }) -
-                     times.begin();
-  const Index count = std::ssize(times) - first;
-  if (count < 3) return not_a_number;
-  const Vector log_times =
-      Vector::NullaryExpr(count, [&](Index k) { return std::log(times[first + k].time); });
-  // Each time stands for the stretch of log t around it, so the fit does not depend on how the times are
-  // spaced.
-  const Vector weights = Vector::NullaryExpr(count, [&](Index k) {
-    return log_times[std::min(k + 1, count - 1)] - log_times[std::max<Index>(k - 1, 0)];
-  });
-  return fitted_slope(log_times, values.tail(count).unaryExpr([](double value) { return std::log(value); }),
-                      weights);
-}
-
-Estimate late_slope(const Evidence& evidence, const std::string& quantity, double floor, double span) {
-  const auto& [sums, counts] = evidence.means().groups.at(quantity);
-  Estimate slope = jackknife(sums, counts, [&](const Vector& means) {
-    return late_slope_of(evidence.plan.inspections, (means.array() < floor).select(floor, means), span);
-  });
-  if (!evidence.is_noisy()) slope.low = slope.high = slope.fitted;
-  return slope;
-}
-
-std::string missing_slope(const Evidence& evidence, const std::string& quantity) {
-  const SavePoints& times = evidence.plan.inspections;
-  if (std::isnan(late_slope_of(times, Vector::Ones(std::ssize(times)))))
-    return "a slope needs three or more steps between t1/10 and t1, at positive times";
-  return fmt::format("the mean of {} is not positive throughout t1/10 to t1, so its logarithm has no slope",
-                     quantity);
 }
 
 std::string located(const Incident& incident) {

@@ -58,22 +58,16 @@ double sampling_threshold(const Evidence& evidence, std::size_t tests);
 std::optional<Excess> first_excess(const Evidence& evidence, const std::string& quantity,
                                    const std::function<double(std::size_t)>& margin);
 
+/// The least excess at the last inspection that it would have found; NaN without noise.
+double last_resolution(const Evidence& evidence, const std::string& quantity,
+                       const std::function<double(std::size_t)>& margin);
+
 /// Whether the mean of the remainder is integration error. If it is above 1% of the flux, reruns with more
 /// substeps tell an error that shrinks from a ledger that is wrong. Their counted work is bounded.
 Check integration_balance(const Evidence& evidence, const Runner& runner);
 
 /// The factor by which subtracting the martingale cut the final standard error.
 double control_variate_gain(const Evidence& evidence);
-
-/// The slope of log value against log t over [t1/span, t1]; NaN with fewer than three times there.
-double late_slope_of(const SavePoints& times, const Vector& values, double span = 10);
-
-/// The same for the means of a grouped quantity, with its interval. Means under `floor` count as that.
-Estimate late_slope(const Evidence& evidence, const std::string& quantity, double floor = 0,
-                    double span = 10);
-
-/// Why late_slope() gave no interval.
-std::string missing_slope(const Evidence& evidence, const std::string& quantity);
 
 /// "path 3 at t = 1.5 (step 12)".
 std::string located(const Incident& incident);

@@ -23,9 +23,28 @@ std::string rise_name(Book book, int level) {
   return entered(book, level == 0 ? "rise" : fmt::format("rise{}", level));
 }
 
+std::vector<Rise> all_rises(const Evidence& evidence) {
+  std::vector<std::pair<std::size_t, int>> spans;  // their ends and levels
+  for (std::size_t end = 0; end < evidence.plan.inspections.size(); ++end) {
+    for (int level = 0; level < span_levels(evidence.plan, evidence.entry); ++level) {
+      if (level == 0 || span_start(end, level) != span_start(end, level - 1)) spans.emplace_back(end, level);
+    }
+  }
+  const double threshold = sampling_threshold(evidence, spans.size());
+  std::vector<Rise> rises;
+  for (const auto& [end, level] : spans) {
+    const Moments& rise = evidence.means().at(end, rise_name(evidence.book, level));
+    const double allowed =
+        threshold * rise.standard_error() + evidence.means().at(end, evidence.entered("rounding")).mean;
+    if (rise.count > 0)
+      rises.push_back({evidence.time(span_start(end, level)), evidence.time(end), rise.mean, allowed});
+  }
+  return rises;
+}
+
 }  // namespace
 
-void watch_rises(Plan& plan, std::size_t entry, Book book, const std::string& sum, double first,
+void watch_rises(Plan& plan, std::size_t entry, Book book, const std::string& sum,
                  const std::function<double(double)>& log_weight) {
   Entry& target = plan.entries[entry];
   const std::vector<std::string> names = target.inspected_names();
@@ -38,7 +57,7 @@ void watch_rises(Plan& plan, std::size_t entry, Book book, const std::string& su
   }
   const auto shortest = [=](const Snapshot& snapshot) -> Lanes {
     const auto now = snapshot.quantities[entry].col(column);
-    if (snapshot.save == 0) return now - kept[0] * first;
+    if (snapshot.save == 0) return 0 * now;
     return now - kept[snapshot.save] * snapshot.previous[entry].col(column);
   };
   target.inspection.derived.push_back({rise_name(book, 0), shortest});
@@ -53,21 +72,18 @@ void watch_rises(Plan& plan, std::size_t entry, Book book, const std::string& su
 }
 
 std::optional<Rise> first_mean_rise(const Evidence& evidence) {
-  std::vector<std::pair<std::size_t, int>> spans;  // their ends and levels
-  for (std::size_t end = 0; end < evidence.plan.inspections.size(); ++end) {
-    for (int level = 0; level < span_levels(evidence.plan, evidence.entry); ++level) {
-      if (level == 0 || span_start(end, level) != span_start(end, level - 1)) spans.emplace_back(end, level);
-    }
+  const std::vector<Rise> rises = all_rises(evidence);
+  const auto found = std::ranges::find_if(rises, [](const Rise& rise) { return rise.mean > rise.allowed; });
+  return found == rises.end() ? std::nullopt : std::optional(*found);
+}
+
+double least_rise_caught(const Evidence& evidence) {
+  double least = not_a_number;
+  for (const Rise& rise : all_rises(evidence)) {
+    if (rise.to > rise.from)
+      least = std::fmin(least, rise.allowed * evidence.plan.grid.step_size / (rise.to - rise.from));
   }
-  const double threshold = sampling_threshold(evidence, spans.size());
-  for (const auto& [end, level] : spans) {
-    const Moments& rise = evidence.means().at(end, rise_name(evidence.book, level));
-    const double allowed =
-        threshold * rise.standard_error() + evidence.means().at(end, evidence.entered("rounding")).mean;
-    if (rise.count > 0 && rise.mean > allowed)
-      return Rise{evidence.time(span_start(end, level)), evidence.time(end), rise.mean, allowed};
-  }
-  return std::nullopt;
+  return least;
 }
 
 }  // namespace mirrorflow

@@ -9,9 +9,9 @@
 namespace mirrorflow {
 
 /// Makes the entry gather the rises of a book's sum; that since the last inspection is entered as `rise`. The
-/// sum starts at `first`, and is carried divided by a weight whose logarithm is `log_weight` of t.
+/// sum is carried divided by a weight whose logarithm is `log_weight` of t.
 void watch_rises(
-    Plan& plan, std::size_t entry, Book book, const std::string& sum, double first = 0,
+    Plan& plan, std::size_t entry, Book book, const std::string& sum,
     const std::function<double(double)>& log_weight = [](double) { return 0.0; });
 
 struct Rise {
@@ -23,5 +23,8 @@ struct Rise {
 
 /// The first rise of the mean that sampling and rounding do not explain, over the shortest span.
 std::optional<Rise> first_mean_rise(const Evidence& evidence);
+
+/// The least rise on every step that it would have found.
+double least_rise_caught(const Evidence& evidence);
 
 }  // namespace mirrorflow

@@ -14,10 +14,18 @@ Status Verdict::status() const {
   return checks.empty() ? Status::not_applicable : std::ranges::max(checks, {}, &Check::status).status;
 }
 
-const Check& Verdict::operator[](std::string_view check_name) const {
+const Check* Verdict::find(std::string_view check_name) const {
   const auto found = std::ranges::find(checks, check_name, &Check::name);
-  if (found == checks.end()) throw std::out_of_range("no check is called " + std::string(check_name));
-  return *found;
+  return found == checks.end() ? nullptr : &*found;
+}
+
+const Check& Verdict::operator[](std::string_view check_name) const {
+  if (find(check_name) == nullptr) throw std::out_of_range("no check is called " + std::string(check_name));
+  return *find(check_name);
+}
+
+bool Verdict::holds(std::string_view check_name) const {
+  return find(check_name) != nullptr && find(check_name)->status == Status::holds;
 }
 
 }  // namespace mirrorflow

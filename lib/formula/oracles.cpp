@@ -2,6 +2,8 @@
 #include <mirrorflow/lib/lanewise.hpp>
 #include <mirrorflow/lib/tile/finite_difference.hpp>
 
+#include <utility>
+
 namespace mirrorflow {
 namespace {
 
@@ -45,11 +47,25 @@ Expression named_vector(Oracle oracle, const std::string& name, const std::share
   return Expression::call(make(oracle, name, values->size(), fill), {});
 }
 
+thread_local const Tile* other_starts = nullptr;
+
+Expression start_of(const std::shared_ptr<const Problem>& problem) {
+  const auto fill = [problem](Tiles, TileOut out) {
+    if (other_starts == nullptr) return map_tile(out, [](auto v) { return v; }, problem->start());
+    if (other_starts->rows() == 1)
+      return map_tile(out, [](auto v) { return v; }, Vector(other_starts->row(0)));
+    out = *other_starts;
+  };
+  return Expression::call(make(Oracle::start, "x0", problem->dimension(), fill), {});
+}
+
 }  // namespace
 
+OtherStarts::OtherStarts(const Tile* starts) : outer_(std::exchange(other_starts, starts)) {}
+OtherStarts::~OtherStarts() { other_starts = outer_; }
+
 Oracles::Oracles(std::shared_ptr<const Problem> problem)
-    : problem_(std::move(problem)),
-      start_(named_vector(Oracle::start, "x0", {problem_, &problem_->start()})) {
+    : problem_(std::move(problem)), start_(start_of(problem_)) {
   const Index d = problem_->dimension();
   const Geometry& geometry = problem_->geometry();
   const auto mirror_slope = [p = problem_](TileIn y, TileIn v, TileOut out) {

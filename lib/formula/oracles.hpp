@@ -44,6 +44,19 @@ class Oracles {
   Expression optimum_;
 };
 
+/// While it lives, `x0` in this thread's formulas is not the problem's start but a row of `starts`: each
+/// lane's own, or the only one.
+class OtherStarts {
+ public:
+  explicit OtherStarts(const Tile* starts);
+  OtherStarts(const OtherStarts&) = delete;
+  OtherStarts& operator=(const OtherStarts&) = delete;
+  ~OtherStarts();
+
+ private:
+  const Tile* outer_;
+};
+
 /// The same vector in every lane.
 Expression constant_vector(const Vector& values);
 /// A vector of the rotated problem's basis, in the user's.

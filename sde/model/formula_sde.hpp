@@ -19,6 +19,7 @@ struct SdeFormulas {
   std::vector<Expression> variables;  ///< the states, each a scalar or a vector
   std::vector<Named> visible;         ///< each state as formulas and output see it
   Vector initial;
+  std::vector<Expression> starts{};  ///< the same for each state as a formula in x0 and t, if that is known
   std::vector<Expression> drift;
   std::vector<Expression> noise;  ///< for each state, its row of the diffusion times the increments
   Index drivers = 0;

@@ -45,6 +45,10 @@ std::vector<Expression> Watched::formulas_in_time() const {
 
 void Watched::start(double t0, Index width, MethodState& state) const {
   method_->start(t0, width, state);
+  start_observers(t0, state);
+}
+
+void Watched::start_observers(double t0, MethodState& state) const {
   state.watched.assign(observers_.size(), {});
   for (std::size_t k = 0; k < observers_.size(); ++k) observers_[k]->start(t0, state, state.watched[k]);
 }

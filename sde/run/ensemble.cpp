@@ -71,6 +71,7 @@ void Ensemble::merge_next(std::vector<MethodResults>& tile) {
     if (part.samples.rows() > 0)
       total.samples.middleRows(merged_tiles_ * layout_.width, part.samples.rows()) = part.samples;
     std::ranges::move(part.kept, std::back_inserter(total.kept));
+    std::ranges::move(part.ends, std::back_inserter(total.ends));
     for (const auto& [kind, incident] : part.incidents) total.incidents[kind].merge(incident);
     total.seconds += part.seconds;
     total.largest_residual = std::max(total.largest_residual, part.largest_residual);

@@ -71,6 +71,7 @@ Index Plan::open_tiles() const {
 
 Index Plan::tile_width() const {
   if (paths == 1) return 1;
+  if (const auto& ends = entries.front().from) return ends->front().state.tiles[0].rows();
   // At least four tiles where they are not too narrow, and an even number, so that threads share them evenly.
   Index tiles = rounded_up(paths, entries.front().method->sde().widest_tile()) /
                 entries.front().method->sde().widest_tile();

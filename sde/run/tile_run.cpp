@@ -77,10 +77,14 @@ void TileRun::start(const Layout& layout) {
     const Layout::Part& part = layout.parts[m];
     Walker& walker = walkers_.emplace_back();
     MethodState& state = walker.state;
-    state.first_path = plan.first_path + number_ * layout.width;
-    state.live = std::min(layout.width, plan.paths - number_ * layout.width);
-    plan.entries[m].method->start(plan.grid.start, layout.width_of(number_), state);
-    walker.noise = NoiseSource(part.noise, state.first_path, layout.width_of(number_));
+    if (const auto& ends = plan.entries[m].from) {
+      walker = ends->at(number_);
+    } else {
+      state.first_path = plan.first_path + number_ * layout.width;
+      state.live = std::min(layout.width, plan.paths - number_ * layout.width);
+      plan.entries[m].method->start(plan.grid.start, layout.width_of(number_), state);
+      walker.noise = NoiseSource(part.noise, state.first_path, layout.width_of(number_));
+    }
 
     const Index quantities = std::ssize(part.quantity_names);
     MethodResults& results = results_.emplace_back();
@@ -118,6 +122,7 @@ void TileRun::advance(const Layout& layout, Clock::time_point deadline) {
   if (!walk_all(layout, plan.grid.steps, deadline)) return;
   for (std::size_t m = 0; m < walkers_.size(); ++m) {
     MethodState& state = walkers_[m].state;
+    if (plan.entries[m].keeps_ends) results_[m].ends = {walkers_[m]};
     results_[m].largest_residual = state.largest_residual;
     results_[m].incidents = std::move(state.incidents);
     results_[m].gradient_calls = state.gradient_calls * static_cast<double>(state.live);
@@ -288,8 +293,10 @@ double TileRun::progress(const Layout& layout) const {
   double finished = 0;
   double total = 0;
   for (std::size_t m = 0; m < walkers_.size(); ++m) {
-    finished += static_cast<double>(walkers_[m].substeps_done);
-    total += static_cast<double>(layout.plan.grid.steps << layout.plan.entries[m].level);
+    const Entry& entry = layout.plan.entries[m];
+    const Index earlier = entry.from ? entry.from->front().substeps_done : 0;
+    finished += static_cast<double>(walkers_[m].substeps_done - earlier);
+    total += static_cast<double>((layout.plan.grid.steps << entry.level) - earlier);
   }
   return finished / total;
 }

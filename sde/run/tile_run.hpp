@@ -52,17 +52,6 @@ class TileRun {
   }
 
  private:
-  struct Walker {
-    MethodState state;
-    NoiseSource noise;
-    Index substeps_done = 0;
-
-    template <class Archive>
-    void serialize(Archive& archive) {
-      archive(state, noise, substeps_done);
-    }
-  };
-
   /// How far the run is in a list of times.
   struct Cursor {
     std::size_t next = 0;

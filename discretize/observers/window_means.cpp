@@ -1,0 +1,108 @@
+#include <mirrorflow/discretize/observers/window_means.hpp>
+#include <mirrorflow/lib/lanewise.hpp>
+#include <mirrorflow/lib/random/random.hpp>
+#include <mirrorflow/lib/tile/tile_math.hpp>
+
+#include <algorithm>
+
+namespace mirrorflow {
+namespace {
+
+class WindowMeans final : public Observer {
+ public:
+  WindowMeans(const Method& method, const LyapunovClaim* claim, const Resolution& resolution,
+              std::vector<std::string> quantities, SavePoints bounds)
+      : method_(method),
+        resolution_(resolution),
+        names_(std::move(quantities)),
+        bounds_(std::move(bounds)),
+        density_(method.sde().noise().kind == NoiseKind::none ? 2048 : 128) {
+    const std::vector<std::string> own = method.outputs().quantities;
+    own_quantities_ = std::ssize(own);
+    for (const std::string& name : names_) columns_.push_back(std::ranges::find(own, name) - own.begin());
+    if (std::ranges::contains(columns_, own_quantities_)) energy_ = Program({claim->energy});
+    if (const Problem* problem = method.sde().problem_if_any(); problem != nullptr && problem->is_solved())
+      problem_ = problem;
+  }
+
+  std::vector<std::string> quantities() const override {
+    std::vector<std::string> all;
+    std::ranges::transform(names_, std::back_inserter(all), window_mean_of);
+    all.insert(all.end(), {"_square", "_log"});
+    if (problem_ != nullptr) all.insert(all.end(), {"_length", "_gap_error", "_squared_distance"});
+    return all;
+  }
+
+  void start(double /*t0*/, MethodState& state, Tiles& own) const override {
+    own = {Tile::Zero(state.tiles[0].rows(), std::ssize(names_)), Tile::Zero(1, marks)};
+  }
+
+  void after_step(const Step& step, MethodState& state, Tiles& own) const override {
+    Tile& mark = own[marks_tile];
+    mark(0, last_step) = static_cast<double>(step.number);
+    // Late steps are sampled, by multiples of the golden ratio: those spread evenly over the phases of any
+    // cycle.
+    const auto turn =
+        static_cast<double>((golden_gamma * static_cast<std::uint64_t>(step.number)) >> 11) * 0x1p-53;
+    if (turn * static_cast<double>(step.number) > density_ || step.size() == 0) return;
+    if (mark(0, weight) == 0 || step.middle() > mark(0, window_end)) {
+      const auto bound = std::ranges::lower_bound(bounds_, step.middle(), {}, &SavePoint::time);
+      mark(0, window_end) = bound == bounds_.end() ? infinity : bound->time;
+      mark(0, weight) = 0;
+      own[sums_tile].setZero();
+    }
+    Scratch values(own[sums_tile].rows(), own_quantities_ + 1);
+    method_.observe(step.end, state, values.columns(0, own_quantities_));
+    if (energy_) evaluate_on(*energy_, step.end, step.number, state, values.columns(own_quantities_, 1));
+    for (Index j = 0; j < std::ssize(columns_); ++j)
+      own[sums_tile].col(j) += step.size() * values.col(columns_[j]);
+    mark(0, weight) += step.size();
+  }
+
+  void observe(double t, const MethodState& state, const Tiles& own, TileIn measured,
+               TileOut out) const override {
+    const Tile& mark = own[marks_tile];
+    const auto now = [&](Index column) -> Lanes {
+      if (column < own_quantities_) return measured.col(column);
+      return evaluated(*energy_, t, std::llround(mark(0, last_step)), state);
+    };
+    const bool has_samples = mark(0, weight) > 0 && t <= mark(0, window_end);
+    Index next = 0;
+    for (const Index column : columns_) {
+      out.col(next) = has_samples ? Lanes(own[sums_tile].col(next) / mark(0, weight)) : now(column);
+      ++next;
+    }
+    const Lanes first = now(columns_[0]);
+    out.col(next++) = first.square();
+    tile_math::log(first, out.columns(next++, 1));
+    if (problem_ == nullptr) return;
+    const Tile x = method_.position(state);
+    out.col(next++) = squared_norm(x).sqrt();
+    out.col(next++) = resolution_.distant_gap_error(x);
+    out.col(next) = squared_distance(x, repeated(problem_->optimum(), x.rows()));
+  }
+
+ private:
+  enum OwnTile : std::uint8_t { sums_tile, marks_tile };
+  enum Mark : std::uint8_t { weight, window_end, last_step, marks };
+
+  const Method& method_;
+  Resolution resolution_;
+  std::vector<std::string> names_;
+  SavePoints bounds_;
+  double density_;  // step k is sampled with this chance over k
+  Index own_quantities_;
+  std::vector<Index> columns_;
+  std::optional<Program> energy_;
+  const Problem* problem_ = nullptr;
+};
+
+}  // namespace
+
+std::shared_ptr<const Observer> window_means(const Method& method, const LyapunovClaim* claim,
+                                             const Resolution& resolution,
+                                             std::vector<std::string> quantities, SavePoints bounds) {
+  return std::make_shared<WindowMeans>(method, claim, resolution, std::move(quantities), std::move(bounds));
+}
+
+}  // namespace mirrorflow

@@ -1,0 +1,188 @@
+#include <mirrorflow/discretize/search/chart.hpp>
+#include <mirrorflow/discretize/search/signs.hpp>
+#include <mirrorflow/lib/formula/oracles.hpp>
+#include <mirrorflow/lib/linalg/linear_algebra.hpp>
+#include <mirrorflow/lib/random/random.hpp>
+
+namespace mirrorflow {
+namespace {
+
+/// The Hessian's eigenvectors by increasing curvature; of a large one, what some steps of Lanczos's method
+/// make of them.
+Matrix hessian_directions(const Objective& objective, const Vector& x) {
+  constexpr Index most = 40;
+  const Index count = std::min(x.size(), most);
+  Matrix basis(x.size(), count);
+  Matrix images(x.size(), count);
+  RandomStreams stream(0, 0, 1, Purpose::probing);
+  Vector next = Vector::Zero(x.size());
+  Vector spare(x.size());
+  for (Index k = 0; k < count; ++k) {
+    // It takes over where the images span no more.
+    stream.normals(into(spare));
+    next += (next.isZero(0) ? 1 : 1e-10 * next.norm()) * spare.normalized();
+    for (Index pass = 0; pass < 2 * k; ++pass) next -= basis.col(pass % k).dot(next) * basis.col(pass % k);
+    basis.col(k) = spare = next.normalized();
+    objective.curvature(as_tile(x), as_tile(spare), into(next));
+    if (!next.allFinite()) return {};
+    images.col(k) = next;
+  }
+  const Matrix projected = basis.transpose().lazyProduct(images);
+  return basis.lazyProduct(spectrum((projected + projected.transpose()) / 2).vectors);
+}
+
+bool reads_block(const Expression& formula, const Block& block) {
+  return reads(formula, [&](Variable v) { return v == block.variable->variable; });
+}
+
+/// Those that the claim reads, and those from which their next values come. The first always counts.
+std::vector<bool> blocks_that_matter(const Subject& subject, const StateLayout& layout) {
+  const Rule* rule = subject.is_discrete() ? subject.method.rule() : nullptr;
+  std::vector<bool> matters(layout.size(), rule == nullptr || subject.claim == nullptr);
+  if (matters[0]) return matters;
+  const LyapunovClaim& claim = *subject.claim;
+  std::vector<Expression> open{layout[0].variable, claim.energy, claim.rate, claim.offset, claim.inside()};
+  for (std::size_t next = 0; next < open.size(); ++next) {
+    for (std::size_t b = 0; b < layout.size(); ++b) {
+      if (matters[b] || !reads_block(open[next], layout[b])) continue;
+      matters[b] = true;
+      open.push_back(std::ranges::find(rule->states, layout[b].variable, &Rule::State::variable)->next);
+    }
+  }
+  return matters;
+}
+
+/// A start that is typed as numbers is an x0 like any other, and so is each state that starts at the same
+/// ones.
+std::vector<Expression> starts_in_x0(const Subject& subject, const Expression& x0) {
+  std::vector<Expression> starts = start_formulas(subject.method);
+  if (starts.empty() || !starts[0].is(Oracle::typed_vector)) return starts;
+  const Vector numbers = subject.sde().initial_state();
+  const StateLayout layout = subject.method.layout();
+  for (std::size_t b = 0; b < starts.size(); ++b) {
+    if (starts[b].is(Oracle::typed_vector) &&
+        numbers.segment(layout[b].variable->variable.index, x0->components) == numbers.head(x0->components))
+      starts[b] = x0;
+  }
+  return starts;
+}
+
+}  // namespace
+
+Chart::Chart(const Subject& subject) : subject_(subject), layout_(subject.method.layout()) {
+  terrain_.whole_steps = subject.is_discrete();
+  if (subject.problem() != nullptr) {
+    chart_problem();
+  } else if (subject.claim->needs_reach()) {
+    signs_ = held_signs(subject.sde(), subject.grid);
+  }
+  chart_blocks();
+  for (const Part& part : parts_) {
+    // The range is about 1 as well, in case the start is no guide.
+    terrain_.nearest = std::clamp(1e-6 / part.scale, 1e-12, terrain_.nearest);
+    terrain_.farthest = std::clamp(1e6 / part.scale, terrain_.farthest, 1e12);
+  }
+}
+
+void Chart::chart_problem() {
+  const Problem& problem = *subject_.problem();
+  const Geometry& geometry = problem.geometry();
+  const std::optional<Problem> local = problem.about_local_minimum();
+  Vector centre = problem.is_solved() ? problem.optimum() : local ? local->optimum() : problem.start();
+  // An optimum on the boundary may have no dual.
+  if (!geometry.is_projection()) centre += 1e-9 * (problem.start() - centre);
+  const double distance = (problem.start() - centre).norm();
+  const bool has_scale = geometry.is_projection() && distance > 1e-9 * centre.norm();
+  start_ = {0, geometry.dual_of(centre), has_scale ? distance : 1, true};
+  terrain_.directions = hessian_directions(problem.objective(), centre);
+  start_formulas_ =
+      starts_in_x0(subject_, Oracles(std::shared_ptr<const Problem>(&problem, [](auto) {})).start());
+  if (!start_formulas_.empty()) start_program_ = Program(start_formulas_);
+}
+
+void Chart::chart_blocks() {
+  const MethodState start = placed(subject_.method, subject_.grid.start, 1, {});
+  const Problem* problem = subject_.problem();
+  const Blocks at_rest =
+      knows_starts() ? begun_at(starts(Tile::Zero(1, problem->dimension()).eval())) : Blocks();
+  const std::vector<bool> matters = blocks_that_matter(subject_, layout_);
+  for (std::size_t b = 0; b < layout_.size(); ++b) {
+    if (!matters[b]) continue;
+    const Vector value = start[layout_[b].variable].row(0);
+    Part part{b, Vector::Zero(value.size()), value.isZero(0) ? 1 : value.norm(), false};
+    if (problem != nullptr && layout_[b].variable->components == problem->dimension()) {
+      const bool starts_in_set =
+          knows_starts() && start_formulas_[b].is(Oracle::start) && !problem->geometry().is_projection();
+      part = start_;
+      part.block = b;
+      part.is_point = b == 0 || starts_in_set;
+      if (!part.is_point)
+        part.centre = knows_starts() && at_rest[b].allFinite() ? Vector(at_rest[b].row(0)) : value;
+    }
+    parts_.push_back(part);
+    run_start_.conservativeResize(run_start_.size() + value.size());
+    run_start_.tail(value.size()) = anchor_of(part, value);
+  }
+}
+
+Vector Chart::anchor_of(const Part& part, const Vector& value) const {
+  return ((part.is_point ? subject_.problem()->geometry().dual_of(value) : value) - part.centre) / part.scale;
+}
+
+Tile Chart::values_of(const Part& part, TileIn points) const {
+  Tile values = (part.scale * points).rowwise() + part.centre.array().transpose();
+  if (!part.is_point || subject_.problem()->geometry().is_whole_space()) return values;
+  const Problem& problem = *subject_.problem();
+  Tile in_set = values;
+  problem.geometry().to_primal(values, in_set);
+  // No run starts where an entry has underflowed.
+  if (problem.geometry().keeps_duals()) in_set += 1e-30 * repeated(problem.start(), points.rows());
+  return in_set;
+}
+
+Terrain Chart::of_states() const {
+  Terrain terrain = terrain_;
+  for (const Part& part : parts_) terrain.parts.push_back(part.centre.size());
+  if (run_start_.allFinite()) terrain.anchors = {run_start_};
+  return terrain;
+}
+
+Terrain Chart::of_starts() const {
+  Terrain terrain = terrain_;
+  terrain.parts = {start_.centre.size()};
+  terrain.anchors = {anchor_of(start_, subject_.problem()->start())};
+  return terrain;
+}
+
+Blocks Chart::states(TileIn points) const {
+  Blocks blocks(layout_.size());
+  Index first = 0;
+  for (const Part& part : parts_) {
+    Tile& values = blocks[part.block] = values_of(part, points.columns(first, part.centre.size()));
+    const Block& block = layout_[part.block];
+    for (Index j = 0; j < values.cols(); ++j) {
+      double sign = signs_.size() > 0 ? signs_[block.variable->variable.index + j] : not_a_number;
+      if (std::isnan(sign) && block.value != block.variable) sign = 1;
+      if (!std::isnan(sign)) values.col(j) = sign * values.col(j).abs();
+    }
+    first += values.cols();
+  }
+  return blocks;
+}
+
+Tile Chart::starts(TileIn points) const { return values_of(start_, points.columns(0, start_.centre.size())); }
+
+Blocks Chart::begun_at(const Tile& starts) const {
+  const OtherStarts scope(&starts);
+  Tile values(starts.rows(), start_program_->output_columns());
+  start_program_->run({subject_.grid.start, 0}, {}, values);
+  Blocks blocks;
+  Index first = 0;
+  for (const Block& block : layout_) {
+    blocks.emplace_back(values.middleCols(first, block.variable->columns()));
+    first += block.variable->columns();
+  }
+  return blocks;
+}
+
+}  // namespace mirrorflow

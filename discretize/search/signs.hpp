@@ -1,0 +1,12 @@
+#pragma once
+
+#include <mirrorflow/sde/sde.hpp>
+#include <mirrorflow/sde/time_grid.hpp>
+
+namespace mirrorflow {
+
+/// For each component, the sign of its start if the equation cannot change that: 1, -1, or 0 if it stays at
+/// zero. NaN if it can.
+Vector held_signs(const Sde& sde, const TimeGrid& grid);
+
+}  // namespace mirrorflow
