@@ -31,27 +31,6 @@ Matrix hessian_directions(const Objective& objective, const Vector& x) {
   return basis.lazyProduct(spectrum((projected + projected.transpose()) / 2).vectors);
 }
 
-bool reads_block(const Expression& formula, const Block& block) {
-  return reads(formula, [&](Variable v) { return v == block.variable->variable; });
-}
-
-/// Those that the claim reads, and those from which their next values come. The first always counts.
-std::vector<bool> blocks_that_matter(const Subject& subject, const StateLayout& layout) {
-  const Rule* rule = subject.is_discrete() ? subject.method.rule() : nullptr;
-  std::vector<bool> matters(layout.size(), rule == nullptr || subject.claim == nullptr);
-  if (matters[0]) return matters;
-  const LyapunovClaim& claim = *subject.claim;
-  std::vector<Expression> open{layout[0].variable, claim.energy, claim.rate, claim.offset, claim.inside()};
-  for (std::size_t next = 0; next < open.size(); ++next) {
-    for (std::size_t b = 0; b < layout.size(); ++b) {
-      if (matters[b] || !reads_block(open[next], layout[b])) continue;
-      matters[b] = true;
-      open.push_back(std::ranges::find(rule->states, layout[b].variable, &Rule::State::variable)->next);
-    }
-  }
-  return matters;
-}
-
 /// A start that is typed as numbers is an x0 like any other, and so is each state that starts at the same
 /// ones.
 std::vector<Expression> starts_in_x0(const Subject& subject, const Expression& x0) {
@@ -105,7 +84,7 @@ void Chart::chart_blocks() {
   const Problem* problem = subject_.problem();
   const Blocks at_rest =
       knows_starts() ? begun_at(starts(Tile::Zero(1, problem->dimension()).eval())) : Blocks();
-  const std::vector<bool> matters = blocks_that_matter(subject_, layout_);
+  const std::vector<bool> matters = blocks_that_matter(subject_.method, subject_.claim);
   for (std::size_t b = 0; b < layout_.size(); ++b) {
     if (!matters[b]) continue;
     const Vector value = start[layout_[b].variable].row(0);

@@ -122,12 +122,13 @@ double least_ratio(const Subject& subject, const Scene& scene, const Expression&
 std::string consequence(const Subject& subject, const Scene& scene, double floor, double bound) {
   const LyapunovClaim& claim = *subject.claim;
   if (!claim.needs_reach() && !claim.inside().is(1))
-    return "It bounds V only for as long as a run stays in the domain";
+    return "The claim bounds V only for as long as a run stays in the domain";
   if (!std::isfinite(bound))
-    return "It gives no bound by itself, since its rate or offset depends on the state, or outweighs a step";
+    return "The claim gives no bound by itself, since its rate or offset depends on the state, or outweighs "
+           "a step";
   const char* mean = subject.is_noisy() ? "the mean of " : "";
   const std::string gives =
-      fmt::format("It gives {}V <= {:.3g} at t = {:.6g}", mean, bound, subject.grid.end);
+      fmt::format("The claim gives {}V <= {:.3g} at t = {:.6g}", mean, bound, subject.grid.end);
   const Expression above = claim.energy - floor;
   const StateLayout layout = subject.method.layout();
   if (const Problem* problem = subject.problem(); problem != nullptr && problem->is_solved()) {
@@ -180,7 +181,7 @@ std::optional<Vector> check_positivity(const Subject& subject, const Chart& char
   std::string found = "V is not negative at any state tried";
   if (overall->is_unbounded) {
     found = "V is bounded below on the runs tried";
-    verdict.follows = "What it gives depends on an invariant that keeps V bounded below";
+    verdict.follows = "What the claim gives depends on an invariant that keeps V bounded below";
     verdict.notes.push_back(
         fmt::format("V is {}, and falls on from there. No run was seen to get there, but a proof will need "
                     "an invariant that rules it out",

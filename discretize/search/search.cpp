@@ -75,7 +75,6 @@ class Hunt {
       const Tile near = jiggled(summit.point, scene.terrain.nearest);
       const Finding finding = trial_.examine(
           [&](const Trial::Measure& measure) { return scene.measured(summit.step, near, measure); });
-      if (std::isnan(resolution_)) resolution_ = finding.resolution;
       is_sampled_ = is_sampled_ || finding.standard_error > 0;
       if (!finding.fails) continue;
       Catch found{finding, {}, kind, summit.point.norm()};
@@ -98,7 +97,6 @@ class Hunt {
   }
 
   Index tried() const { return tried_; }
-  double resolution() const { return resolution_; }
   bool is_sampled() const { return is_sampled_; }
 
  private:
@@ -107,9 +105,23 @@ class Hunt {
   Trial trial_;
   double work_ = climb_work;
   Index tried_ = 0;
-  double resolution_ = not_a_number;
   bool is_sampled_ = false;
 };
+
+std::pair<Finding, Situation> examined_start(const Subject& subject, const Beginning& beginning) {
+  Blocks blocks;
+  for (const Vector& block : beginning.blocks) blocks.push_back(repeated(block, examined_lanes));
+  const Situation start{placed(subject.method, subject.grid.start, examined_lanes, blocks),
+                        Lanes::Zero(examined_lanes),
+                        {},
+                        {},
+                        beginning.step};
+  const auto near = [&](const Trial::Measure& measure) {
+    Situation situation = start;
+    return measure(situation);
+  };
+  return {Trial(subject).examine(near), start};
+}
 
 bool reads_start(const Subject& subject) {
   return has_part(subject.formulas(), [](const Node& part) { return part.is(Oracle::start); });
@@ -123,8 +135,10 @@ CounterExample example_of(const Subject& subject, const Catch& found) {
                             !subject.is_noisy() && found.radius > 1e-3;
   if (situation.starts.size() > 0 && (example.follows_from_x0 || reads_start(subject)))
     example.x0 = situation.starts.row(0);
+  const std::vector<bool> matters = blocks_that_matter(subject.method, subject.claim);
   for (const Block& block : subject.method.layout())
-    example.blocks.emplace_back(situation.state[block.variable].row(0));
+    example.blocks.push_back(matters[example.blocks.size()] ? Vector(situation.state[block.variable].row(0))
+                                                            : Vector());
   if (subject.claim == nullptr && subject.sde().noise().kind != NoiseKind::sampled)
     example.noise = situation.noise.row(0);
   return example;
@@ -172,8 +186,9 @@ std::string described_place(const Subject& subject, double step, const MethodSta
   const std::string when = fmt::format("t = {:.6g}", subject.time(step));
   return fmt::format(
       "{}, {}", subject.is_discrete() ? fmt::format("step {} ({})", std::llround(step), when) : when,
-      subject.claim != nullptr ? subject.claim->describe(values)
-                               : described_blocks(subject.method.layout(), subject.problem(), values));
+      subject.claim != nullptr
+          ? subject.claim->describe(values)
+          : state_describer(subject.method, nullptr, subject.sde().as_flow()->shared_problem())(values));
 }
 
 void search_claim(const Subject& subject, const Chart& chart, const std::optional<Vector>& lowest,
@@ -192,8 +207,9 @@ void search_claim(const Subject& subject, const Chart& chart, const std::optiona
     verdict.checks.push_back({"search", Status::violated, violation_text(subject, *found)});
     verdict.counter_example = example_of(subject, *found);
   } else if (hunt.tried() > 0) {
-    verdict.checks.push_back({"search", Status::holds, coverage_text(subject, hunt),
-                              subject.is_in_the_mean() ? hunt.resolution() : not_a_number});
+    verdict.checks.push_back(
+        {"search", Status::holds, coverage_text(subject, hunt),
+         subject.is_in_the_mean() ? examined_start(subject, {}).first.resolution : not_a_number});
     if (off_the_runs) {
       verdict.checks.back().detail += ", but for states that no run was seen to reach";
       verdict.notes.push_back(
@@ -215,17 +231,7 @@ void search_claim(const Subject& subject, const Chart& chart, const std::optiona
 }
 
 std::optional<std::string> fails_at_start(const Subject& subject, const Beginning& beginning) {
-  Blocks blocks;
-  for (const Vector& block : beginning.blocks) blocks.push_back(repeated(block, examined_lanes));
-  const Situation start{placed(subject.method, subject.grid.start, examined_lanes, blocks),
-                        Lanes::Zero(examined_lanes),
-                        {},
-                        {},
-                        beginning.step};
-  const Finding finding = Trial(subject).examine([&](const Trial::Measure& measure) {
-    Situation situation = start;
-    return measure(situation);
-  });
+  const auto [finding, start] = examined_start(subject, beginning);
   if (!finding.fails) return std::nullopt;
   return fmt::format("{} on the run's first step, from {}", excess_text(subject, finding),
                      described_place(subject, start.step, start.state));

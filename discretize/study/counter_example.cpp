@@ -15,14 +15,13 @@ StartTable start_at(const CounterExample& example, const Experiment& experiment,
   StartTable start{.step = example.step};
   KeyValue::Table states;
   for (std::size_t b = 0; b < layout.size(); ++b) {
+    if (example.blocks[b].size() == 0 || !example.blocks[b].allFinite()) continue;
     const bool is_vector = layout[b].variable->components > 0;
     const Vector value = is_vector && experiment.problem
                              ? experiment.problem->in_user_basis(example.blocks[b])
                              : example.blocks[b];
-    // A state that the claim does not depend on may have no value.
-    if (value.allFinite())
-      states.emplace_back(layout[b].name, is_vector ? KeyValue::of(KeyValue::List(value.begin(), value.end()))
-                                                    : KeyValue(value[0]));
+    states.emplace_back(layout[b].name, is_vector ? KeyValue::of(KeyValue::List(value.begin(), value.end()))
+                                                  : KeyValue(value[0]));
   }
   start.state = KeyValue::of(std::move(states));
   if (example.noise.size() > 0)

@@ -93,9 +93,7 @@ bool resolve_claims(Resolving& work) {
       home.energy.fail("the results call the energy V, and so is a state or an observable; rename that one");
     LyapunovClaim result = parsed_claim(home, scope, name);
     for (const Block& block : method->layout()) result.variables.push_back(block.variable);
-    result.describe = [states = method->layout(), problem = experiment.problem](const Vector& values) {
-      return described_blocks(states, problem.get(), values);
-    };
+    result.describe = state_describer(*method, &result, experiment.problem);
     may_rotate = may_rotate && commutes_with_rotation(result.energy) && commutes_with_rotation(result.rate) &&
                  commutes_with_rotation(result.offset) && commutes_with_rotation(result.inside());
     experiment.claims.energies.insert_or_assign(name, std::move(result));

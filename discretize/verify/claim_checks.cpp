@@ -14,19 +14,41 @@ std::string described_state(const std::vector<std::string>& names, const Vector&
   return listed(parts);
 }
 
-std::string described_blocks(const StateLayout& blocks, const Problem* problem, Vector values) {
-  std::vector<std::string> names;
-  for (const Block& block : blocks) {
-    const Index size = block.variable->components;
-    if (size == 0) {
-      names.push_back(block.name);
-    } else {
-      auto part = values.segment(std::ssize(names), size);
-      if (problem != nullptr) part = problem->in_user_basis(part);
-      std::ranges::move(numbered(block.name, size), std::back_inserter(names));
+std::vector<bool> blocks_that_matter(const Method& method, const LyapunovClaim* claim) {
+  const StateLayout layout = method.layout();
+  const Rule* rule = method.integrator() == nullptr ? method.rule() : nullptr;
+  std::vector<bool> matters(layout.size(), rule == nullptr || claim == nullptr);
+  if (matters[0]) return matters;
+  std::vector<Expression> open{layout[0].variable, claim->energy, claim->rate, claim->offset,
+                               claim->inside()};
+  for (std::size_t next = 0; next < open.size(); ++next) {
+    for (std::size_t b = 0; b < layout.size(); ++b) {
+      if (matters[b] || !reads(open[next], [&](Variable v) { return v == layout[b].variable->variable; }))
+        continue;
+      matters[b] = true;
+      open.push_back(std::ranges::find(rule->states, layout[b].variable, &Rule::State::variable)->next);
     }
   }
-  return described_state(names, values);
+  return matters;
+}
+
+std::function<std::string(const Vector&)> state_describer(const Method& method, const LyapunovClaim* claim,
+                                                          std::shared_ptr<const Problem> problem) {
+  return [blocks = method.layout(), shown = blocks_that_matter(method, claim),
+          problem = std::move(problem)](const Vector& values) {
+    std::vector<std::string> parts;
+    Index first = 0;
+    for (std::size_t b = 0; b < blocks.size(); ++b) {
+      const Index size = blocks[b].variable->components;
+      Vector part = values.segment(first, blocks[b].variable->columns());
+      first += part.size();
+      if (size > 0 && problem) part = problem->in_user_basis(part);
+      if (shown[b])
+        parts.push_back(
+            described_state(size > 0 ? numbered(blocks[b].name, size) : std::vector{blocks[b].name}, part));
+    }
+    return fmt::format("{}", fmt::join(parts, ", "));
+  };
 }
 
 double claimed_bound(const Evidence& evidence, const LyapunovClaim& claim, double first_step) {

@@ -5,8 +5,12 @@
 
 namespace mirrorflow {
 
-/// Lists the values of the blocks, in the user's basis and names.
-std::string described_blocks(const StateLayout& blocks, const Problem* problem, Vector values);
+/// The blocks that the claim reads, and those from which their next values come. The first always counts, and
+/// without a claim all do.
+std::vector<bool> blocks_that_matter(const Method& method, const LyapunovClaim* claim);
+/// Lists the values of those, in the user's basis and names.
+std::function<std::string(const Vector&)> state_describer(const Method& method, const LyapunovClaim* claim,
+                                                          std::shared_ptr<const Problem> problem);
 
 /// The bound that a claim gives on the mean of V at the end of a run, which begins after `first_step` steps;
 /// NaN if it gives none.

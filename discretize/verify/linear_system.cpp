@@ -28,8 +28,9 @@ bool may_be_linear(const Method& method, const LyapunovClaim* claim, double t0) 
   if (!is_rational(sde.noise_formulas())) return false;
   if (method.integrator() != nullptr)
     return !sde.drift_formulas().empty() && is_rational(sde.drift_formulas());
+  // Without noise a discrete run is exact itself.
   const Rule* rule = method.rule();
-  return rule != nullptr && is_rational(rule->nexts()) &&
+  return rule != nullptr && sde.noise().kind != NoiseKind::none && is_rational(rule->nexts()) &&
          std::ranges::none_of(rule->states, [](const Rule::State& state) { return state.variable->uniform; });
 }
 

@@ -35,7 +35,7 @@ struct Exponent {
 /// A state at which a claim fails. Its vectors are in the working basis.
 struct CounterExample {
   double step = 0;               ///< the steps before it
-  std::vector<Vector> blocks{};  ///< of the method's layout
+  std::vector<Vector> blocks{};  ///< of the method's layout; empty where one does not matter
   Vector noise{};                ///< of the next step, for a claim about every value of that
   std::optional<Vector> x0{};    ///< the start that goes with it, if that matters and is not the problem's
   bool follows_from_x0 = false;  ///< a plain run from there gets to it

@@ -12,6 +12,10 @@ inline void check_all_hold(const Outcome& outcome, const std::vector<std::string
     CHECK_MESSAGE(!entry.second.checks.empty(), entry.first);
     for (const Check& check : entry.second.checks) {
       const std::string title = entry.first + " " + check.name;
+      // The ledger is searched only where its inequality is claimed on every step.
+      if (check.name.ends_with("search") && check.status == Status::not_applicable &&
+          !outcome.experiment.claims.energies.contains(entry.first))
+        continue;
       const Status expected =
           std::ranges::count(not_applicable, title) > 0 ? Status::not_applicable : Status::holds;
       CHECK_MESSAGE(check.status == expected, title, ": ", check.detail);

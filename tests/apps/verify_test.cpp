@@ -176,7 +176,7 @@ TEST_CASE("verdicts and intervals are calibrated over seeds" * long_run) {
         verified(small_quadratic, {"noise.sigma=1", "run.steps=300", fmt::format("run.seed={}", seed),
                                    methods({"reference", "hybrid", "three-sequence"})});
     violations += outcome.status() == violated ? 1 : 0;
-    const double exact = late_slope_of(outcome.results.saves, outcome.exact_gap.value());
+    const double exact = outcome.exact_exponent;
     const Estimate slope = outcome.verdicts.at("reference").exponent.value().measured;
     covered += slope.low <= exact && exact <= slope.high ? 1 : 0;
   }
