@@ -62,6 +62,7 @@ bool grows_without_end(const Lanes& heights) {
 struct Depth {
   Summit deepest;  ///< of minus V, less its rounding
   bool is_unbounded = false;
+  bool is_late = false;  ///< at that place
   std::string place{};
 };
 
@@ -78,6 +79,10 @@ std::optional<Depth> depth_in(const Subject& subject, const Scene& scene) {
   summits.resize(std::min(summits.size(), most_summits));
   Depth depth{summits[0]};
   depth.deepest.height = relief(summits[0].step, as_tile(summits[0].point))[0];
+  // A place within the times run is named first.
+  Summit early = summits[0];
+  early.step = std::min(early.step, static_cast<double>(subject.grid.steps - 1));
+  summits.insert(summits.begin(), early);
   for (const Summit& summit : summits) {
     for (Index entry = -1; entry < std::min(summit.point.size(), most_entries); ++entry) {
       for (const double factor : {100.0, 0.01}) {
@@ -85,6 +90,7 @@ std::optional<Depth> depth_in(const Subject& subject, const Scene& scene) {
         if (!grows_without_end(plain(summit.step, points)) || !(relief(summit.step, points) > 0).any())
           continue;
         depth.is_unbounded = true;
+        depth.is_late = summit.step >= static_cast<double>(subject.grid.steps);
         const Lanes values = -plain(summit.step, points);
         const Index shown = std::isfinite(values[1]) ? 1 : 0;
         scene.measured(summit.step, Tile(points.row(shown)), [&](Situation& situation) {
@@ -176,6 +182,7 @@ std::optional<Vector> check_positivity(const Subject& subject, const Chart& char
     verdict.checks.push_back({"positivity", Status::violated,
                               fmt::format("V is not bounded below: it is {}, and falls on from there. {}",
                                           depth->place, verdict.follows)});
+    if (depth->is_late) verdict.checks.back().detail += late_advice(subject);
     return std::nullopt;
   }
   std::string found = "V is not negative at any state tried";

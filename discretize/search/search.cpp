@@ -71,6 +71,8 @@ class Hunt {
       return std::log10(1 + summit.step) + std::abs(std::log10(summit.point.norm() + 1e-3)) +
              2 * std::log10(closest.height / summit.height);
     });
+    if (kind == Scene::Kind::anywhere && summits[0].step > 0)
+      summits.insert(summits.begin(), {0, Vector(summits[0].point)});
     for (const Summit& summit : summits) {
       const Tile near = jiggled(summit.point, scene.terrain.nearest);
       const Finding finding = trial_.examine(
@@ -158,9 +160,7 @@ std::string violation_text(const Subject& subject, const Catch& found) {
                                       : ", on the run from " + described_state(numbered("x", x0.size()), x0);
   }
   if (subject.claim == nullptr) return text;
-  if (found.situation.step >= static_cast<double>(subject.grid.steps))
-    return fmt::format("{}. If the claim is only about the times run, give it the domain \"t < {:.6g}\"",
-                       text, subject.grid.end);
+  if (found.situation.step >= static_cast<double>(subject.grid.steps)) return text + late_advice(subject);
   return subject.claim->domain ? text : text + ". If the claim is not meant there, give it a domain";
 }
 
@@ -176,6 +176,11 @@ std::string coverage_text(const Subject& subject, const Hunt& hunt) {
 }
 
 }  // namespace
+
+std::string late_advice(const Subject& subject) {
+  return fmt::format(". If the claim is only about the times run, give it the domain \"t < {:.6g}\"",
+                     subject.grid.end);
+}
 
 std::string described_place(const Subject& subject, double step, const MethodState& state) {
   Vector values;

@@ -86,7 +86,7 @@ class Convergence {
     Check holds{name, Status::holds, measured, evidence_.is_noisy() ? curve.reach : not_a_number};
     if (!(predicted_ >= 0)) return holds;
     // The theory promises nothing here, so the fall may be a transient.
-    if (noise_slope(evidence_, predicted_quantity(flow_)).low > flat_slope)
+    if (noise_slope(evidence_, name_of(Role::gap)).low > flat_slope)
       return longer(measured + ", but the part of the gap that noise causes does not fall", 100);
     holds.wish = {Wish::For::length};
     return holds;

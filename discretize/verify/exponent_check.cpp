@@ -175,15 +175,14 @@ class ExponentTest {
   /// Why the flow's theory, as far as its checks bore it out, still promises the claimed rate.
   std::optional<std::string> promise_of_theory() const {
     const double predicted = verdict_.exponent ? verdict_.exponent->predicted : not_a_number;
-    if (std::isnan(predicted) || verdict_.status() == Status::violated || !verdict_.holds("decay"))
-      return std::nullopt;
+    if (std::isnan(predicted) || verdict_.status() == Status::violated) return std::nullopt;
     // A scheme of the user's has the rate that its own allowance gives, whatever the schedules predict.
     const Scheme* scheme = scheme_of(*evidence_.entry.method);
     if (predicted <= claim_.exponent && (scheme == nullptr || scheme->is_proved()))
       return fmt::format("the schedules predict t^{:g} in the limit, and no check of that theory fails",
                          predicted);
     const double slope = fitted_curve(trend_of(evidence_, "bound")).slope.fitted;
-    if (!verdict_.holds("bound") || !(slope <= limit_)) return std::nullopt;
+    if (!verdict_.holds("decay") || !verdict_.holds("bound") || !(slope <= limit_)) return std::nullopt;
     return fmt::format("the gap is still under its bound, which goes like t^{:.2f}", slope);
   }
 

@@ -68,7 +68,7 @@ Judge::Judge(const Plan& plan, std::size_t entry, const Claims& claims, const Re
     if (has_ledger_)
       problem->need_optimum("the flow's ledger, unlike an energy of your own in objective(x),");
   }
-  if (has_ledger_) rated_ = predicted_quantity(*method.sde().as_flow());
+  if (has_ledger_) rated_ = name_of(Role::gap);
   if (claims.exponent) rated_ = claimed_quantity(name, method, claim_ != nullptr);
 }
 
@@ -166,7 +166,8 @@ void Judge::look_beyond(const MethodResults& results) {
     if (subject.is_in_the_mean() && can_be_placed(method, plan_.grid.start))
       failure_at_start_ = fails_at_start(subject, beginning() != nullptr ? *beginning() : Beginning{});
   }
-  if (has_ledger_ && results.incident(incident::no_allowance) == nullptr)
+  if (has_ledger_ && results.incident(incident::no_allowance) == nullptr &&
+      results.incident(incident::unsolved) == nullptr)
     far_ledger_ = searched(subject_of(plan_, entry(), nullptr, claims_, resolution_), not_a_number);
 }
 

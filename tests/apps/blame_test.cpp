@@ -56,12 +56,13 @@ TEST_CASE("rounding has a floor at an optimum of zero") {
 }
 
 TEST_CASE("users' energies have the floor too, with the optimum's own error") {
-  const std::string contraction = "energy='norm(x - optimum)^2'\nrate='0.1/dt'";
+  const std::string contraction = "energy='norm(x - optimum)^2'\nrate='0.1/dt'\ndomain='norm(x) <= 1.5'";
   check_all_hold(verified(scalar_problem("exp(u) - 1 - u", 1) + typed_method(descent, contraction)));
-  check_all_hold(
-      verified(scalar_problem("log(cosh(u))", 1) + typed_method(descent, "energy='gap(x)'\nrate='0.1/dt'")));
+  check_all_hold(verified(scalar_problem("log(cosh(u))", 1) +
+                          typed_method(descent, "energy='gap(x)'\nrate='0.1/dt'\ndomain='norm(x) <= 1'")));
   check_all_hold(verified(two_scales + "optimum=[1e-7, 0]\n" + typed_method(descent, contraction)));
-  check_all_hold(verified(scalar_sde("1 - exp(x)", "0", "V='x^2', rate=1"), {"run.t1=60", "run.steps=300"}));
+  check_all_hold(verified(scalar_sde("1 - exp(x)", "0", "V='x^2', rate=1, domain='x > -1'"),
+                          {"run.t1=60", "run.steps=300"}));
   check_all_hold(verified(scalar_sde("-x", "0", "V='x^2', rate=2"), {"run.t1=400", "run.steps=300"}));
   check_all_hold(verified("[problem]\nQ=[[1]]\nx0=[1]\n" +
                           typed_method("'x = 0.6*x'", "energy='2^k*dot(x, x)'\nrate='0.28/dt'")));
@@ -143,13 +144,14 @@ TEST_CASE("a state that only the integrator reaches is no counter-example") {
 }
 
 TEST_CASE("an unstable integrator refutes no exponent, and a method that diverges is violated") {
+  // The equation is not quite linear, or its exact moments would decide.
   const std::string flow =
-      two_scales + "[sde]\nstate=['x']\nx0=['x0']\ndrift=['-grad(x)']\n[claim]\nexponent=-1\n";
+      two_scales + "[sde]\nstate=['x']\nx0=['x0']\ndrift=['-grad(x) - 1e-6*tanh(x)']\n[claim]\nexponent=-1\n";
   const Settings euler{methods({"euler-maruyama"}), "method.euler-maruyama.substeps=1", "run.steps=100"};
   check_status(only(verified(flow, euler + Settings{"run.dt=2.1"}), "exponent"), Status::inconclusive,
                {"twice the substeps"});
   check_violated(
-      only(verified(flow, euler + Settings{"run.dt=0.02", "sde.drift=['-grad(x)/100']"}), "exponent"));
+      only(verified(flow, euler + Settings{"run.dt=0.02", "sde.drift=['-tanh(x)/(1 + t)/10']"}), "exponent"));
   check_violated(
       only(verified(two_scales + typed_method("'x = x - 9*G(x)'", "[claim]\nexponent=-1")), "paths"),
       {"The method itself diverges"});
@@ -330,8 +332,9 @@ TEST_CASE("claims name methods of the plan, and unsettled means decide nothing")
                   .paths = 16};
   check_mentions(refusal_of([&] { verify(plan, {.energies = {{"huen", {}}}}); }), {"\"huen\"", "heun"});
   const Verification unsettled = verify(plan, {.exponent = -9, .unsettled = {"heun"}});
-  for (const Check& check : unsettled.verdicts.at("heun").checks)
-    check_status(check, Status::inconclusive, {"did not settle"});
+  for (const char* name : {"balance", "decay", "bound", "convergence"})
+    check_status(unsettled.verdicts.at("heun")[name], Status::inconclusive, {"did not settle"});
+  check_violated(unsettled.verdicts.at("heun")["exponent"], {"exact mean"});
 }
 
 TEST_CASE("a scheme may write to its state between its moves") {

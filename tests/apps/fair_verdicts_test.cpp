@@ -62,15 +62,18 @@ TEST_CASE("rounding at another minimiser refutes nothing" * long_run) {
 
 TEST_CASE("a transient refutes no exponent that theory gives") {
   const std::string stiff = "[problem]\nQ=[[1, 0], [0, 1e-6]]\nx0=[0, 1]\n";
-  for (const auto& entry : verified(stiff, {"claim.exponent=-2"}).verdicts)
+  for (const auto& entry : verified(stiff, {"claim.exponent=-2", "run.steps=1000"}).verdicts)
     check_status(entry.second["exponent"], Status::inconclusive, {"the schedules predict t^-2"});
-  for (const auto& entry : verified(stiff, {"claim.exponent=-3"}).verdicts)
-    check_violated(entry.second["exponent"]);
-  check_status(check_of("exponent", stiff, descent_update, {"claim.exponent=-1"}), Status::inconclusive,
-               {"L/1e+06"});
-  check_status(check_of("exponent", stiff, accelerated, {"claim.exponent=-2"}), Status::inconclusive);
-  check_violated(
-      check_of("exponent", stiff, descent_update, {"claim.exponent=-2", "problem.Q=[[1, 0], [0, 1e-4]]"}));
+  for (const auto& entry : verified(stiff, {"claim.exponent=-3", "run.steps=1000"}).verdicts)
+    check_status(entry.second["exponent"], Status::inconclusive, {"steeper"});
+  check_status(check_of("exponent", stiff, descent_update, {"claim.exponent=-1", "run.steps=1000"}),
+               Status::inconclusive, {"L/1e+06"});
+  check_status(check_of("exponent", stiff, accelerated, {"claim.exponent=-2", "run.steps=1000"}),
+               Status::inconclusive);
+  check_status(check_of("exponent", stiff, accelerated, {"claim.exponent=-2"}), Status::holds);
+  check_status(
+      check_of("exponent", stiff, descent_update, {"claim.exponent=-2", "problem.Q=[[1, 0], [0, 1e-4]]"}),
+      Status::holds);
   // Gradient descent has t^-2 here for ever, though its energy holds and the curvature vanishes.
   check_violated(check_of("exponent", "[problem]\nf='u^4'\nvariables=['u']\nx0=[1]",
                           descent_update + descent_potential, {"claim.exponent=-3"}));

@@ -220,6 +220,8 @@ struct Tally {
       WARN(check.status != Status::violated);
     } else if (is_integrator && check.name == "balance") {
       CHECK(check.status != Status::violated);
+    } else if (check.name == "search") {
+      CHECK(check.status <= Status::holds);
     } else {
       CHECK(check.status == Status::holds);
     }

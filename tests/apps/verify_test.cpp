@@ -29,7 +29,7 @@ TEST_CASE("true claims hold with the default schedules" * long_run) {
       for (const Settings& noise : {Settings{"noise.sigma=1"}, Settings{"noise.sigma=1", "noise.q=0.25"},
                                     Settings{"noise.sigma=0"}}) {
         INFO(flow, " ", geometry.first, " ", noise.back());
-        check_all_hold(verified(small_quadratic, run + noise));
+        check_all_hold(verified(small_quadratic, run + noise + Settings{"run.budget=0.2"}));
       }
     }
   }
@@ -226,10 +226,12 @@ TEST_CASE("a user's own energy and exponent are judged" * long_run) {
   for (const auto& entry : verified(small_quadratic, own + Settings{"noise.sigma=1"}).verdicts)
     check_violated(entry.second["decay"], {"path ", "y1 = "});
 
-  for (const auto& entry : verified(small_quadratic, {"noise.sigma=1", "claim.exponent=-2"}).verdicts)
+  for (const auto& entry :
+       verified(small_quadratic, {"noise.sigma=1", "claim.exponent=-2", "run.budget=1"}).verdicts)
     check_violated(entry.second["exponent"], {"claimed t^-2"});
   check_all_hold(verified(small_quadratic, {"claim.exponent=-2"}));
-  CHECK(verified(small_quadratic, {"noise.sigma=1", "claim.exponent=-0.6", "run.paths=32"})
+  CHECK(verified(small_quadratic, {"noise.sigma=1", "claim.exponent=-0.6", "run.paths=32", "run.budget=0",
+                                   "problem.geometry=ball", "problem.radius=9"})
             .verdicts.at("reference")["exponent"]
             .status == Status::inconclusive);
 }
