@@ -23,6 +23,18 @@ Json to_json(const Estimate& estimate, const std::string& note) {
   return json;
 }
 
+Json order_json(const Estimate& order, const std::string& note, const OrderEvidence& evidence) {
+  Json json = to_json(order, note);
+  json["paths"] = evidence.paths;
+  json["halvings"] = Json::array();
+  for (const auto& [step_size, change] : evidence.halvings)
+    json["halvings"].push_back({{"dt", step_size},
+                                {"change", change.mean},
+                                {"stderr", change.standard_error()},
+                                {"paths", static_cast<Index>(change.count)}});
+  return json;
+}
+
 Json heading(Command command) {
   return {{"format", format_version},
           {"version", version()},
@@ -111,8 +123,8 @@ Json method_json(const Outcome& outcome, std::size_t index) {
   if (const auto file = counter_example_file(outcome, index)) json["counter_example"] = *file;
   if (outcome.order) {
     const MethodOrder& order = outcome.order->methods[index];
-    json["order"] = {{"strong", to_json(order.strong, order.strong_note)},
-                     {"weak", to_json(order.weak, order.weak_note)},
+    json["order"] = {{"strong", order_json(order.strong, order.strong_note, order.strong_evidence)},
+                     {"weak", order_json(order.weak, order.weak_note, order.weak_evidence)},
                      {"against", outcome.order->solution},
                      {"weak_quantity", outcome.order->weak_quantity}};
   }

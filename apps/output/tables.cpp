@@ -198,14 +198,16 @@ std::vector<std::string> verdict_remarks(const Outcome& outcome) {
 }
 
 Table order_table(const OrderStudy& study) {
-  Table table{fmt::format("Orders with 95% intervals, against {}; the weak error is that of the mean of {}",
-                          study.solution, study.weak_quantity),
-              {{"method", "strong order", "weak order", "finest strong error", "notes"}}};
+  Table table{
+      fmt::format("Orders with 95% intervals, against {}; the weak error is that of the mean of {}",
+                  study.solution, study.weak_quantity),
+      {{"method", "strong order", "weak order", "paths: strong, weak", "finest strong error", "notes"}}};
   for (const MethodOrder& method : study.methods) {
     std::string notes = method.strong_note;
     if (!method.strong_note.starts_with(method.weak_note))
       notes += (notes.empty() ? "weak: " : "; weak: ") + method.weak_note;
     table.rows.push_back({method.name, estimate_text(method.strong), estimate_text(method.weak),
+                          fmt::format("{}, {}", method.strong_evidence.paths, method.weak_evidence.paths),
                           mean_text(method.levels.back().strong), notes});
   }
   return table;

@@ -135,25 +135,33 @@ std::vector<Figure> order_figures(const Outcome& outcome) {
   Panel strong{"", "step size", "mean distance at t1", true, true};
   Panel weak{"", "step size", "error of the mean of " + study.weak_quantity, true, true};
   Panel cost{"", "seconds a path", "mean distance at t1", true, true};
+  Panel changes{"", "step size", "change of the mean of " + study.weak_quantity, true, true};
+  const auto add_point = [](Series& series, double x, const Moments& error) {
+    series.x.push_back(x);
+    series.y.push_back(std::abs(error.mean));
+    series.low.push_back(std::abs(error.mean) - 2 * error.standard_error());
+    series.high.push_back(std::abs(error.mean) + 2 * error.standard_error());
+  };
   for (std::size_t m = 0; m < study.methods.size(); ++m) {
+    const Series blank{study.methods[m].name, Series::Style::marked, colour_of(outcome.results, m)};
+    changes.series.push_back(blank);
+    for (const auto& halving : study.methods[m].weak_evidence.halvings)
+      add_point(changes.series.back(), halving.step_size, halving.change);
     for (Panel* panel : {&strong, &weak, &cost}) {
-      Series& series = panel->series.emplace_back(
-          Series{study.methods[m].name, Series::Style::marked, colour_of(outcome.results, m)});
+      Series& series = panel->series.emplace_back(blank);
       for (const OrderLevel& level : study.methods[m].levels) {
         if (level.failed_paths > 0) continue;
-        const Moments& error = panel == &weak ? level.weak : level.strong;
-        series.x.push_back(panel == &cost ? level.seconds : level.step_size);
-        series.y.push_back(std::abs(error.mean));
-        series.low.push_back(std::abs(error.mean) - 2 * error.standard_error());
-        series.high.push_back(std::abs(error.mean) + 2 * error.standard_error());
+        add_point(series, panel == &cost ? level.seconds : level.step_size,
+                  panel == &weak ? level.weak : level.strong);
       }
     }
   }
   return {
       {"strong-error", "Strong error against step size. Bands are two standard errors.", {strong}},
       {"weak-error",
-       "Weak error against step size. Where a band reaches the bottom, the error is lost in sampling noise.",
-       {weak}},
+       "The weak error on the first paths, and what halving each step changes, which gives the weak order. "
+       "Where a band reaches the bottom, the value is lost in sampling noise.",
+       {weak, changes}},
       {"cost", "Strong error against run time: lower left is better.", {cost}}};
 }
 

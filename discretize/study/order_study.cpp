@@ -1,5 +1,7 @@
 #include <mirrorflow/discretize/comparison.hpp>
 #include <mirrorflow/discretize/order_study.hpp>
+#include <mirrorflow/discretize/study/martingale_control.hpp>
+#include <mirrorflow/discretize/study/order_search.hpp>
 #include <mirrorflow/lib/error.hpp>
 #include <mirrorflow/lib/formula/backends/program.hpp>
 #include <mirrorflow/sde/accuracy/jumps.hpp>
@@ -62,78 +64,6 @@ Entry solution_entry(const Entry& studied, int finest, const OrderOptions& optio
           integrate(sde, integrator_named(name, noise)), finest + extra};
 }
 
-/// The slope of log |mean| against log step size over the given levels.
-Estimate fit(const std::vector<const MethodResults*>& runs, const std::vector<int>& levels,
-             const std::string& quantity, bool noisy) {
-  const Index count = std::ssize(levels);
-  Matrix sums(count, path_groups);
-  Matrix counts(count, path_groups);
-  Vector log_steps(count);
-  for (Index k = 0; k < count; ++k) {
-    const auto& group = runs[levels[k]]->groups.at(quantity);
-    sums.row(k) = group[0].bottomRows(1);
-    counts.row(k) = group[1].bottomRows(1);
-    log_steps[k] = -levels[k] * std::log(2.0);
-  }
-  Estimate slope = jackknife(sums, counts, [&](const Vector& means) {
-    return fitted_slope(log_steps, means.unaryExpr([](double mean) { return std::log(std::abs(mean)); }),
-                        Vector::Ones(count));
-  });
-  if (!noisy) slope.low = slope.high = slope.fitted;
-  return slope;
-}
-
-void fit_orders(const std::vector<const MethodResults*>& runs, double size, double weak_size, bool noisy,
-                MethodOrder& order) {
-  std::vector<int> strong;
-  std::vector<int> weak;
-  bool weak_ended = false;
-  int unstable = 0;
-  for (int level = 0; level < std::ssize(runs); ++level) {
-    const OrderLevel& errors = order.levels[level];
-    // An error far beyond the solution's own size is a blow-up, and says nothing of the order.
-    if (errors.failed_paths > 0 || !(errors.strong.count > 0 && errors.strong.mean < 100 * size)) {
-      unstable = level + 1;
-      strong.clear();
-      weak.clear();
-      weak_ended = false;
-      continue;
-    }
-    if (errors.strong.mean > 1e-11 * size) strong.push_back(level);
-    const bool clear =
-        std::abs(errors.weak.mean) > std::max(4 * errors.weak.standard_error(), 1e-11 * weak_size) &&
-        (!noisy || errors.weak.count > 1);
-    weak_ended = weak_ended || (!clear && !weak.empty());
-    if (clear && !weak_ended) weak.push_back(level);
-  }
-  if (unstable > 0)
-    order.strong_note = order.weak_note =
-        fmt::format("unstable at the {} longest steps, which are left out", unstable);
-  const bool enough_stable = std::ssize(runs) - unstable >= 3;
-  if (strong.size() >= 3) {
-    order.strong = fit(runs, strong, "distance", noisy);
-    const double last =
-        std::log2(order.levels[strong.back() - 1].strong.mean / order.levels[strong.back()].strong.mean);
-    if (std::abs(last - order.strong.fitted) > 0.1) {
-      order.strong_note += fmt::format(
-          "{}the last halving alone gives {:.2f}, so the steps may be too long to show the order; try a "
-          "smaller dt",
-          unstable > 0 ? "; " : "", last);
-    }
-  } else if (enough_stable) {
-    order.strong_note = "exact to rounding";
-  }
-  if (weak.size() >= 3) {
-    order.weak = fit(runs, weak, "weak_error", noisy);
-    if (std::ssize(weak) < std::ssize(runs) - unstable)
-      order.weak_note =
-          fmt::format("from the {} step sizes whose error stands out of the sampling noise", weak.size());
-  } else if (enough_stable) {
-    order.weak_note =
-        strong.size() < 3 ? "exact to rounding" : "lost in sampling noise; run more paths or a larger dt";
-  }
-}
-
 /// Timed alone, so that the others do not cool its caches.
 double seconds_a_path(const Plan& plan, const Entry& entry, const Runner& runner) {
   const Plan alone{.entries = {{entry.name, entry.method, entry.level}},
@@ -171,57 +101,179 @@ void check_studied(const Plan& plan, const OrderOptions& options) {
   }
 }
 
+/// Every method at every level, and the solution, on one Brownian path.
+class FirstRun {
+ public:
+  FirstRun(const Plan& plan, const OrderOptions& options, const Runner& runner)
+      : options_(options), runner_(runner), plan_(plan), methods_(plan.entries.size()) {
+    if (plan.saves.empty() || plan.saves.back().step != plan.grid.steps)
+      plan_.saves.push_back({plan.grid.steps, plan.grid.end});
+    add_entries();
+    for (std::size_t m = 0; m < methods_; ++m) {
+      for (int level = 0; level < halvings(); ++level) {
+        ladder(m, ErrorKind::strong).attach(plan_, entry(m, level), entry(m, level + 1));
+        if (!is_noisy()) ladder(m, ErrorKind::weak).attach(plan_, entry(m, level), entry(m, level + 1));
+      }
+    }
+    results_ = runner(plan_, "refining the steps");
+    if (solution().failed_paths() == plan.paths)
+      refuse("{} fails on every path, so there is nothing to measure errors against; try a smaller dt",
+             solution().name);
+  }
+
+  const MethodResults& solution() const { return results_.methods.back(); }
+  bool is_noisy() const { return sde().noise().kind != NoiseKind::none; }
+
+  std::vector<OrderLevel> levels(std::size_t m) const {
+    std::vector<OrderLevel> levels;
+    for (int level = 0; level <= options_.levels; ++level) {
+      const Entry& refined = plan_.entries[entry(m, level)];
+      const MethodResults& results = results_.methods[entry(m, level)];
+      levels.push_back({std::ldexp(plan_.grid.step_size, -refined.level), results.last("distance"),
+                        results.last("weak_error"),
+                        std::max<Index>(0, results.failed_paths() - solution().failed_paths()),
+                        seconds_a_path(plan_, refined, runner_)});
+    }
+    return levels;
+  }
+
+  OrderSearch search(std::size_t m, ErrorKind kind) const {
+    if (kind == ErrorKind::weak && is_noisy()) return weak_search_under_noise(m);
+    StepLadder steps = ladder(m, kind);
+    const int first = plan_.entries[m].level;
+    for (int level = 0; level < halvings(); ++level)
+      steps.absorb(first + level, results_.methods[entry(m, level)], plan_.paths);
+    const double work = steps.work(first, first + halvings() - 1, plan_.paths);
+    return {std::move(steps), scale(kind), work};
+  }
+
+  /// Halvings show how fast a method settles, and not where. This says if that is far from the solution.
+  std::optional<std::string> stray_limit(std::size_t m, const OrderSearch& strong) const {
+    if (!strong.knows_its_noise()) return std::nullopt;
+    const Moments& error = results_.methods[entry(m, halvings())].last("distance");
+    const Moments& change = results_.methods[entry(m, halvings() - 1)].last("_strong_change");
+    const double order = std::fmax(strong.order().low, 0.25);
+    const double still_to_come = (change.mean + 2 * change.standard_error()) / (std::exp2(order) - 1);
+    if (!(error.mean - 2 * error.standard_error() > 2 * still_to_come + 1e-9 * scale(ErrorKind::strong).size))
+      return std::nullopt;
+    return fmt::format(
+        "its steps settle at a distance of {:.2g} from {}, so one of the two does not follow the SDE, or dt "
+        "is too long",
+        error.mean, solution().name);
+  }
+
+  /// Of the methods at their first step size.
+  Results take_results() {
+    results_.methods.resize(methods_);
+    return std::move(results_);
+  }
+
+ private:
+  const Sde& sde() const { return plan_.entries[0].method->sde(); }
+  /// With fewer than four, an order and its bias cannot be told apart.
+  int halvings() const { return std::max(options_.levels, 4); }
+  std::size_t entry(std::size_t m, int level) const { return m + methods_ * level; }
+  StepLadder ladder(std::size_t m, ErrorKind kind) const {
+    return {plan_.entries[m], plan_, kind, options_.weak_quantity};
+  }
+
+  void add_entries() {
+    std::vector<Entry>& entries = plan_.entries;
+    for (int level = 1; level <= halvings(); ++level) {
+      for (std::size_t m = 0; m < methods_; ++m)
+        entries.push_back({fmt::format("{} at dt/{}", entries[m].name, 1 << level), entries[m].method,
+                           entries[m].level + level});
+    }
+    const std::size_t last = entries.size();
+    entries.push_back(
+        solution_entry(entries[0], std::ranges::max(entries, {}, &Entry::level).level, options_));
+    // Errors against a solution that misses a pulse too would all look small.
+    if (int& level = entries.back().level; !options_.exact)
+      level = std::max(level, level_that_sees_time(sde(), plan_.grid));
+    for (std::size_t m = methods_; m <= last; ++m) entries[m].quantiles = false;
+    entries.back().derived = {position_size(last)};
+    for (std::size_t m = 0; m < last; ++m) {
+      entries[m].derived = {distance_between(m, last),
+                            difference_between(plan_, m, last, options_.weak_quantity, "weak_error")};
+    }
+  }
+
+  SolutionScale scale(ErrorKind kind) const {
+    const std::string& name = kind == ErrorKind::strong ? "_size" : options_.weak_quantity;
+    double size = 1e-100;
+    for (const Moments& values : {solution().at(0, name), solution().last(name)})
+      size = std::max(size, std::abs(values.mean) + values.deviation());
+    return {size, solution().last(name).deviation(),
+            1 - solution().last(name).count / static_cast<double>(plan_.paths)};
+  }
+
+  /// A weak error stands out of the noise best at long steps, which are cheap too. So this ladder begins
+  /// with a few steps for the whole run, unless those would miss what the formulas do in t.
+  OrderSearch weak_search_under_noise(std::size_t m) const {
+    const TimeGrid& grid = plan_.grid;
+    const int doublings = std::clamp(std::ilogb(static_cast<double>(grid.steps)) - 1, 0, 10);
+    const Index steps = ((grid.steps - 1) >> doublings) + 1;
+    const Plan coarse{
+        .grid = {grid.start, (grid.end - grid.start) / static_cast<double>(steps), steps, grid.end},
+        .seed = plan_.seed};
+    const int own = doublings + plan_.entries[m].level;
+    const int first =
+        level_that_sees_time(sde(), grid) > 0 ? own : std::min(level_that_sees_time(sde(), coarse.grid), own);
+    int last = std::min(own + halvings() - 2, max_level - 1);
+    Entry studied = plan_.entries[m];
+    if (auto controlled = with_martingale_control(studied, options_.weak_quantity, plan_, runner_))
+      studied.method = std::move(controlled);
+    StepLadder ladder(studied, coarse, ErrorKind::weak, options_.weak_quantity);
+    // A search that may extend pays for costly steps from its budget, if it needs them.
+    while (options_.leeway.may_add_paths && last > std::max(own, first + 4) &&
+           ladder.work(first, last, plan_.paths) > 0.25 * work_of_a_second)
+      --last;
+    ladder.add_paths(first, last, plan_.paths, runner_);
+    const double work = ladder.work(first, last, plan_.paths);
+    return {std::move(ladder), scale(ErrorKind::weak), work};
+  }
+
+  const OrderOptions& options_;
+  const Runner& runner_;
+  Plan plan_;
+  std::size_t methods_;
+  Results results_;
+};
+
 }  // namespace
 
 OrderStudy study_order(const Plan& plan, const OrderOptions& options, const Runner& runner) {
   check_studied(plan, options);
-  Plan study = plan;
-  if (plan.saves.empty() || plan.saves.back().step != plan.grid.steps)
-    study.saves.push_back({plan.grid.steps, plan.grid.end});
-  const std::size_t methods = plan.entries.size();
-  for (int level = 1; level <= options.levels; ++level) {
-    for (const Entry& entry : plan.entries)
-      study.entries.push_back(
-          {fmt::format("{} at dt/{}", entry.name, 1 << level), entry.method, entry.level + level});
-  }
-  const std::size_t solution = study.entries.size();
-  study.entries.push_back(
-      solution_entry(plan.entries[0], std::ranges::max(study.entries, {}, &Entry::level).level, options));
-  // Errors against a solution that misses a pulse too would all look small.
-  if (int& level = study.entries.back().level; !options.exact)
-    level = std::max(level, level_that_sees_time(plan.entries[0].method->sde(), plan.grid));
-  for (std::size_t m = methods; m <= solution; ++m) study.entries[m].quantiles = false;
-  study.entries.back().derived = {position_size(solution)};
-  for (std::size_t m = 0; m < solution; ++m) {
-    study.entries[m].derived = {distance_between(m, solution),
-                                difference_between(study, m, solution, options.weak_quantity, "weak_error")};
-    study.entries[m].grouped = {"distance", "weak_error"};
-  }
-
-  OrderStudy outcome{
-      runner(study, "refining the steps"), {}, study.entries.back().name, options.weak_quantity};
-  const MethodResults& truth = outcome.results.methods[solution];
-  if (truth.failed_paths() == plan.paths)
-    refuse("{} fails on every path, so there is nothing to measure errors against; try a smaller dt",
-           truth.name);
-  const double size = std::max({truth.last("_size").mean, truth.at(0, "_size").mean, 1e-300});
-  const Moments& weak = truth.last(options.weak_quantity);
-  for (std::size_t m = 0; m < methods; ++m) {
-    MethodOrder& order = outcome.methods.emplace_back();
+  FirstRun first(plan, options, runner);
+  OrderStudy study{{}, {}, first.solution().name, options.weak_quantity};
+  std::vector<OrderSearch> searches;  // the strong and the weak one of each method
+  for (std::size_t m = 0; m < plan.entries.size(); ++m) {
+    MethodOrder& order = study.methods.emplace_back();
     order.name = plan.entries[m].name;
-    std::vector<const MethodResults*> runs;
-    for (std::size_t k = m; k < solution; k += methods) {
-      const MethodResults& results = *runs.emplace_back(&outcome.results.methods[k]);
-      order.levels.push_back({std::ldexp(plan.grid.step_size, -study.entries[k].level),
-                              results.last("distance"), results.last("weak_error"),
-                              std::max<Index>(0, results.failed_paths() - truth.failed_paths()),
-                              seconds_a_path(study, study.entries[k], runner)});
+    order.levels = first.levels(m);
+    for (const ErrorKind kind : {ErrorKind::strong, ErrorKind::weak})
+      searches.push_back(first.search(m, kind));
+    if (const auto stray = first.stray_limit(m, searches[2 * m])) {
+      order.strong_note = order.weak_note = *stray;
+      for (const std::size_t k : {2 * m, 2 * m + 1}) searches[k].give_up();
     }
-    fit_orders(runs, size, std::abs(weak.mean) + weak.deviation(),
-               plan.entries[m].method->sde().noise().kind != NoiseKind::none, order);
   }
-  outcome.results.methods.resize(methods);
-  return outcome;
+  if (!first.is_noisy() || (options.leeway.may_add_paths && !plan.increments))
+    extend_searches(searches, options.leeway.work, runner);
+  for (std::size_t m = 0; m < plan.entries.size(); ++m) {
+    MethodOrder& order = study.methods[m];
+    const OrderSearch& strong = searches[2 * m];
+    const OrderSearch& weak = searches[2 * m + 1];
+    order.strong_evidence = strong.evidence();
+    order.weak_evidence = weak.evidence();
+    if (!order.strong_note.empty()) continue;
+    order.strong = strong.order();
+    order.weak = weak.order();
+    order.strong_note = strong.note(options.leeway);
+    order.weak_note = weak.note(options.leeway);
+  }
+  study.results = first.take_results();
+  return study;
 }
 
 }  // namespace mirrorflow
