@@ -141,8 +141,8 @@ TEST_CASE("a step that cannot be chosen is refused with the time and the cause" 
 }
 
 TEST_CASE("an order study measures against a solution that sees a pulse") {
-  const Outcome outcome =
-      job(Command::order, equation("1e4*exp(-((t - 0.5017)*1e4)^2)", "0", 0), {"run.dt=0.1", "run.levels=2"});
+  const Outcome outcome = job(Command::order, equation("1e4*exp(-((t - 0.5017)*1e4)^2)", "0", 0),
+                              {"run.dt=0.1", "run.levels=2", "run.budget=0"});
   CHECK(last(outcome, "distance").mean == doctest::Approx(std::sqrt(std::numbers::pi)).epsilon(1e-6));
 }
 

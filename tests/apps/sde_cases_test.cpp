@@ -179,8 +179,9 @@ TEST_CASE("each integrator has its declared strong order" * long_run) {
           order.name, " ", order.strong.fitted);
     }
   }
-  const Outcome timed = job(Command::order, scalar("0.05/sqrt(1 + t) - x/(2 + 2*t)", "0.005/sqrt(1 + t)", 1),
-                            {"sde.exact=['(1 + 0.05*(t + 0.1*W1))/sqrt(1 + t)']", "run.dt=0.125"});
+  const Outcome timed =
+      job(Command::order, scalar("0.05/sqrt(1 + t) - x/(2 + 2*t)", "0.005/sqrt(1 + t)", 1),
+          {"sde.exact=['(1 + 0.05*(t + 0.1*W1))/sqrt(1 + t)']", "run.dt=0.125", "run.budget=0"});
   CHECK(std::abs(timed.order.value().methods[0].strong.fitted - 1) < 0.15);
 }
 

@@ -20,9 +20,10 @@ TABLES = {
 
 @pytest.mark.parametrize("command", ["simulate", "compare", "verify", "order"])
 def test_python_and_the_command_line_agree(command):
-    results = [getattr(mirrorflow, command)(source) for source in (Path("e.toml"), TABLES)]
+    brief = {"run": {"budget": 0.1}} if command == "order" else {}
+    results = [getattr(mirrorflow, command)(source, **brief) for source in (Path("e.toml"), TABLES)]
     assert os.listdir() == ["e.toml"]
-    cli(command, "e.toml", "--out", "cli", "--no-report")
+    cli(command, "e.toml", "--out", "cli", "--no-report", *(["--set", "run.budget=0.1"] if brief else []))
     for k, result in enumerate(results):
         assert numbers(result.save(f"py{k}", report=False)) == numbers("cli")
 

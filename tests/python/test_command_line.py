@@ -94,7 +94,8 @@ def test_each_example_runs_as_its_first_line_says(name):
     assert commands
     for command in commands:
         status = 1 if "violated" in said else 4 if "fail" in said else 0
-        done = cli(command, "example.toml", "--out", command, status=status)
+        brief = ["--set", "run.budget=0.1"] if command == "order" else []
+        done = cli(command, "example.toml", "--out", command, *brief, status=status)
         assert "gnuplot" not in done.stderr
         assert "nan" not in done.stdout.lower()
         # A value that is not finite is written as an empty cell, and only failed paths excuse one.

@@ -241,7 +241,7 @@ def test_distances_are_the_methods_own():
     sde = scalar("1.01*x", "0.87*x", 0.5) | {"exact": ["0.5*exp((1.01 - 0.87^2/2)*t + 0.87*W1)"]}
     methods = ["euler-maruyama", "milstein", "srk"]
     compared = mirrorflow.compare(sde=sde, run=run(1, "reference", *methods))
-    against_exact = mirrorflow.order(sde=sde, run=run(1, *methods, levels=2))
+    against_exact = mirrorflow.order(sde=sde, run=run(1, *methods, levels=2, budget=0))
     for name in methods:
         expected = against_exact.stats[name]["distance"].mean[-1]
         assert compared.stats[name]["distance"].mean[-1] == pytest.approx(expected, rel=0.15)
