@@ -1,4 +1,4 @@
-"""The benchmarks: `./dev bench [peers | sizes [SCHEME] | features | normals | calibration]`."""
+"""The benchmarks: `./dev bench [peers | sizes [SCHEME] | features | normals | calibration | orders]`."""
 
 import os
 import subprocess
@@ -14,6 +14,7 @@ def main(what: str = "peers", scheme: str = "hybrid") -> None:
     os.environ["XLA_FLAGS"] = f"--xla_force_host_platform_device_count={len(os.sched_getaffinity(0))}"
     import calibration
     import features
+    import order_coverage
     import timing
     import versus
     import workloads
@@ -30,6 +31,8 @@ def main(what: str = "peers", scheme: str = "hybrid") -> None:
         subprocess.run([timing.BIN / "bench_normal_quality"], check=True)
     elif what == "calibration":
         calibration.calibrate()
+    elif what == "orders":
+        order_coverage.measure_coverage()
     else:
         sys.exit(__doc__)
 
