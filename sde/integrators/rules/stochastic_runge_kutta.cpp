@@ -5,8 +5,9 @@
 // b4_i I111/h)
 //
 // where the I are the iterated Itô integrals of one Brownian motion. For additive noise the sum reduces to
-// g(t) I10/h + g(t + h) (I1 - I10/h). Additive or diagonal noise. Strong order 1.5, weak order 2; order 2
-// without noise. Two drifts a step, and two diffusions if the noise is additive, else eight.
+// g(t) I10/h + g(t + h) (I1 - I10/h). Additive or diagonal noise. Strong order 1.5. Weak order 2 if g is
+// affine in x, else 1.5; order 2 without noise. Two drifts a step, and two diffusions if the noise is
+// additive, else eight.
 
 #include <mirrorflow/sde/integrators/explicit_integrator.hpp>
 
