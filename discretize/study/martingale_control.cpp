@@ -104,10 +104,9 @@ std::optional<Vector> predicting_weights(const std::vector<Vector>& paths) {
     products(k, k) += 1e-8;
   }
   if (!products.allFinite()) return std::nullopt;
-  const Vector weights =
-      shortest_solution(products.bottomRightCorner(terms, terms), products.col(0).tail(terms))
-          .cwiseProduct(scales.tail(terms)) /
-      scales[0];
+  Vector weights = shortest_solution(products.bottomRightCorner(terms, terms), products.col(0).tail(terms))
+                       .cwiseProduct(scales.tail(terms)) /
+                   scales[0];
   std::vector<double> plain;
   std::vector<double> controlled;
   for (std::size_t path = fitted; path < paths.size(); ++path) {

@@ -143,7 +143,7 @@ TEST_CASE("the intervals of orders cover them on few paths") {
   CHECK(covered >= 2 * seeds - 2);
 }
 
-TEST_CASE("an order that is not the usual one is found") {
+TEST_CASE("an order that is not the usual one is found" * long_run) {
   const MethodOrder rough = order_found(order_problem("t^0.3 - x", "0"), {methods({"heun"})});
   CHECK(std::abs(rough.strong.fitted - 1.3) < 0.05);
   CHECK(rough.strong.high < 1.5);
