@@ -1,4 +1,4 @@
-"""The benchmarks: `./dev bench [peers | sizes [SCHEME] | features | normals | calibration | orders]`."""
+"""The benchmarks: `./dev bench [peers | sizes [SCHEME] | features | normals | calibration | orders | search]`."""
 
 import os
 import subprocess
@@ -15,6 +15,7 @@ def main(what: str = "peers", scheme: str = "hybrid") -> None:
     import calibration
     import features
     import order_coverage
+    import search_cost
     import timing
     import versus
     import workloads
@@ -33,6 +34,8 @@ def main(what: str = "peers", scheme: str = "hybrid") -> None:
         calibration.calibrate()
     elif what == "orders":
         order_coverage.measure_coverage()
+    elif what == "search":
+        search_cost.measure_search()
     else:
         sys.exit(__doc__)
 

@@ -1,6 +1,6 @@
 #include <mirrorflow/apps/python/callbacks.hpp>
 #include <mirrorflow/lib/error.hpp>
-#include <mirrorflow/lib/system/interrupt.hpp>
+#include <mirrorflow/lib/system/excursion.hpp>
 
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
@@ -25,6 +25,14 @@ auto argument(TileIn values) {
   return owning_array<const double>(values);
 }
 
+template <class... Arguments>
+nb::object call(const nb::callable& function, Arguments&&... arguments) {
+  if (!on_excursion) return function(std::forward<Arguments>(arguments)...);
+  // As a decorator, this silences NumPy for the length of a call.
+  return nb::module_::import_("numpy").attr("errstate")(nb::arg("all") = "ignore")(
+      function)(std::forward<Arguments>(arguments)...);
+}
+
 /// The Python side has made it an array of doubles in column order.
 void copy_result(nb::handle result, TileOut out, const char* what) {
   const auto array = nb::cast<InputArray>(result);
@@ -45,13 +53,13 @@ class PythonObjective final : public Objective {
   Lanes value(TileIn x) const override {
     const nb::gil_scoped_acquire lock;
     Lanes values(x.rows());
-    copy_result(value_(argument(x)), values, "the objective's result");
+    copy_result(call(value_, argument(x)), values, "the objective's result");
     return values;
   }
 
   void gradient(TileIn x, TileOut out) const override {
     const nb::gil_scoped_acquire lock;
-    copy_result(gradient_(argument(x)), out, "the gradient");
+    copy_result(call(gradient_, argument(x)), out, "the gradient");
   }
 
  private:
@@ -78,14 +86,14 @@ class PythonSde final : public Sde {
 
   void drift(double t, TileIn x, TileOut out) const override {
     const nb::gil_scoped_acquire lock;
-    copy_result(drift_(t, argument(x)), out, "the drift");
+    copy_result(call(drift_, t, argument(x)), out, "the drift");
   }
 
   void diffuse(double t, TileIn x, const Increment& increment, TileOut out) const override {
     out.setZero();
     if (noise_.kind == NoiseKind::none) return;
     const nb::gil_scoped_acquire lock;
-    copy_result(diffuse_(t, argument(x), argument(increment.values)), out,
+    copy_result(call(diffuse_, t, argument(x), argument(increment.values)), out,
                 "the diffusion times the increments");
   }
 
@@ -128,7 +136,7 @@ class PythonScheme final : public Scheme {
     const nb::object wrapper = nb::cast(StepHandle{&step});
     const std::unique_ptr<StepHandle, void (*)(StepHandle*)> handle(
         nb::inst_ptr<StepHandle>(wrapper), [](StepHandle* ended) { ended->step = nullptr; });
-    const nb::object result = rule_(wrapper);
+    const nb::object result = call(rule_, wrapper);
     if (ledger_ && handle->queries != 1)
       refuse("a step called G {} times, and the ledger needs one; give the method \"ledger\": False",
              handle->queries);

@@ -34,8 +34,15 @@ class CurvatureWatcher final : public Observer {
       : method_(method), scheme_(scheme_of(method)), resolution_(resolution), t1_(t1) {}
 
   void after_step(const Step& step, MethodState& state, Tiles& /*own*/) const override {
-    // A look costs more than a step. Many noisy paths show the curvature in a sample of their later steps.
-    if (method_.sde().noise().kind != NoiseKind::none && step.number > 32 && step.number % 16 != 0) return;
+    // A look costs more than a step, so later steps are sampled, unless one of them is the first to fail.
+    const bool is_noisy = method_.sde().noise().kind != NoiseKind::none;
+    const auto fails_now = [&](const std::string& kind) {
+      const auto rise = state.incidents.find(kind);
+      return rise != state.incidents.end() && rise->second.step == step.number;
+    };
+    const bool is_sampled =
+        step.number <= (is_noisy ? 32 : 4096) || step.number % (step.number <= 4096 ? 16 : 61) == 0;
+    if (!is_sampled && (is_noisy || !(fails_now(incident::rise) || fails_now(incident::claim_fails)))) return;
     std::vector<Tile> points{method_.position(state)};
     if (scheme_ != nullptr) points.emplace_back(scheme_->query(state));
     const Lanes found = Premises{method_.sde().problem_if_any(), &resolution_, true, 0, 1e-6}.fail(points);
@@ -43,9 +50,7 @@ class CurvatureWatcher final : public Observer {
     state.note(incident::steep, step.number, step.end, found, none);
     if (step.end >= t1_ / 10) state.note(incident::steep_late, step.number, step.end, found, none);
     for (const std::string* kind : {&incident::rise, &incident::claim_fails}) {
-      const auto rise = state.incidents.find(*kind);
-      if (rise != state.incidents.end() && rise->second.step == step.number)
-        state.note(incident::steep_with(*kind), step.number, step.end, found, none);
+      if (fails_now(*kind)) state.note(incident::steep_with(*kind), step.number, step.end, found, none);
     }
   }
 

@@ -3,6 +3,7 @@
 #include <mirrorflow/lib/formula/oracles.hpp>
 #include <mirrorflow/lib/linalg/linear_algebra.hpp>
 #include <mirrorflow/lib/random/random.hpp>
+#include <mirrorflow/lib/system/excursion.hpp>
 
 namespace mirrorflow {
 namespace {
@@ -53,7 +54,8 @@ Chart::Chart(const Subject& subject) : subject_(subject), layout_(subject.method
   if (subject.problem() != nullptr) {
     chart_problem();
   } else if (subject.claim->needs_reach()) {
-    signs_ = held_signs(subject.sde(), subject.grid);
+    signs_ = excursion([&] { return held_signs(subject.sde(), subject.grid); },
+                       Vector(subject.sde().initial_state().array().sign()));
   }
   chart_blocks();
   for (const Part& part : parts_) {

@@ -1,6 +1,6 @@
 #include <mirrorflow/discretize/scheme.hpp>
 #include <mirrorflow/discretize/search/scene.hpp>
-#include <mirrorflow/lib/system/interrupt.hpp>
+#include <mirrorflow/lib/system/excursion.hpp>
 #include <mirrorflow/sde/integrator.hpp>
 #include <mirrorflow/sde/noise/noise_source.hpp>
 
@@ -70,19 +70,14 @@ Index Scene::broods_for(double work, double steps) const {
 Lanes Scene::measured(double step, const Tile& points,
                       const std::function<Lanes(Situation&)>& measure) const {
   const Lanes none = Lanes::Constant(points.rows(), not_a_number);
-  try {
+  const auto attempt = [&]() -> Lanes {
     if (!has_schedule(subject_, step)) return none;
     Situation situation = situation_at(step, points);
     const OtherStarts scope(situation.starts.size() > 0 ? &situation.starts : nullptr);
     const Lanes values = measure(situation);
     return (situation.outside > 0).select(none, values);
-  } catch (const Stopped&) {
-    throw;
-  } catch (const std::bad_alloc&) {
-    throw;
-  } catch (const std::exception&) {
-    return none;
-  }
+  };
+  return excursion(attempt, none);
 }
 
 Situation Scene::situation_at(double step, const Tile& points) const {

@@ -106,12 +106,14 @@ class Convergence {
       const double condition = remaining_condition(evidence_);
       const double steps = 10 * (flow_.definition().accelerated ? std::sqrt(condition) : condition);
       return longer(
-          fmt::format("{}. The problem is badly conditioned: toward the optimum the curvature is only about "
-                      "L/{:.2g}, and the step follows L. {}; or else",
-                      found, condition,
-                      flow_.problem().objective().finite_sum() != nullptr
-                          ? "If the columns differ in scale or offset, set problem.standardize = true"
-                          : "If the variables differ in scale, rescale them"),
+          fmt::format(
+              "{}. The problem is badly conditioned: toward the optimum the curvature is only about "
+              "L/{:.2g}, and the step follows L. {}",
+              found, condition,
+              flow_.problem().objective().finite_sum() != nullptr
+                  ? "If the columns differ in scale or offset, set problem.standardize = true. If they do "
+                    "not, the rate comes late"
+                  : "If the variables differ in scale, rescale them. If they do not, the rate comes late"),
           std::max(10.0, steps / static_cast<double>(grid_.steps)));
     }
     return std::nullopt;

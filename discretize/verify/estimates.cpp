@@ -39,6 +39,7 @@ void excuse_estimated_smoothness(const Evidence& evidence, Verdict& verdict) {
     const Incident* step = steep_step_behind(evidence, check.name);
     if (check.status != Status::violated || step == nullptr) continue;
     check.status = Status::inconclusive;
+    check.wish = {};
     check.detail += fmt::format(
         ". But L = {:.6g} is only an estimate, and f bends more than that on {}; set a larger problem.L",
         evidence.entry.method->sde().problem_if_any()->smoothness(), located(*step));

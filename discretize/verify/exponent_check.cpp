@@ -49,6 +49,16 @@ class ExponentTest {
                 evidence.entry.method->sde().problem_if_any() != nullptr) {}
 
   Check judge() const {
+    const Check check = from_means();
+    return check.wish.more != Wish::For::nothing && check.status == Status::inconclusive
+               ? by_the_bound().value_or(check)
+               : check;
+  }
+
+ private:
+  static constexpr const char* name = "exponent";
+
+  Check from_means() const {
     const std::optional<Check> exact = claim_.exact != nullptr ? from_exact_means() : std::nullopt;
     const bool goes_further =
         exact && claim_.exact->whole.end() > evidence_.plan.grid.end - 2 * evidence_.plan.grid.step_size;
@@ -56,7 +66,8 @@ class ExponentTest {
       return *exact;
     if (const auto check = evidence_.numerical_doubt(name, claim_.quantity)) return *check;
     const double floor = is_gap_ ? rounding_level(evidence_, resolution_) : underflow_level;
-    if (rare_paths_decide(evidence_, claim_.quantity, floor)) return exact.value_or(carried_by_few());
+    if (const auto spread = spread_of_rare_paths(evidence_, claim_.quantity, floor))
+      return exact.value_or(carried_by_few(*spread));
     if (is_gap_ && has_converged(evidence_, claim_.quantity, resolution_))
       return {name, Status::holds, "the gap has reached rounding level"};
     if (std::abs(evidence_.means().last(window_mean_of(claim_.quantity)).mean) <= underflow_level)
@@ -64,20 +75,45 @@ class ExponentTest {
     return goes_further ? *exact : from_sampled_means();
   }
 
- private:
-  static constexpr const char* name = "exponent";
+  /// Whether the flow's theorem gives the claimed rate in the limit. A scheme of the user's has the rate that
+  /// its own allowance gives, whatever the schedules predict.
+  bool is_predicted() const {
+    const Scheme* scheme = scheme_of(*evidence_.entry.method);
+    return verdict_.exponent && verdict_.exponent->predicted <= claim_.exponent &&
+           (scheme == nullptr || scheme->is_proved());
+  }
+
+  /// The slope of the ledger's bound on the gap, if the ledger bears that out.
+  double slope_of_bound() const {
+    if (!verdict_.exponent || !verdict_.holds("decay") || !verdict_.holds("bound")) return not_a_number;
+    return fitted_curve(trend_of(evidence_, "bound")).slope.fitted;
+  }
+
+  /// A gap may rest far below its bound for longer than any run.
+  std::optional<Check> by_the_bound() const {
+    if (!is_predicted() || !(slope_of_bound() <= limit_)) return std::nullopt;
+    return Check{name, Status::holds,
+                 fmt::format("the gap's own slope has not settled, but it stays under its bound, which goes "
+                             "like t^{:.2f} and in the limit like t^{:g}",
+                             slope_of_bound(), verdict_.exponent->predicted),
+                 exponent_margin};
+  }
 
   Check longer(const std::string& detail, const Trend& trend, double factor) const {
     return wanting_length(evidence_, name, detail,
                           factor * std::max(1.0, trend.end() / evidence_.plan.grid.end));
   }
 
-  Check carried_by_few() const {
-    return wanting_paths(
-        evidence_, name,
-        fmt::format("a few paths carry the mean of {}, so paths too rare to be seen may undo its slope",
-                    claim_.quantity),
-        64);
+  Check carried_by_few(double spread) const {
+    const std::string found = fmt::format(
+        "a few paths carry the mean of {}, so paths too rare to be seen may undo its slope", claim_.quantity);
+    // With the tail of a log-normal law, so many would be needed for a fair share of them to count.
+    const double factor =
+        4 * std::exp(2 * std::min(spread, 100.0)) / static_cast<double>(evidence_.plan.paths);
+    if (spread < 16) return wanting_paths(evidence_, name, found, factor);
+    return {
+        name, Status::inconclusive,
+        found + ". No number of paths will do: claim an energy with a rate, which is tested state by state"};
   }
 
   std::string described(const char* mean, const Trend& trend, const Curve& curve, double span = 10) const {
@@ -174,16 +210,12 @@ class ExponentTest {
 
   /// Why the flow's theory, as far as its checks bore it out, still promises the claimed rate.
   std::optional<std::string> promise_of_theory() const {
-    const double predicted = verdict_.exponent ? verdict_.exponent->predicted : not_a_number;
-    if (std::isnan(predicted) || verdict_.status() == Status::violated) return std::nullopt;
-    // A scheme of the user's has the rate that its own allowance gives, whatever the schedules predict.
-    const Scheme* scheme = scheme_of(*evidence_.entry.method);
-    if (predicted <= claim_.exponent && (scheme == nullptr || scheme->is_proved()))
+    if (verdict_.status() == Status::violated) return std::nullopt;
+    if (is_predicted())
       return fmt::format("the schedules predict t^{:g} in the limit, and no check of that theory fails",
-                         predicted);
-    const double slope = fitted_curve(trend_of(evidence_, "bound")).slope.fitted;
-    if (!verdict_.holds("decay") || !verdict_.holds("bound") || !(slope <= limit_)) return std::nullopt;
-    return fmt::format("the gap is still under its bound, which goes like t^{:.2f}", slope);
+                         verdict_.exponent->predicted);
+    if (!(slope_of_bound() <= limit_)) return std::nullopt;
+    return fmt::format("the gap is still under its bound, which goes like t^{:.2f}", slope_of_bound());
   }
 
   /// An unstable or coarse integrator has slopes of its own, which more substeps change.

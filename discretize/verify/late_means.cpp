@@ -47,9 +47,10 @@ bool few_paths_carry(const Moments& moments) {
   return relative_variance > std::max(8.0, std::sqrt(moments.count) / 2);
 }
 
-bool rare_paths_decide(const Evidence& evidence, const std::string& quantity, double floor) {
+std::optional<double> spread_of_rare_paths(const Evidence& evidence, const std::string& quantity,
+                                           double floor) {
   constexpr std::size_t looks = 12;
-  if (!evidence.is_noisy()) return false;
+  if (!evidence.is_noisy()) return std::nullopt;
   const Statistics& means = evidence.means();
   std::size_t last = 0;
   double highest = -infinity;
@@ -64,7 +65,9 @@ bool rare_paths_decide(const Evidence& evidence, const std::string& quantity, do
     carried += few_paths_carry(means.at(last - back, quantity)) ? 1 : 0;
   // A log-normal mean lies half the variance of the logarithm above the typical path.
   const Moments& logs = means.at(last, "_log");
-  return 2 * carried > looks && highest - logs.mean < std::max(20.0, 2 * std::pow(logs.deviation(), 2));
+  const double spread = std::pow(logs.deviation(), 2);
+  return 2 * carried > looks && highest - logs.mean < std::max(20.0, 2 * spread) ? std::optional(spread)
+                                                                                 : std::nullopt;
 }
 
 Estimate noise_slope(const Evidence& evidence, const std::string& quantity) {

@@ -16,9 +16,10 @@ double remaining_condition(const Evidence& evidence);
 
 /// Whether so few paths carry a mean that its standard error says little.
 bool few_paths_carry(const Moments& moments);
-/// Whether that is so of the first averaged quantity, before it reaches `floor`, and paths not seen could
-/// undo its fall.
-bool rare_paths_decide(const Evidence& evidence, const std::string& quantity, double floor);
+/// If that is so of the first averaged quantity before it reaches `floor`, and paths not seen could undo its
+/// fall: the variance of its logarithm.
+std::optional<double> spread_of_rare_paths(const Evidence& evidence, const std::string& quantity,
+                                           double floor);
 
 /// The slope of the variance of that quantity over its mean. This goes like the part of the mean that noise
 /// causes, even while a transient hides that part.

@@ -63,7 +63,7 @@ TEST_CASE("rounding at another minimiser refutes nothing" * long_run) {
 TEST_CASE("a transient refutes no exponent that theory gives") {
   const std::string stiff = "[problem]\nQ=[[1, 0], [0, 1e-6]]\nx0=[0, 1]\n";
   for (const auto& entry : verified(stiff, {"claim.exponent=-2", "run.steps=1000"}).verdicts)
-    check_status(entry.second["exponent"], Status::inconclusive, {"the schedules predict t^-2"});
+    check_status(entry.second["exponent"], Status::holds, {"under its bound", "in the limit like t^-2"});
   for (const auto& entry : verified(stiff, {"claim.exponent=-3", "run.steps=1000"}).verdicts)
     check_status(entry.second["exponent"], Status::inconclusive, {"steeper"});
   check_status(check_of("exponent", stiff, descent_update, {"claim.exponent=-1", "run.steps=1000"}),
