@@ -12,6 +12,7 @@ option(MIRRORFLOW_PROGRAM "Build the command line" ${PROJECT_IS_TOP_LEVEL})
 option(MIRRORFLOW_MPI "Build mirrorflow-mpi, if MPI is found" ON)
 option(MIRRORFLOW_PYTHON "Build the Python module" OFF)
 option(MIRRORFLOW_TESTS "Build the tests, examples and benchmarks" OFF)
+option(MIRRORFLOW_ALL_COLD "Compile each layer cheaply and as one unit, for checks that need no speed" OFF)
 option(MIRRORFLOW_WERROR "Treat compiler warnings as errors" OFF)
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
@@ -60,29 +61,62 @@ function(mirrorflow_compile_options target)
   endif()
 endfunction()
 
+# Every user of the library must align Eigen's arrays alike, whatever processor it is built for.
+set(alignment EIGEN_MAX_ALIGN_BYTES=64 EIGEN_MAX_STATIC_ALIGN_BYTES=64)
+
+# Not with Clang, so that the lint finds an include that is missing.
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+  file(CONFIGURE OUTPUT common_headers.cpp CONTENT "")
+  add_library(mirrorflow_common_headers OBJECT ${PROJECT_BINARY_DIR}/common_headers.cpp)
+  target_compile_features(mirrorflow_common_headers PRIVATE cxx_std_23)
+  target_compile_definitions(mirrorflow_common_headers PRIVATE ${alignment})
+  target_link_libraries(mirrorflow_common_headers PRIVATE Eigen3::Eigen fmt::fmt)
+  mirrorflow_compile_options(mirrorflow_common_headers)
+  target_compile_options(mirrorflow_common_headers PRIVATE ${cheaply})
+  target_precompile_headers(mirrorflow_common_headers PRIVATE <Eigen/Core> <fmt/format.h> <fmt/ranges.h> <algorithm>
+                            <chrono> <filesystem> <fstream> <functional> <map> <memory> <mutex> <numeric> <optional>
+                            <set> <span> <unordered_map> <variant>)
+endif()
+
+# Only for cold code: whatever its own flags say, GCC optimises a unit as it did the precompiled headers.
+function(mirrorflow_reuse_headers target)
+  if(TARGET mirrorflow_common_headers)
+    target_precompile_headers(${target} REUSE_FROM mirrorflow_common_headers)
+    # A program would otherwise get -fPIE, which does not match.
+    target_compile_options(${target} PRIVATE -fPIC)
+  endif()
+endfunction()
+
 # Hot code runs on every step. It is all that is not listed here, and the Python package builds it for each processor.
-# Warm code works on large inputs once, and cold code does little work, so they are built more cheaply.
-set(warm_code lib/optimum/ lib/linalg/decompositions sde/accuracy/ sde/integrators/error_controlled
-              sde/integrators/rosenbrock sde/run/cut_steps sde/run/ensemble apps/data/ apps/output/checksum
-              apps/output/csv apps/output/rows apps/experiment/large_matrix)
-set(cold_code lib/system/ lib/formula/[a-z_]*.cpp lib/formula/passes/ lib/objectives/formula_objective lib/tile/fits
-              sde/flow/flow_defaults sde/model/outputs sde/run/plan sde/run/time_grid discretize/kinds/
+# Warm code works on large inputs once, or only passes a step on, and cold code does little work, so they are built more
+# cheaply.
+set(warm_code lib/optimum/ lib/linalg/decompositions lib/objectives/curvature_bound sde/accuracy/
+              sde/integrators/error_controlled sde/integrators/explicit_integrator sde/integrators/integrator
+              sde/integrators/rosenbrock sde/model/formula_sde sde/model/observer sde/run/cut_steps sde/run/ensemble
+              sde/run/results apps/data/ apps/output/checksum apps/output/csv apps/output/rows
+              apps/experiment/large_matrix)
+set(cold_code lib/system/ lib/formula/[a-z_]*.cpp lib/formula/passes/ lib/linalg/fixed_blocking
+              lib/objectives/formula_objective lib/tile/fits sde/flow/flow_defaults sde/flow/flow_description
+              sde/model/outputs sde/run/plan sde/run/time_grid discretize/kinds/ discretize/rules/baseline
               discretize/rules/formula_scheme discretize/rules/method_rule discretize/search/ discretize/study/
-              discretize/verify/
-              apps/ tests/)
+              discretize/verify/ apps/ tests/)
 # These are cold too, in a small unit of their own, so that an edit to a method rebuilds quickly.
 set(methods_code sde/integrators/rules/ discretize/schemes/ discretize/baselines/)
 
 function(mirrorflow_heat source result)
   cmake_path(ABSOLUTE_PATH source NORMALIZE)
   cmake_path(RELATIVE_PATH source BASE_DIRECTORY ${PROJECT_SOURCE_DIR})
-  set(${result} hot PARENT_SCOPE)
+  set(found hot)
   foreach(heat cold warm methods)
     list(JOIN ${heat}_code | pattern)
     if(source MATCHES "^(${pattern})")
-      set(${result} ${heat} PARENT_SCOPE)
+      set(found ${heat})
     endif()
   endforeach()
+  if(MIRRORFLOW_ALL_COLD OR (SKBUILD AND found STREQUAL methods))
+    set(found cold)
+  endif()
+  set(${result} ${found} PARENT_SCOPE)
 endfunction()
 
 # Most of a file's compilation goes to Eigen's templates, so a target's files of one heat are compiled as one.
@@ -94,12 +128,16 @@ function(mirrorflow_compile_together target)
     set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${heat})
   endforeach()
   set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+  mirrorflow_reuse_headers(${target})
   set(units ${CMAKE_CURRENT_BINARY_DIR}/CMakeFiles/${target}.dir/Unity)
   # Where the Python package has engines for wider vectors, this one serves only processors from before 2013.
   if(SKBUILD AND wider_engines AND target MATCHES "^mirrorflow_")
     set_source_files_properties(${units}/unity_hot_cxx.cxx PROPERTIES COMPILE_OPTIONS "${cheaply}")
+  else()
+    set_source_files_properties(${units}/unity_hot_cxx.cxx PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
   endif()
-  set_source_files_properties(${units}/unity_warm_cxx.cxx PROPERTIES COMPILE_OPTIONS "$<${optimised}:-O2>")
+  set_source_files_properties(${units}/unity_warm_cxx.cxx PROPERTIES COMPILE_OPTIONS "$<${optimised}:-O2>"
+                                                                     SKIP_PRECOMPILE_HEADERS ON)
   set_source_files_properties(${units}/unity_cold_cxx.cxx ${units}/unity_methods_cxx.cxx
                               PROPERTIES COMPILE_OPTIONS "${cheaply}")
 endfunction()
@@ -107,15 +145,12 @@ endfunction()
 # A layer is one folder. Its headers are visible, as <mirrorflow/LAYER/...>, only to targets that link it,
 # so an include that points the wrong way does not compile.
 function(mirrorflow_layer layer)
-  set(sources ${ARGN})
-  if(NOT sources)
-    file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/${layer}/*.cpp)
-  endif()
-  add_library(mirrorflow_${layer} STATIC ${sources})
+  add_library(mirrorflow_${layer} STATIC ${ARGN})
   set(include ${PROJECT_BINARY_DIR}/include/${layer})
   file(MAKE_DIRECTORY ${include}/mirrorflow)
   file(CREATE_LINK ${PROJECT_SOURCE_DIR}/${layer} ${include}/mirrorflow/${layer} SYMBOLIC)
   target_include_directories(mirrorflow_${layer} PUBLIC $<BUILD_INTERFACE:${include}>)
+  target_include_directories(mirrorflow_${layer} SYSTEM PRIVATE ${XSIMD_INCLUDE})
   mirrorflow_compile_options(mirrorflow_${layer})
   mirrorflow_compile_together(mirrorflow_${layer})
 endfunction()
@@ -126,17 +161,41 @@ function(mirrorflow_program name source library)
   mirrorflow_compile_options(${name})
 endfunction()
 
-mirrorflow_layer(lib)
+function(mirrorflow_cold_program name source library)
+  mirrorflow_program(${name} ${source} "${library}")
+  target_compile_options(${name} PRIVATE ${cheaply})
+  mirrorflow_reuse_headers(${name})
+endfunction()
+
+# A project that adds this one as a subdirectory may have set these.
+foreach(group hot lib sde discretize)
+  set(${group}_sources "")
+endforeach()
+foreach(layer lib sde discretize)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${layer}/*.cpp)
+  foreach(source IN LISTS sources)
+    mirrorflow_heat(${source} heat)
+    if(heat STREQUAL hot)
+      list(APPEND hot_sources ${source})
+    endif()
+    # The Python package links all layers, so the top one takes all hot code, as one unit.
+    if(SKBUILD AND heat STREQUAL hot)
+      list(APPEND discretize_sources ${source})
+    else()
+      list(APPEND ${layer}_sources ${source})
+    endif()
+  endforeach()
+endforeach()
+
+mirrorflow_layer(lib ${lib_sources})
 target_compile_features(mirrorflow_lib PUBLIC cxx_std_23)
-target_include_directories(mirrorflow_lib SYSTEM PRIVATE ${XSIMD_INCLUDE})
-# Every user of the library must align Eigen's arrays alike, whatever processor it is built for.
-target_compile_definitions(mirrorflow_lib PUBLIC EIGEN_MAX_ALIGN_BYTES=64 EIGEN_MAX_STATIC_ALIGN_BYTES=64)
+target_compile_definitions(mirrorflow_lib PUBLIC ${alignment})
 target_link_libraries(mirrorflow_lib PUBLIC Eigen3::Eigen fmt::fmt Boost::headers PRIVATE TBB::tbb)
 
-mirrorflow_layer(sde)
+mirrorflow_layer(sde ${sde_sources})
 target_link_libraries(mirrorflow_sde PUBLIC mirrorflow_lib)
 
-mirrorflow_layer(discretize)
+mirrorflow_layer(discretize ${discretize_sources})
 target_link_libraries(mirrorflow_discretize PUBLIC mirrorflow_sde)
 
 add_library(mirrorflow_all INTERFACE)

@@ -9,11 +9,11 @@ foreach(layer lib sde discretize apps)
   file(GLOB sources CONFIGURE_DEPENDS ${layer}/*.cpp)
   mirrorflow_program(${layer}_tests "${sources}" "mirrorflow_${layer};test_main")
   target_compile_definitions(${layer}_tests PRIVATE SOURCE_FOLDER="${PROJECT_SOURCE_DIR}")
-  target_compile_options(${layer}_tests PRIVATE -O1)
   mirrorflow_compile_together(${layer}_tests)
   add_dependencies(unit_tests ${layer}_tests)
 endforeach()
 
+# Without the precompiled headers, which would make up for an include that the library has lost.
 foreach(name quickstart own_sde own_problem own_method)
   mirrorflow_program(released_${name} released/0.1.0-manual/${name}.cpp mirrorflow::mirrorflow)
   target_compile_options(released_${name} PRIVATE -O1)

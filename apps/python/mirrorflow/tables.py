@@ -75,6 +75,7 @@ class Lyapunov(TypedDict, total=False):
     V: Formula | None
     rate: Formula | None
     offset: Formula | None
+    domain: str | None
 
 
 class Sde(TypedDict, total=False):
@@ -92,12 +93,20 @@ class Sde(TypedDict, total=False):
     probe: bool | None
 
 
+class Start(TypedDict, total=False):
+    step: float | None
+    state: Mapping[str, float | Listed[float]] | None
+    noise: Listed[float] | None
+
+
 class Claim(TypedDict, total=False):
     energy: Formula | None
     rate: Formula | None
     offset: Formula | None
+    domain: str | None
     exponent: float | None
     ledger: bool | None
+    start: Start | None
 
 
 class Run(TypedDict, total=False):
@@ -116,6 +125,7 @@ class Run(TypedDict, total=False):
     keep_increments: bool | None
     tune: bool | None
     levels: int | None
+    budget: float | None
 
 
 class Report(TypedDict, total=False):
@@ -140,6 +150,7 @@ class Method(TypedDict, total=False):
     energy: Formula | None
     rate: Formula | None
     offset: Formula | None
+    domain: str | None
     ledger: bool | None
     probe: bool | None
 
