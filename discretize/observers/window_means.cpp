@@ -4,6 +4,7 @@
 #include <mirrorflow/lib/tile/tile_math.hpp>
 
 #include <algorithm>
+#include <bit>
 
 namespace mirrorflow {
 namespace {
@@ -16,7 +17,7 @@ class WindowMeans final : public Observer {
         resolution_(resolution),
         names_(std::move(quantities)),
         bounds_(std::move(bounds)),
-        density_(method.sde().noise().kind == NoiseKind::none ? 2048 : 128) {
+        density_bits_(method.sde().noise().kind == NoiseKind::none ? 17 : 8) {
     const std::vector<std::string> own = method.outputs().quantities;
     own_quantities_ = std::ssize(own);
     for (const std::string& name : names_) columns_.push_back(std::ranges::find(own, name) - own.begin());
@@ -40,11 +41,13 @@ class WindowMeans final : public Observer {
   void after_step(const Step& step, MethodState& state, Tiles& own) const override {
     Tile& mark = own[marks_tile];
     mark(0, last_step) = static_cast<double>(step.number);
-    // Late steps are sampled, by multiples of the golden ratio: those spread evenly over the phases of any
-    // cycle.
-    const auto turn =
-        static_cast<double>((golden_gamma * static_cast<std::uint64_t>(step.number)) >> 11) * 0x1p-53;
-    if (turn * static_cast<double>(step.number) > density_ || step.size() == 0) return;
+    // Of late steps one in each block is taken, at random, so that no period fits them.
+    const auto number = static_cast<std::uint64_t>(step.number);
+    const int block_bits = static_cast<int>(std::bit_width(number >> density_bits_));
+    const std::uint64_t within = (std::uint64_t{1} << block_bits) - 1;
+    if ((number & within) != (scramble(golden_gamma * (number & ~within)) & within) || step.size() == 0)
+      return;
+    const double length = std::ldexp(step.size(), block_bits);
     if (mark(0, weight) == 0 || step.middle() > mark(0, window_end)) {
       const auto bound = std::ranges::lower_bound(bounds_, step.middle(), {}, &SavePoint::time);
       mark(0, window_end) = bound == bounds_.end() ? infinity : bound->time;
@@ -55,8 +58,8 @@ class WindowMeans final : public Observer {
     method_.observe(step.end, state, values.columns(0, own_quantities_));
     if (energy_) evaluate_on(*energy_, step.end, step.number, state, values.columns(own_quantities_, 1));
     for (Index j = 0; j < std::ssize(columns_); ++j)
-      own[sums_tile].col(j) += step.size() * values.col(columns_[j]);
-    mark(0, weight) += step.size();
+      own[sums_tile].col(j) += length * values.col(columns_[j]);
+    mark(0, weight) += length;
   }
 
   void observe(double t, const MethodState& state, const Tiles& own, TileIn measured,
@@ -90,7 +93,7 @@ class WindowMeans final : public Observer {
   Resolution resolution_;
   std::vector<std::string> names_;
   SavePoints bounds_;
-  double density_;  // step k is sampled with this chance over k
+  int density_bits_;  // each doubling of the steps has half of 2^this samples
   Index own_quantities_;
   std::vector<Index> columns_;
   std::optional<Program> energy_;

@@ -111,7 +111,8 @@ std::optional<Course::Leg> Course::leg_for(const Wish& wish, const Leeway& leewa
   // Less than half as much again would change no slope.
   for (std::size_t last = bounds_.size() - 1; last > now && 2 * bounds_[last].step >= 3 * plan_.grid.steps;
        --last) {
-    if (bounds_[last].step > growth * plan_.grid.steps || work_of(last, plan_.paths) > work) continue;
+    if (bounds_[last].step > (remake_ ? 2 : growth) * plan_.grid.steps || work_of(last, plan_.paths) > work)
+      continue;
     if (has_schedules_until(plan_.entries[0].method->sde(), std::span(bounds_).subspan(now, last - now + 1)))
       return Leg{last, plan_.paths, work_of(last, plan_.paths)};
   }
@@ -188,8 +189,11 @@ void Course::judge() {
       judge_.rated_quantity().empty() ? Trend{} : trend_of(evidence, window_mean_of(judge_.rated_quantity()));
   if (remake_ && !trend.windows.empty()) {
     if (ends_.end() == trend.end()) ends_.windows.pop_back();
-    ends_.add(trend.end() / growth, trend.end(), infinity, trend.sums.bottomRows(1),
-              trend.counts.bottomRows(1));
+    // A single window could catch a ripple at another phase in each run.
+    const auto count = std::ranges::count_if(
+        trend.windows, [&](const Trend::Window& window) { return 2 * window.end > trend.end(); });
+    ends_.add(trend.end() / 2, trend.end(), infinity, trend.sums.bottomRows(count).colwise().sum(),
+              trend.counts.bottomRows(count).colwise().sum());
   }
   verdict_ = judge_.verdict(plan_, plan_.entries[0], all, remake_ ? &ends_ : nullptr, runner_);
   if (plan_.grid.steps == first_steps_ && cohorts_.size() == 1) return;

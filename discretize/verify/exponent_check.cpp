@@ -134,12 +134,12 @@ class ExponentTest {
 
   Check from_sampled_means() const {
     if (const auto check = evidence_.doubt(name, claim_.quantity)) return *check;
-    if (claim_.ends != nullptr && claim_.ends->windows.size() >= 3) {
-      constexpr double span = 20;
-      const Curve curve = fitted_curve(*claim_.ends, {.span = span});
+    if (claim_.ends != nullptr && claim_.ends->windows.size() >= 5) {
+      const double span = std::min(64.0, claim_.ends->end() / claim_.ends->windows[0].end);
+      const Curve curve = fitted_curve(*claim_.ends, {.span = 1.1 * span});
       if (curve.exists())
-        return from_curve(*claim_.ends, {curve.slope, curve.reach, 0}, not_a_number,
-                          described("last mean, over runs of those lengths, of", *claim_.ends, curve, 16));
+        return from_curve(*claim_.ends, curve, not_a_number,
+                          "over runs of many lengths, " + described("late mean", *claim_.ends, curve, span));
     }
     const Trend trend = trend_of(evidence_, window_mean_of(claim_.quantity));
     const TimeGrid& grid = evidence_.plan.grid;
@@ -149,6 +149,14 @@ class ExponentTest {
     if (!curve.exists()) return without_slope(evidence_, name, claim_.quantity);
     const Estimate noise = noise_slope(evidence_, claim_.quantity);
     Check check = from_curve(trend, curve, 2 * noise.low - noise.fitted, described("mean", trend, curve));
+    if (claim_.ends != nullptr && check.status != Status::holds)
+      return {name,
+              Status::inconclusive,
+              described("mean", trend, curve) +
+                  "; but the method's constants follow the length, so its rate shows only over runs of many "
+                  "lengths. Leave out run.steps and run.t1, or raise run.budget",
+              not_a_number,
+              {Wish::For::length, 64}};
     if (const auto doubt = check.status == Status::violated ? step_dependence(curve) : std::nullopt)
       return {name, Status::inconclusive, described("mean", trend, curve) + *doubt};
     return check;

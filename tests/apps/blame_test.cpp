@@ -151,7 +151,8 @@ TEST_CASE("an unstable integrator refutes no exponent, and a method that diverge
   check_status(only(verified(flow, euler + Settings{"run.dt=2.1"}), "exponent"), Status::inconclusive,
                {"twice the substeps"});
   check_violated(
-      only(verified(flow, euler + Settings{"run.dt=0.02", "sde.drift=['-tanh(x)/(1 + t)/10']"}), "exponent"));
+      only(verified(flow, euler + Settings{"run.t0=1", "run.dt=0.2", "sde.drift=['-x/t/10 - 1e-6*tanh(x)']"}),
+           "exponent"));
   check_violated(
       only(verified(two_scales + typed_method("'x = x - 9*G(x)'", "[claim]\nexponent=-1")), "paths"),
       {"The method itself diverges"});

@@ -57,7 +57,8 @@ TEST_CASE("a claim is tested inside a window in t, and may not jump") {
   CHECK(verdict("V='x^2', offset='if(0.50001 < t < 0.50002, 0.6, 1)'").status() == Status::holds);
   CHECK(verdict("V='x^2', offset='if(0.50001 < t < 0.50002, 0, 1)'")["decay"].status == Status::violated);
   CHECK(verdict("V='if(t < 0.5, 1, 1.5 - t)*(1 - x)^2', domain='t < 1'").status() == Status::holds);
-  CHECK(verdict("V='if(t < 0.5, 0, t - 0.5)*x', offset=2, domain='t < 1'").status() == Status::holds);
+  CHECK(verdict("V='if(t < 0.5, 0, t - 0.5)*x', offset=2, domain='t < 1 and 0 <= x < 1'").status() ==
+        Status::holds);
   for (const char* energy :
        {"if(t < 0.5, 1, 1.001)*x", "if(0.3003 < t < 0.3004, 2, 1)*x", "if(x < 0.1, 2, 1)*x"})
     check_mentions(refusal(switching_sde("1 - x", "0.1", fmt::format("lyapunov={{V='{}'}}", energy)), {},

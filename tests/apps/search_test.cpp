@@ -1,0 +1,96 @@
+// A claim's domain, where a run may begin, and what follows from a claim.
+
+#include "verdict_support.hpp"
+
+namespace mirrorflow::testing {
+namespace {
+
+const std::string slow_descent =
+    "[problem]\nQ=[[1, 0], [0, 0.5]]\nx0=[3, 4]\n[run]\nmethods=['m']\nsteps=10\n[method.m]\nupdate=['x = x "
+    "- 0.1*G(x)']\n";
+
+std::string plain_claim(const std::string& drift, const std::string& diffusion, const std::string& claim) {
+  return fmt::format(
+      "[sde]\nstate=['x']\nx0=[1]\ndrift=['{}']\ndiffusion=['{}']\nlyapunov={{{}}}\n[run]\nt1=1\nsteps=50\n",
+      drift, diffusion, claim);
+}
+
+Verdict sole_verdict(const std::string& text, const Settings& settings = {}) {
+  return verified(text, settings).verdicts.begin()->second;
+}
+
+}  // namespace
+
+TEST_CASE("only a find inside the domain is a violation") {
+  // LV = -2 x^2 (1 - x/10) is positive beyond 10.
+  const auto search = [](const std::string& domain) {
+    return sole_verdict(plain_claim("-x + x^2/10", "0", "V='x^2'" + domain))["search"];
+  };
+  check_violated(search(""), {"give it a domain"});
+  check_status(search(", domain='x <= 10'"), Status::holds);
+  check_violated(search(", domain='x <= 10.2'"), {"x = 10."});
+  check_status(search(", domain='x^2 < -1'"), Status::inconclusive, {"no state was found"});
+  // This one is positive only below zero, which the equation does not cross unless noise carries it.
+  const auto across = [](const std::string& diffusion, const std::string& domain) {
+    return sole_verdict(plain_claim("-x - x^2", diffusion, "V='x^2', offset=1" + domain))["search"];
+  };
+  check_status(across("0.1*x", ""), Status::holds);
+  check_violated(across("0.1", ""), {"x = -"});
+  check_violated(across("0.1*x", ", domain='all'"), {"x = -"});
+}
+
+TEST_CASE("a failure at a state that no run reaches is a note") {
+  // The cached gradient is right on every run.
+  const std::string text =
+      "[problem]\nQ=[[1, 0], [0, 0.5]]\nx0=[3, 4]\n[run]\nmethods=['m']\n[method.m]\nstate={g='grad(x0)'}\n"
+      "update=['x = x - g/L', 'g = G(x)']\nenergy='gap(x)'\n";
+  const Outcome outcome = verified(text);
+  CHECK(outcome.status() == done);
+  check_mentions(outcome.experiment.notes.at(0), {"invariant", "g1 = "});
+  check_violated(sole_verdict(text + "domain='all'")["search"], {"g1 = "});
+}
+
+TEST_CASE("a claim says what it gives") {
+  // V = 25 at first, and contracts by 0.95^2 at most; the gap is at most V/2.
+  const double bound = 25 * std::pow(0.9025, 10);
+  check_mentions(sole_verdict(slow_descent + "energy='norm(x - optimum)^2'\nrate='0.0975/dt'").follows,
+                 {fmt::format("V <= {:.3g}", bound), fmt::format("gap(x) <= {:.3g}", bound / 2)});
+  check_mentions(sole_verdict(slow_descent + "energy='tanh(gap(x))'").follows, {"nothing follows"});
+  check_mentions(sole_verdict(plain_claim("-x", "1", "V='x^2', rate=2, offset=1")).follows,
+                 {"second moment"});
+  check_mentions(sole_verdict(plain_claim("-x", "0", "V='x^2/(1 + x^2)'")).follows, {"no moment"});
+  check_status(sole_verdict(slow_descent + "energy='gap(x) - 5'")["positivity"], Status::holds,
+               {"least value found is -5"});
+  check_violated(sole_verdict(slow_descent + "energy='log(gap(x))'")["positivity"], {"not bounded below"});
+}
+
+TEST_CASE("a violation above the resolution of a mean is caught along the run") {
+  const auto decay = [](double shortfall) {
+    return sole_verdict(
+        "[problem]\nQ=[[1, 0], [0, 1]]\nx0=[1, 1]\n[noise]\nsigma=1\n[run]\nmethods=['m']\n[method.m]\n"
+        "update=['x = x - 0.1*G(x)']\nenergy='norm(x - optimum)^2'\nrate='0.19/dt'\n" +
+        fmt::format("offset='{}/dt'", 0.02 - shortfall))["decay"];
+  };
+  const Check tight = decay(0);
+  check_status(tight, Status::holds);
+  CHECK(tight.resolution < 0.002);
+  check_violated(decay(2 * tight.resolution), {"sampling error"});
+}
+
+TEST_CASE("a run begins at the state and step that claim.start gives") {
+  const std::string text = slow_descent + "energy='k*gap(x)'\n[claim]\nstart={step=40, state={x=[2, 0]}}";
+  const Outcome outcome = verified(text);
+  CHECK(outcome.results.methods[0].at(0, "V").mean == doctest::Approx(80));
+  CHECK(last(outcome, "V").mean == doctest::Approx(50 * 2 * std::pow(0.81, 10)));
+  check_mentions(simulate(text).experiment.notes.at(0), {"claim.start", "only verify"});
+  for (const auto& [setting, words] :
+       std::map<std::string, std::string>{{"claim.start.step=1.5", "claim.start.step"},
+                                          {"claim.start.state.x=[1]", "claim.start.state.x"},
+                                          {"claim.start.state.z=1", "claim.start.state.z"},
+                                          {"claim.start.noise=[1, 1]", "Gaussian noise"},
+                                          {"claim.domain='x > 0'", "belong to an energy"},
+                                          {"method.m.domain='x +'", "method.m.domain"}})
+    check_mentions(refusal(text, {setting}, Command::verify), {words});
+}
+
+}  // namespace mirrorflow::testing
