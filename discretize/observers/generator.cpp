@@ -94,17 +94,20 @@ Lanes Generator::further_rounding(double t, TileIn x, Index first_path) const {
   return tolerance;
 }
 
+Lanes has_equation(const Sde& sde, double t, const Tile& x) {
+  Tile drift(x.rows(), x.cols());
+  Tile kick(x.rows(), x.cols());
+  const Tile increments = Tile::Ones(x.rows(), sde.noise().drivers);
+  sde.drift(t, x, drift);
+  sde.diffuse(t, x, {1, increments}, kick);
+  return (drift + kick).isNaN().rowwise().any().select(0.0, Lanes::Ones(x.rows()));
+}
+
 Margins Generator::test(const Step& step, MethodState& state, bool with_rounding) const {
   const Tile& x = state.tiles[0];
   Tile found(x.rows(), terms);
   work_out(step.time, x, found);
-  // LV need not read every formula, and where one has no value there is no equation.
-  Tile drift(x.rows(), x.cols());
-  Tile kick(x.rows(), x.cols());
-  const Tile increments = Tile::Ones(x.rows(), sde_.noise().drivers);
-  sde_.drift(step.time, x, drift);
-  sde_.diffuse(step.time, x, {1, increments}, kick);
-  const Lanes is_defined = (drift + kick).isFinite().rowwise().all().cast<double>();
+  const Lanes is_defined = has_equation(sde_, step.time, x);
   Margins margins{
       (is_defined * found.col(inside) > 0).select(found.col(excess), not_a_number), least_rounding(found),
       found.col(magnitude) + (found.col(rate) * found.col(energy)).abs() + found.col(offset).abs()};

@@ -4,6 +4,10 @@
 
 namespace mirrorflow {
 
+/// 0 in the lanes where the drift or the diffusion has no value, and 1 in the others. LV need not read them
+/// all.
+Lanes has_equation(const Sde& sde, double t, const Tile& x);
+
 /// LV for a claimed energy of an SDE, with the other terms of the claim. The SDE must outlive it.
 class Generator final : public Inequality {
  public:

@@ -32,6 +32,22 @@ Matrix hessian_directions(const Objective& objective, const Vector& x) {
   return basis.lazyProduct(spectrum((projected + projected.transpose()) / 2).vectors);
 }
 
+/// Some of the run's, and some later ones, for a claim whose domain reads only the time.
+std::vector<double> claimed_times(const Subject& subject) {
+  const Program inside({subject.claim->inside()});
+  std::vector<double> times;
+  Tile value(1, 1);
+  for (int k = 0; k < 12; ++k) {
+    const auto steps = static_cast<double>(subject.grid.steps);
+    const double step = k < 8
+                            ? steps * std::fmod(0.618 * k, 1)
+                            : steps * std::pow(static_cast<double>(subject.last_step) / steps, (k - 7) / 4.0);
+    inside.run({subject.time(step), 0}, {}, value);
+    if (k < 8 || value(0, 0) > 0) times.push_back(subject.time(step));
+  }
+  return times;
+}
+
 /// A start that is typed as numbers is an x0 like any other, and so is each state that starts at the same
 /// ones.
 std::vector<Expression> starts_in_x0(const Subject& subject, const Expression& x0) {
@@ -54,7 +70,7 @@ Chart::Chart(const Subject& subject) : subject_(subject), layout_(subject.method
   if (subject.problem() != nullptr) {
     chart_problem();
   } else if (subject.claim->needs_reach()) {
-    signs_ = excursion([&] { return held_signs(subject.sde(), subject.grid); },
+    signs_ = excursion([&] { return held_signs(subject.sde(), claimed_times(subject)); },
                        Vector(subject.sde().initial_state().array().sign()));
   }
   chart_blocks();

@@ -24,6 +24,10 @@ class Chart {
 
   /// The state in which the method begins at each of these x0.
   Blocks begun_at(const Tile& starts) const;
+  /// Whether a point is just the x of a problem without constraints, less the optimum and scaled.
+  bool is_plain() const {
+    return parts_.size() == 1 && parts_[0].is_point && subject_.problem()->geometry().is_whole_space();
+  }
   bool knows_starts() const { return start_program_.has_value(); }
 
  private:

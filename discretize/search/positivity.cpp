@@ -1,3 +1,4 @@
+#include <mirrorflow/discretize/observers/generator.hpp>
 #include <mirrorflow/discretize/search/positivity.hpp>
 #include <mirrorflow/discretize/search/scene.hpp>
 #include <mirrorflow/discretize/search/search.hpp>
@@ -19,6 +20,8 @@ class Relief {
   Lanes operator()(double step, const Tile& points) const {
     return scene_.measured(step, points, [&](Situation& situation) -> Lanes {
       const Tile values = evaluated(program_, subject_.time(step), std::llround(step), situation.state);
+      if (!subject_.is_discrete())
+        situation.outside += 1 - has_equation(subject_.sde(), subject_.time(step), situation.state.tiles[0]);
       if (subject_.premises.are_any())
         situation.outside += subject_.premises.fail({subject_.method.position(situation.state)});
       return (values.col(1) > 0).select(values.col(0), not_a_number);
@@ -66,6 +69,38 @@ struct Depth {
   std::string place{};
 };
 
+/// Follows a valley that no ray from the origin stays in, with ever longer strides. It returns whether that
+/// goes on falling far beyond the search's range.
+bool falls_along_valley(const Relief& relief, const Terrain& terrain, Summit& summit) {
+  constexpr int most_strides = 40;
+  Terrain around = terrain;
+  around.anchors.clear();
+  around.first_step = around.last_step = summit.step;
+  const double first_height = summit.height;
+  const double far = 1e4 * std::max(summit.point.norm(), 1e3);
+  Vector stride = Vector::Zero(summit.point.size());
+  for (int count = 0, failures = 0; count < most_strides && failures < 3 && summit.point.norm() < far;
+       ++count) {
+    const Vector guess = summit.point + stride;
+    around.farthest = 0.1 * (guess.norm() + 1);
+    around.nearest = 1e-9 * around.farthest;
+    const auto shifted = [&](double step, const Tile& points) {
+      return relief(step, points.rowwise() + guess.array().transpose());
+    };
+    const std::vector<Summit> found = climb(around, shifted, 48);
+    if (found.empty() || !(found[0].height > summit.height + 1e-3 * std::abs(summit.height))) {
+      ++failures;
+      stride /= 4;
+      continue;
+    }
+    failures = 0;
+    stride = 3 * (guess + found[0].point - summit.point);
+    summit.point = guess + found[0].point;
+    summit.height = found[0].height;
+  }
+  return summit.point.norm() >= far && summit.height > 100 * first_height;
+}
+
 std::optional<Depth> depth_in(const Subject& subject, const Scene& scene) {
   constexpr Index most_entries = 16;
   constexpr std::size_t most_summits = 4;
@@ -79,6 +114,16 @@ std::optional<Depth> depth_in(const Subject& subject, const Scene& scene) {
   summits.resize(std::min(summits.size(), most_summits));
   Depth depth{summits[0]};
   depth.deepest.height = relief(summits[0].step, as_tile(summits[0].point))[0];
+  const auto unbounded_at = [&](double step, const Vector& point) {
+    depth.is_unbounded = true;
+    depth.is_late = step >= static_cast<double>(subject.grid.steps);
+    const double value = -plain(step, as_tile(point))[0];
+    scene.measured(step, as_tile(point), [&](Situation& situation) {
+      depth.place = fmt::format("{:.3g} at {}", value, described_place(subject, step, situation.state));
+      return situation.outside;
+    });
+    return depth;
+  };
   // A place within the times run is named first.
   Summit early = summits[0];
   early.step = std::min(early.step, static_cast<double>(subject.grid.steps - 1));
@@ -87,21 +132,14 @@ std::optional<Depth> depth_in(const Subject& subject, const Scene& scene) {
     for (Index entry = -1; entry < std::min(summit.point.size(), most_entries); ++entry) {
       for (const double factor : {100.0, 0.01}) {
         const Tile points = ray(summit.point, entry < 0 ? std::nullopt : std::optional(entry), factor, 6);
-        if (!grows_without_end(plain(summit.step, points)) || !(relief(summit.step, points) > 0).any())
-          continue;
-        depth.is_unbounded = true;
-        depth.is_late = summit.step >= static_cast<double>(subject.grid.steps);
-        const Lanes values = -plain(summit.step, points);
-        const Index shown = std::isfinite(values[1]) ? 1 : 0;
-        scene.measured(summit.step, Tile(points.row(shown)), [&](Situation& situation) {
-          depth.place = fmt::format("{:.3g} at {}", values[shown],
-                                    described_place(subject, summit.step, situation.state));
-          return situation.outside;
-        });
-        return depth;
+        const Lanes heights = plain(summit.step, points);
+        if (grows_without_end(heights) && (relief(summit.step, points) > 0).any())
+          return unbounded_at(summit.step, points.row(std::isfinite(heights[1]) ? 1 : 0));
       }
     }
   }
+  if (depth.deepest.height > 0 && falls_along_valley(relief, scene.terrain, depth.deepest))
+    return unbounded_at(depth.deepest.step, depth.deepest.point);
   return depth;
 }
 
@@ -109,25 +147,28 @@ std::optional<Depth> depth_in(const Subject& subject, const Scene& scene) {
 double least_ratio(const Subject& subject, const Scene& scene, const Expression& over,
                    const Expression& under, bool only_far) {
   Terrain terrain = scene.terrain;
-  terrain.first_step = terrain.last_step =
-      std::min(static_cast<double>(subject.grid.steps), terrain.last_step);
+  const bool reaches_end = terrain.last_step + 1 >= static_cast<double>(subject.grid.steps);
+  terrain.first_step = terrain.last_step = static_cast<double>(subject.grid.steps);
   terrain.anchors.clear();
   terrain.nearest = 0.01;
   const Relief relief(subject, scene, choice(is_below(0, under), -over / under, not_a_number));
   const std::vector<Summit> summits = relief.summits(terrain);
-  if (summits.empty() || terrain.last_step < static_cast<double>(subject.grid.steps)) return not_a_number;
+  if (summits.empty() || !reaches_end) return not_a_number;
   const double least = -summits[0].height;
   for (const double factor : {1000.0, only_far ? 1.0 : 0.01}) {
     if (-relief(summits[0].step, ray(summits[0].point, std::nullopt, factor, 2))[1] < 0.9 * least)
       return not_a_number;
   }
+  // The climb has stalled in a curved valley, along which the ratio may fall on.
+  if (-relief(summits[0].step, ray(summits[0].point, std::nullopt, 1.05, 2))[1] > 1.5 * least)
+    return not_a_number;
   const double typical = -relief(summits[0].step, Tile::Ones(1, summits[0].point.size()))[0];
   return least > 0 && !(least < 1e-8 * typical) ? least : not_a_number;
 }
 
 std::string consequence(const Subject& subject, const Scene& scene, double floor, double bound) {
   const LyapunovClaim& claim = *subject.claim;
-  if (!claim.needs_reach() && !claim.inside().is(1))
+  if (!claim.inside().is(1) && (!claim.needs_reach() || !std::isfinite(bound)))
     return "The claim bounds V only for as long as a run stays in the domain";
   if (!std::isfinite(bound))
     return "The claim gives no bound by itself, since its rate or offset depends on the state, or outweighs "

@@ -80,6 +80,18 @@ Lanes Scene::measured(double step, const Tile& points,
   return excursion(attempt, none);
 }
 
+Lanes Scene::stretch(double step, const Tile& points) const {
+  return measured(step, points, [&](Situation& situation) -> Lanes {
+    const auto distances = [&] {
+      const Tile x = subject_.method.position(situation.state);
+      return Lanes((x.rowwise() - x.row(0)).matrix().rowwise().norm());
+    };
+    const Lanes before = distances();
+    take_step(situation, std::llround(step), situation.noise);
+    return distances() / before;
+  });
+}
+
 Situation Scene::situation_at(double step, const Tile& points) const {
   const Index width = points.rows();
   Situation situation{{}, Lanes::Zero(width)};

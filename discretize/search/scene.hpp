@@ -37,6 +37,9 @@ class Scene {
   /// function of the user's refuses them.
   Lanes measured(double step, const Tile& points, const std::function<Lanes(Situation&)>& measure) const;
 
+  /// The factor by which a step without noise changes each point's distance from the first.
+  Lanes stretch(double step, const Tile& points) const;
+
   /// How many broods this much counted work allows, if each costs `steps` steps beside its walk.
   Index broods_for(double work, double steps) const;
 

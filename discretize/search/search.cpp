@@ -1,4 +1,5 @@
 #include <mirrorflow/discretize/scheme.hpp>
+#include <mirrorflow/discretize/search/kinks.hpp>
 #include <mirrorflow/discretize/search/search.hpp>
 #include <mirrorflow/discretize/search/trial.hpp>
 #include <mirrorflow/discretize/verify/claim_checks.hpp>
@@ -30,6 +31,8 @@ Tile jiggled(const Vector& point, double nearest) {
 std::string excess_text(const Subject& subject, const Finding& finding) {
   if (subject.claim == nullptr)
     return fmt::format("the compensated energy rises by {:.3g} A", finding.excess);
+  if (finding.excess == infinity)
+    return "the mean of V rises faster than any rate, since the noise crosses a convex kink of V";
   if (!subject.is_discrete()) return fmt::format("LV + rate V - offset = {:.3g} > 0", finding.excess);
   if (!subject.is_noisy()) return fmt::format("V rises by {:.3g} more than the claim allows", finding.excess);
   return fmt::format(
@@ -41,7 +44,7 @@ struct Catch {
   Finding finding;
   Situation situation;
   Scene::Kind kind;
-  double radius;
+  Vector point;
 };
 
 class Hunt {
@@ -74,15 +77,7 @@ class Hunt {
     if (kind == Scene::Kind::anywhere && summits[0].step > 0)
       summits.insert(summits.begin(), {0, Vector(summits[0].point)});
     for (const Summit& summit : summits) {
-      const Tile near = jiggled(summit.point, scene.terrain.nearest);
-      const Finding finding = trial_.examine(
-          [&](const Trial::Measure& measure) { return scene.measured(summit.step, near, measure); });
-      is_sampled_ = is_sampled_ || finding.standard_error > 0;
-      if (!finding.fails) continue;
-      Catch found{finding, {}, kind, summit.point.norm()};
-      scene.measured(summit.step, Tile(near.topRows(1)),
-                     [&](Situation& situation) { return (found.situation = situation).outside; });
-      return found;
+      if (auto found = examined(scene, summit.step, summit.point)) return found;
     }
     return std::nullopt;
   }
@@ -98,10 +93,45 @@ class Hunt {
     return longest > affordable(16 * step) ? in(Scene::Kind::started, longest / 4) : std::nullopt;
   }
 
+  /// Where x is all of the state, steps that never flatten a direction of the Hessian can be undone along it.
+  /// So every state on that line is on some run, if only from further away than runs are tried.
+  std::optional<Catch> on_a_reversible_line(const Catch& off_the_runs) {
+    if (!subject_.is_discrete() || subject_.claim == nullptr || !chart_.is_plain() ||
+        chart_.empty().directions.size() == 0)
+      return std::nullopt;
+    const Scene scene(subject_, chart_, Scene::Kind::anywhere, subject_.last_step);
+    const Matrix& directions = scene.terrain.directions;
+    const Vector shares = directions.transpose().lazyProduct(off_the_runs.point);
+    Index most = 0;
+    shares.cwiseAbs().maxCoeff(&most);
+    const Vector point = std::copysign(off_the_runs.point.norm(), shares[most]) * directions.col(most);
+    Tile line = Tile::Zero(5, point.size());
+    for (Index lane = 1; lane < line.rows(); ++lane)
+      line.row(lane) = std::pow(-1e3, lane) * directions.col(most);
+    const double last = off_the_runs.situation.step;
+    for (double step = 0; step < last; step += step < 256 ? 1 : std::floor(step / 8)) {
+      if (!scene.stretch(step, line).tail(4).unaryExpr([](double factor) { return factor > 1e-8; }).all())
+        return std::nullopt;
+    }
+    return examined(scene, last, point);
+  }
+
   Index tried() const { return tried_; }
   bool is_sampled() const { return is_sampled_; }
 
  private:
+  std::optional<Catch> examined(const Scene& scene, double step, const Vector& point) {
+    const Tile near = jiggled(point, scene.terrain.nearest);
+    const Finding finding =
+        trial_.examine([&](const Trial::Measure& measure) { return scene.measured(step, near, measure); });
+    is_sampled_ = is_sampled_ || finding.standard_error > 0;
+    if (!finding.fails) return std::nullopt;
+    Catch found{finding, {}, scene.kind, point};
+    scene.measured(step, Tile(near.topRows(1)),
+                   [&](Situation& situation) { return (found.situation = situation).outside; });
+    return found;
+  }
+
   const Subject& subject_;
   const Chart& chart_;
   Trial trial_;
@@ -122,7 +152,8 @@ std::pair<Finding, Situation> examined_start(const Subject& subject, const Begin
     Situation situation = start;
     return measure(situation);
   };
-  return {Trial(subject).examine(near), start};
+  if (is_on_convex_kink(subject, start)) return {{true, infinity}, start};
+  return {subject.is_in_the_mean() ? Trial(subject).examine(near) : Finding{}, start};
 }
 
 bool reads_start(const Subject& subject) {
@@ -134,7 +165,7 @@ CounterExample example_of(const Subject& subject, const Catch& found) {
   CounterExample example{.step = situation.step};
   // A start that is almost the optimum would not do for x0, which sets the problem's scale.
   example.follows_from_x0 = found.kind == Scene::Kind::started && subject.is_discrete() &&
-                            !subject.is_noisy() && found.radius > 1e-3;
+                            !subject.is_noisy() && found.point.norm() > 1e-3;
   if (situation.starts.size() > 0 && (example.follows_from_x0 || reads_start(subject)))
     example.x0 = situation.starts.row(0);
   const std::vector<bool> matters = blocks_that_matter(subject.method, subject.claim);
@@ -178,6 +209,7 @@ std::string coverage_text(const Subject& subject, const Hunt& hunt) {
 }  // namespace
 
 std::string late_advice(const Subject& subject) {
+  if (subject.claim->domain && !subject.claim->inside().is(1)) return "";
   return fmt::format(". If the claim is only about the times run, give it the domain \"t < {:.6g}\"",
                      subject.grid.end);
 }
@@ -207,7 +239,10 @@ void search_claim(const Subject& subject, const Chart& chart, const std::optiona
   if (found && found->kind == Scene::Kind::anywhere && subject.needs_reach()) {
     off_the_runs = std::move(found);
     found = hunt.on_longer_runs(off_the_runs->situation.step);
+    if (!found) found = hunt.on_a_reversible_line(*off_the_runs);
   }
+  if (const auto kink = found || subject.claim == nullptr ? std::nullopt : convex_kink(subject, chart))
+    found = {{true, infinity}, *kink, Scene::Kind::anywhere, {}};
   if (found) {
     verdict.checks.push_back({"search", Status::violated, violation_text(subject, *found)});
     verdict.counter_example = example_of(subject, *found);

@@ -11,7 +11,7 @@ namespace mirrorflow {
 void search_claim(const Subject& subject, const Chart& chart, const std::optional<Vector>& lowest,
                   Verdict& verdict);
 
-/// Why a claim in the mean fails on the first step of a run, whose state is not random; nothing if it does
+/// Why a claim under noise fails on the first step of a run, whose state is not random; nothing if it does
 /// not.
 std::optional<std::string> fails_at_start(const Subject& subject, const Beginning& beginning);
 

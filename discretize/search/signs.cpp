@@ -6,17 +6,15 @@ namespace mirrorflow {
 namespace {
 
 /// Whether no path crosses zero from this side, while the other components are as in `states`.
-bool is_barrier(const Sde& sde, const TimeGrid& grid, Tile states, Index component, double side,
+bool is_barrier(const Sde& sde, const std::vector<double>& times, Tile states, Index component, double side,
                 TileIn increments) {
   // Not zero itself, where x log x and 1/x have no value.
   constexpr double hair = 1e-300;
   constexpr double nothing = 1e-30;
-  constexpr int times = 8;
   states.col(component) = side * hair;
   Tile drift = states;
   Tile kick = states;
-  for (int k = 0; k < times; ++k) {
-    const double t = std::lerp(grid.start, grid.end, std::fmod(0.618 * k, 1));
+  for (const double t : times) {
     sde.drift(t, states, drift);
     sde.diffuse(t, states, {1, increments}, kick);
     const Lanes inward = side * drift.col(component);
@@ -32,7 +30,7 @@ bool is_barrier(const Sde& sde, const TimeGrid& grid, Tile states, Index compone
 
 }  // namespace
 
-Vector held_signs(const Sde& sde, const TimeGrid& grid) {
+Vector held_signs(const Sde& sde, const std::vector<double>& times) {
   constexpr Index lanes = 32;
   const Vector start = sde.initial_state();
   RandomStreams streams(0, 0, lanes, Purpose::probing);
@@ -52,8 +50,8 @@ Vector held_signs(const Sde& sde, const TimeGrid& grid) {
     for (Index j = 0; j < signs.size(); ++j) {
       if (std::isnan(signs[j])) continue;
       stop_if_interrupted();
-      const bool not_below = signs[j] >= 0 && is_barrier(sde, grid, states, j, 1, increments);
-      const bool not_above = signs[j] <= 0 && is_barrier(sde, grid, states, j, -1, increments);
+      const bool not_below = signs[j] >= 0 && is_barrier(sde, times, states, j, 1, increments);
+      const bool not_above = signs[j] <= 0 && is_barrier(sde, times, states, j, -1, increments);
       const double sign =
           not_below || not_above ? static_cast<int>(not_below) - static_cast<int>(not_above) : not_a_number;
       if (sign == signs[j]) continue;

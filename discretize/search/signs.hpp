@@ -1,12 +1,11 @@
 #pragma once
 
 #include <mirrorflow/sde/sde.hpp>
-#include <mirrorflow/sde/time_grid.hpp>
 
 namespace mirrorflow {
 
-/// For each component, the sign of its start if the equation cannot change that: 1, -1, or 0 if it stays at
-/// zero. NaN if it can.
-Vector held_signs(const Sde& sde, const TimeGrid& grid);
+/// For each component, the sign of its start if the equation cannot change that at any of these times: 1, -1,
+/// or 0 if it stays at zero. NaN if it can.
+Vector held_signs(const Sde& sde, const std::vector<double>& times);
 
 }  // namespace mirrorflow

@@ -8,11 +8,17 @@ namespace {
 /// A method or an energy that names the length of its run is not meant beyond it.
 bool names_its_length(const Subject& subject) {
   const auto steps = static_cast<double>(subject.grid.steps);
+  const auto is_length = [&](double size) {
+    return subject.is_discrete() ? size == std::round(size) && std::abs(size - steps) <= 1
+                                 : size == subject.grid.end;
+  };
   return has_part(subject.formulas(), [&](const Node& part) {
-    if (part.op != Op::constant && part.op != Op::parameter) return false;
-    const double size = std::abs(part.value);
-    return subject.is_discrete() ? size == std::round(size) && std::abs(size - steps) <= 1 && size > 2
-                                 : size == subject.grid.end && (part.op == Op::parameter || size > 4);
+    if (part.op == Op::parameter)
+      return is_length(part.value) && part.name != "L" && !part.name.starts_with("mu");
+    // A plain number counts where the time is taken from it, or divided by it.
+    if (!part.uniform || (part.op != Op::subtract && part.op != Op::divide)) return false;
+    const Expression& number = part.arguments[part.op == Op::subtract ? 0 : 1];
+    return number->op == Op::constant && number->value > 2 && is_length(number->value);
   });
 }
 

@@ -19,6 +19,10 @@ std::vector<Vector> given_blocks(const Field& states, const Method& method, cons
       value = problem->basis().transpose().lazyProduct(value).eval();
   }
   states.allow(names);
+  const MirrorFlow* flow = method.sde().as_flow();
+  if (flow != nullptr && blocks[0].size() > 0 &&
+      flow->geometry().distance_outside(as_tile(blocks[0]))[0] > 1e-9 * blocks[0].norm())
+    states[names[0]].fail("it lies outside the problem's set");
   return blocks;
 }
 

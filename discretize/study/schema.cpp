@@ -99,7 +99,7 @@ struct Schema {
       key<&FlowTable::mu>("mu", not_negative, derived, "the modulus of strong convexity"),
       key<&FlowTable::delta>("delta", positive, derived, "the noise's time scale")};
 
-  static constexpr std::string_view reachable = "[what a run can reach](verification.md#the-domain)";
+  static constexpr std::string_view reachable = "[derived](verification.md#the-domain)";
   static constexpr std::string_view where_claimed =
       "a condition on the states for which that is claimed, or `\"all\"`";
   const Keys lyapunov{key<&LyapunovTable::V>("V", formula, "", "the energy"),

@@ -2,10 +2,35 @@
 #include <mirrorflow/discretize/verify/rises.hpp>
 #include <mirrorflow/lib/error.hpp>
 #include <mirrorflow/lib/system/interrupt.hpp>
+#include <mirrorflow/sde/accuracy/time_features.hpp>
+#include <mirrorflow/sde/integrator.hpp>
+#include <mirrorflow/sde/model/formula_sde.hpp>
 
 #include <fmt/format.h>
 
 namespace mirrorflow {
+namespace {
+
+/// B' = -rate B + offset, more exactly than the run's own steps follow it.
+double solved_bound(const LyapunovClaim& claim, const TimeGrid& grid, double first) {
+  if (!std::isfinite(first)) return not_a_number;
+  SdeFormulas formulas;
+  formulas.drift = {claim.offset - claim.rate * formulas.add_state("B")};
+  formulas.initial = Vector::Constant(1, first);
+  formulas.set_diagonal_diffusion({0});
+  const auto equation = std::make_shared<FormulaSde>(std::move(formulas));
+  const bool is_steady = claim.rate->op == Op::constant && claim.offset->op == Op::constant;
+  const TimeGrid steps = is_steady ? TimeGrid::of_steps(grid.start, grid.end - grid.start, 1) : grid;
+  const Moments last = run({.entries = {{"bound", integrate(equation, error_controlled(1e-8)),
+                                         is_steady ? 0 : level_that_sees_time(*equation, grid)}},
+                            .grid = steps,
+                            .saves = saves_at_steps(steps, {steps.steps})})
+                           .methods[0]
+                           .last("B");
+  return last.count > 0 ? last.mean : not_a_number;
+}
+
+}  // namespace
 
 std::string described_state(const std::vector<std::string>& names, const Vector& state) {
   std::vector<std::string> parts;
@@ -52,12 +77,14 @@ std::function<std::string(const Vector&)> state_describer(const Method& method, 
 }
 
 double claimed_bound(const Evidence& evidence, const LyapunovClaim& claim, double first_step) {
-  if (!claim.rate->uniform || !claim.offset->uniform) return not_a_number;
-  if (evidence.entry.method->integrator() != nullptr) return evidence.means().last("V_bound").mean;
+  if (!claim.rate->uniform || !claim.offset->uniform ||
+      evidence.results.incident(incident::left_domain) != nullptr)
+    return not_a_number;
   const TimeGrid& grid = evidence.plan.grid;
+  double bound = evidence.means().at(0, Role::claimed_energy).mean;
+  if (evidence.entry.method->integrator() != nullptr) return solved_bound(claim, grid, bound);
   const Program terms({claim.rate, claim.offset});
   Tile now(1, 2);
-  double bound = evidence.means().at(0, Role::claimed_energy).mean;
   for (Index step = 0; step < grid.steps; ++step) {
     if (step % 4096 == 0) stop_if_interrupted();
     terms.run({grid.time(step), first_step + static_cast<double>(step)}, {}, now);

@@ -208,10 +208,14 @@ Verdict Course::verdict(const Leeway& leeway) const {
     const bool is_free = check.wish.more == Wish::For::length
                              ? leeway.may_lengthen
                              : check.wish.more == Wish::For::paths && leeway.may_add_paths;
-    if (check.status != Status::inconclusive || !is_free) continue;
+    if (check.status != Status::inconclusive || check.wish.more == Wish::For::nothing) continue;
     const double work = judge_.overhead() * counted_work(plan_.entries[0], plan_) * check.wish.factor;
-    check.detail += fmt::format(", for which run.budget = {:.2g} should do",
-                                std::max(1.5 * work + leeway.work, 2 * leeway.work) / work_of_a_second);
+    if (is_free) {
+      check.detail += fmt::format("; run.budget = {:.2g} should reach that",
+                                  std::max(1.5 * work + leeway.work, 2 * leeway.work) / work_of_a_second);
+    } else if (work > 10 * work_of_a_second) {
+      check.detail += fmt::format(" (some {:.2g} seconds of work)", work / work_of_a_second);
+    }
   }
   return verdict;
 }

@@ -1,5 +1,6 @@
 #include <mirrorflow/discretize/observers/window_means.hpp>
 #include <mirrorflow/discretize/scheme.hpp>
+#include <mirrorflow/discretize/verify/last_turn.hpp>
 #include <mirrorflow/discretize/verify/late_means.hpp>
 #include <mirrorflow/discretize/verify/rate_checks.hpp>
 #include <mirrorflow/lib/error.hpp>
@@ -165,6 +166,13 @@ class ExponentTest {
   /// `noise` is the least slope of the part of the mean that noise causes.
   Check from_curve(const Trend& trend, const Curve& curve, double noise, const std::string& measured) const {
     const bool is_sampled = trend.sums.cols() > 1;
+    const double turn = claim_.ends != nullptr
+                            ? -infinity
+                            : last_turn(evidence_.entry.method->unwatched(), evidence_.plan.grid);
+    if (turn > trend.end() / 10)
+      return longer(
+          fmt::format("{}; but a formula of the method changes at about t = {:.2g}", measured, turn), trend,
+          std::max(30 * turn / trend.end(), 4.0));
     if (curve.high() <= limit_) {
       std::optional<std::string> doubt = flattening(trend, curve, limit_);
       if (!doubt && noise > limit_) doubt = "the part of it that noise causes falls more slowly, if at all";

@@ -63,11 +63,17 @@ Judge::Judge(const Plan& plan, std::size_t entry, const Claims& claims, const Re
   const auto& [name, method] = std::tie(plan.entries[entry].name, *plan.entries[entry].method);
   claim_ = claims.energies.contains(name) ? &claims.energies.at(name) : nullptr;
   has_ledger_ = has_ledger(method) && (claim_ == nullptr || claims.keeps_ledger);
-  if (const Problem* problem = method.sde().problem_if_any()) {
+  const Problem* problem = method.sde().problem_if_any();
+  if (problem != nullptr) {
     if (claims.exponent) problem->need_optimum("a claimed exponent of the gap");
     if (has_ledger_)
       problem->need_optimum("the flow's ledger, unlike an energy of your own in objective(x),");
   }
+  // A line search or a restart cannot tell values apart that differ only in their rounding.
+  const auto is_value = [](const Node& part) { return part.is(Oracle::gap); };
+  if (problem != nullptr && problem->is_solved() && method.integrator() == nullptr &&
+      method.rule() != nullptr && has_part(method.rule()->nexts(), is_value))
+    resolution_.gap += rounding_margin * epsilon * std::abs(problem->optimal_value());
   if (has_ledger_) rated_ = name_of(Role::gap);
   if (claims.exponent) rated_ = claimed_quantity(name, method, claim_ != nullptr);
 }
@@ -163,7 +169,7 @@ void Judge::look_beyond(const MethodResults& results) {
     const Subject subject = subject_of(plan_, entry(), claim_, claims_, resolution_);
     far_claim_ = searched(subject, claimed_bound(evidence(plan_, entry(), results, Book::claim), *claim_,
                                                  beginning() != nullptr ? beginning()->step : 0));
-    if (subject.is_in_the_mean() && can_be_placed(method, plan_.grid.start))
+    if (subject.is_noisy() && can_be_placed(method, plan_.grid.start))
       failure_at_start_ = fails_at_start(subject, beginning() != nullptr ? *beginning() : Beginning{});
   }
   if (has_ledger_ && results.incident(incident::no_allowance) == nullptr &&
@@ -179,7 +185,7 @@ void Judge::read_books(const MethodResults& results, const Runner& runner) {
   const Evidence found = evidence(plan_, entry(), results, Book::claim);
   of_claim_ = entry().method->integrator() != nullptr ? check_claim(found, *claim_, runner)
                                                       : check_discrete_claim(found, *claim_);
-  if (failure_at_start_ && of_claim_.status() != Status::violated)
+  if (failure_at_start_ && of_claim_["decay"].status != Status::violated)
     of_claim_.checks = {{"decay", Status::violated, *failure_at_start_}};
   if (few_paths_carry(found.means().last(Role::claimed_energy))) distrust_means(far_claim_, of_claim_);
 }
@@ -198,6 +204,10 @@ Verdict Judge::verdict(const Plan& plan, const Entry& entry, const MethodResults
   if (const auto paths = check_paths(own)) verdict.checks.push_back(*paths);
   excuse(own, verdict);
   add_findings(claim_ != nullptr ? far_claim_ : far_ledger_, "", verdict);
+  const auto is_refuted = [&](const char* name) {
+    return verdict.find(name) != nullptr && verdict[name].status == Status::violated;
+  };
+  if (verdict.holds("positivity") && (is_refuted("decay") || is_refuted("search"))) verdict.follows.clear();
   if (claim_ == nullptr || !has_ledger_) return verdict;
   excuse(of_ledger, ledger);
   add_findings(far_ledger_, "", ledger);

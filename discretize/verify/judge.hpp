@@ -5,7 +5,7 @@
 
 namespace mirrorflow {
 
-/// The checks of one entry. All that it is given must outlive it.
+/// The checks of one entry. The plan, the claims and the bounds must outlive it.
 class Judge {
  public:
   /// `bounds` are the plan's inspections, and those of any longer run.
@@ -42,7 +42,7 @@ class Judge {
   const Plan& plan_;
   std::size_t index_;
   const Claims& claims_;
-  const Resolution& resolution_;
+  Resolution resolution_;
   const SavePoints& bounds_;
   const LyapunovClaim* claim_;
   bool has_ledger_;

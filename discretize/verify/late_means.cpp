@@ -93,11 +93,12 @@ Estimate noise_slope(const Evidence& evidence, const std::string& quantity) {
 Check wanting_length(const Evidence& evidence, std::string name, const std::string& detail, double factor) {
   const TimeGrid& grid = evidence.plan.grid;
   const double t1 = grid.end > 0 ? factor * grid.end : grid.start + factor * (grid.end - grid.start);
+  const double steps = std::ceil((t1 - grid.start) / grid.step_size);
   return {std::move(name),
           Status::inconclusive,
-          fmt::format("{}; run to t1 = {:.3g}", detail, t1),
+          fmt::format("{}; run to t1 = {:.3g}, which at this dt is run.steps = {:.0f}", detail, t1, steps),
           not_a_number,
-          {Wish::For::length, (t1 - grid.start) / (grid.end - grid.start)}};
+          {Wish::For::length, steps / static_cast<double>(grid.steps)}};
 }
 
 Check wanting_paths(const Evidence& evidence, std::string name, const std::string& detail, double factor) {

@@ -69,7 +69,7 @@ Verification verify(Plan plan, const Claims& claims, const Runner& runner) {
   // A run cannot go on from a step that was cut short.
   leeway.may_lengthen &= std::abs(plan.grid.length(plan.grid.steps - 1) / plan.grid.step_size - 1) < 1e-6;
   std::map<const Problem*, Resolution> resolutions{{nullptr, {}}};
-  std::vector<Judge> judges;
+  std::deque<Judge> judges;
   for (std::size_t m = 0; m < plan.entries.size(); ++m) {
     Entry& entry = plan.entries[m];
     const Problem* problem = entry.method->sde().problem_if_any();

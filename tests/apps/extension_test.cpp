@@ -22,7 +22,7 @@ Verdict verdict_of(const std::string& text, const Settings& settings = {}) {
 
 TEST_CASE("an extended run goes on from its ends, and equals one that was planned so long") {
   const std::string text = sgd_claim("2/(k + 4)", 1, -1);
-  const Settings few{"run.paths=32", "run.budget=0.5"};
+  const Settings few{"run.paths=256", "run.budget=0.2"};
   Index steps_run = 0;
   const auto counting = [&](const Plan& plan, const std::string& /*stage*/) {
     steps_run += plan.grid.steps - (plan.entries[0].from ? plan.entries[0].from->front().substeps_done : 0);
@@ -35,7 +35,7 @@ TEST_CASE("an extended run goes on from its ends, and equals one that was planne
   CHECK(verdict.extension->steps >= 4000);
   CHECK(steps_run == verdict.extension->steps);
   CHECK(outcome.results.saves.back().step == 1000);
-  CHECK(last(outcome, "gap").mean == last(verified(text, {"run.paths=32", "run.budget=0"}), "gap").mean);
+  CHECK(last(outcome, "gap").mean == last(verified(text, {"run.budget=0"}), "gap").mean);
 
   const Verdict planned =
       verdict_of(text, few + Settings{fmt::format("run.steps={}", verdict.extension->steps)});
@@ -76,6 +76,13 @@ TEST_CASE("a noise floor that no run has reached keeps an exponent from holding"
     const Check check = verdict_of(sgd_claim("0.002", sigma, -1), {"run.steps=2000"})["exponent"];
     check_status(check, Status::inconclusive, {"has not settled"});
   }
+}
+
+TEST_CASE("no slope is judged before the last turn of the step's formula") {
+  for (const char* step : {"min(0.1, 5000/k)", "max(1e-5, 1/(k + 10))", "if(k < 1e5, 0.1, 2/k)"})
+    check_status(verdict_of(sgd_claim(step, 1, -1), {"run.steps=1000"})["exponent"], Status::inconclusive,
+                 {"changes at about"});
+  check_status(verdict_of(sgd_claim("min(0.1, 2/k)", 1, -1), {"run.budget=0.5"})["exponent"], Status::holds);
 }
 
 TEST_CASE("no cycle passes for a trend") {

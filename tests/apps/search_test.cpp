@@ -64,6 +64,64 @@ TEST_CASE("a claim says what it gives") {
   check_violated(sole_verdict(slow_descent + "energy='log(gap(x))'")["positivity"], {"not bounded below"});
 }
 
+TEST_CASE("what follows allows for the domain, and for terms that change within a step") {
+  const auto follows = [](const std::string& claim, const Settings& settings = {}) {
+    return sole_verdict(plain_claim("-x", "0", claim), settings).follows;
+  };
+  check_mentions(follows("V='x^2', rate='if(t > 0.5, 2, 9)', domain='t > 0.5'"), {"only for as long"});
+  check_mentions(follows("V='x^2', offset='1000*exp(-1000*t)'"), {"V <= 2 at"});
+  check_mentions(follows("V='x^2', offset=5", {"run.t1=5"}), {"V <= 26 at", "second moment"});
+  CHECK(follows("V='x^2', rate=3").empty());
+  // V stays at 1 along a parabola, and falls without end along a line.
+  const std::string plane = "[sde]\nstate=['x', 'y']\nx0=[1, 1]\n[run]\nt1=1\nsteps=50";
+  check_mentions(sole_verdict(plane, {"sde.drift=['1', '2*x']", "sde.lyapunov.V='(y - x^2)^2 + 1'"}).follows,
+                 {"no moment"});
+  check_violated(
+      sole_verdict(plane, {"sde.drift=['-1', '-2']", "sde.lyapunov.V='(2*x - y)^2 + x'"})["positivity"]);
+  check_status(sole_verdict(plane, {"sde.drift=['1', '2']",
+                                    "sde.lyapunov.V='(2*x - y)^2 + (x - 1e4)^2 - 1e8'"})["positivity"],
+               Status::holds);
+  // The equation ends at 0 and 1, and V with it.
+  check_status(sole_verdict(plain_claim("2 - 4*x", "sqrt(x*(1 - x))/9", "V='x*(1 - x)', offset=2"),
+                            {"sde.x0=[0.5]"})["positivity"],
+               Status::holds);
+}
+
+TEST_CASE("a kink of V refutes a claim only if it is convex and the noise crosses it") {
+  const auto search = [](const std::string& diffusion, const std::string& energy) {
+    return sole_verdict(
+        plain_claim("-x", diffusion, fmt::format("V='{}', offset=10, domain='all'", energy)))["search"];
+  };
+  for (const char* energy : {"abs(x)", "sqrt(x^2)", "max(x - 30, 0)", "max(x^2, 2)"})
+    check_violated(search("0.1", energy), {"convex kink"});
+  for (const char* energy : {"min(x^2, 4)", "max(x, 0)^2", "sqrt(0.01 + x^2)"})
+    check_status(search("0.1", energy), Status::holds);
+  check_status(search("0.1*x", "abs(x)"), Status::holds);
+}
+
+TEST_CASE("late steps are searched, however long ago a run would have converged") {
+  const auto verdict = [](const std::string& step, const std::string& claim) {
+    return sole_verdict(slow_descent + "energy='gap(x)'\n" + claim,
+                        {fmt::format("method.m.update=['x = x - {}*G(x)']", step)});
+  };
+  check_violated(verdict("(1 + k/2e5)", "")["search"], {"only about the times run"});
+  check_status(verdict("(1 + k/2e5)", "domain='k < 1.9e5'")["search"], Status::holds);
+  // The first step removes the only direction in which the later ones are too long.
+  check_status(verdict("if(k < 2, 1, 3)", "")["search"], Status::holds);
+}
+
+TEST_CASE("a line search is not refuted by the rounding of the values that it compares") {
+  const Outcome outcome = verified(R"toml([problem]
+synthetic = {n = 80, d = 5, seed = 2}
+[run]
+methods = ['m']
+[method.m]
+state = {h = 1}
+update = ['g = G(x)', 'ok = objective(x - h*g) <= objective(x) - h/2*dot(g, g)', 'x = if(ok, x - h*g, x)', 'h = if(ok, 2*h, h/2)']
+energy = 'gap(x)')toml");
+  check_all_hold(outcome);
+}
+
 TEST_CASE("a violation above the resolution of a mean is caught along the run") {
   const auto decay = [](double shortfall) {
     return sole_verdict(
