@@ -65,7 +65,6 @@ bool grows_without_end(const Lanes& heights) {
 struct Depth {
   Summit deepest;  ///< of minus V, less its rounding
   bool is_unbounded = false;
-  bool is_late = false;  ///< at that place
   std::string place{};
 };
 
@@ -116,7 +115,7 @@ std::optional<Depth> depth_in(const Subject& subject, const Scene& scene) {
   depth.deepest.height = relief(summits[0].step, as_tile(summits[0].point))[0];
   const auto unbounded_at = [&](double step, const Vector& point) {
     depth.is_unbounded = true;
-    depth.is_late = step >= static_cast<double>(subject.grid.steps);
+    depth.deepest.step = step;
     const double value = -plain(step, as_tile(point))[0];
     scene.measured(step, as_tile(point), [&](Situation& situation) {
       depth.place = fmt::format("{:.3g} at {}", value, described_place(subject, step, situation.state));
@@ -139,7 +138,10 @@ std::optional<Depth> depth_in(const Subject& subject, const Scene& scene) {
     }
   }
   if (depth.deepest.height > 0 && falls_along_valley(relief, scene.terrain, depth.deepest))
-    return unbounded_at(depth.deepest.step, depth.deepest.point);
+    return unbounded_at(relief(early.step, as_tile(depth.deepest.point))[0] > depth.deepest.height / 1e3
+                            ? early.step
+                            : depth.deepest.step,
+                        depth.deepest.point);
   return depth;
 }
 
@@ -223,7 +225,7 @@ std::optional<Vector> check_positivity(const Subject& subject, const Chart& char
     verdict.checks.push_back({"positivity", Status::violated,
                               fmt::format("V is not bounded below: it is {}, and falls on from there. {}",
                                           depth->place, verdict.follows)});
-    if (depth->is_late) verdict.checks.back().detail += late_advice(subject);
+    verdict.checks.back().detail += domain_advice(subject, depth->deepest.step);
     return std::nullopt;
   }
   std::string found = "V is not negative at any state tried";

@@ -190,9 +190,7 @@ std::string violation_text(const Subject& subject, const Catch& found) {
     text += found.situation.step == 0 ? ", which is a start like any other"
                                       : ", on the run from " + described_state(numbered("x", x0.size()), x0);
   }
-  if (subject.claim == nullptr) return text;
-  if (found.situation.step >= static_cast<double>(subject.grid.steps)) return text + late_advice(subject);
-  return subject.claim->domain ? text : text + ". If the claim is not meant there, give it a domain";
+  return subject.claim == nullptr ? text : text + domain_advice(subject, found.situation.step);
 }
 
 std::string coverage_text(const Subject& subject, const Hunt& hunt) {
@@ -208,10 +206,12 @@ std::string coverage_text(const Subject& subject, const Hunt& hunt) {
 
 }  // namespace
 
-std::string late_advice(const Subject& subject) {
-  if (subject.claim->domain && !subject.claim->inside().is(1)) return "";
-  return fmt::format(". If the claim is only about the times run, give it the domain \"t < {:.6g}\"",
-                     subject.grid.end);
+std::string domain_advice(const Subject& subject, double step) {
+  if (!subject.claim->inside().is(1)) return "";
+  if (step >= static_cast<double>(subject.grid.steps))
+    return fmt::format(". If the claim is only about the times run, give it the domain \"t < {:.6g}\"",
+                       subject.grid.end);
+  return subject.claim->domain ? "" : ". If the claim is not meant there, give it a domain";
 }
 
 std::string described_place(const Subject& subject, double step, const MethodState& state) {

@@ -15,8 +15,8 @@ void search_claim(const Subject& subject, const Chart& chart, const std::optiona
 /// not.
 std::optional<std::string> fails_at_start(const Subject& subject, const Beginning& beginning);
 
-/// What ends the text of a find after the times run.
-std::string late_advice(const Subject& subject);
+/// What ends the text of a find at this step, in case the user meant a smaller domain.
+std::string domain_advice(const Subject& subject, double step);
 
 /// A state in the user's words, as "step 3 (t = 1.5), x = 2".
 std::string described_place(const Subject& subject, double step, const MethodState& state);
