@@ -1,4 +1,4 @@
-"""The benchmarks: `./dev bench [peers | sizes [SCHEME] | features | normals | calibration | orders | search]`."""
+"""The benchmarks. `./dev help` lists them."""
 
 import os
 import subprocess

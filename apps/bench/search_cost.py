@@ -30,9 +30,12 @@ def measure_search() -> None:
     }
     for name, tables in cases.items():
         for size in (20, 200, 1000):
-            text = synthetic(2 * size, size, "euclidean") + tables.replace("SIZE", str(size))
-            # The search does not depend on the run, so beside a run of two steps it is all that `verify` adds.
+            # On a wide ball, since without one `verify` would also solve for the flow's exact mean.
+            text = synthetic(2 * size, size) + "radius = 1e9\n" + tables.replace("SIZE", str(size))
+            # The search does not depend on the run, so it is all that `verify` adds to a short one.
             short = program_time("simulate", text, "run.steps=2", "run.paths=16")
             search = program_time("verify", text, "run.steps=2", "run.paths=16") - short
-            step = program_time("simulate", text, "run.steps=1000", "run.paths=256", "run.keep_paths=0") - short
+            step = (
+                program_time("simulate", text, "run.steps=1000", "run.paths=256", "run.keep_paths=0") - short
+            )
             print_row(name, size, search, step)

@@ -180,14 +180,21 @@ def test_the_search_calls_python_functions_quietly_and_passes_over_what_they_ref
             raise ValueError("too far")
         return 2 / (1 + np.exp(-2 * x)) - 1
 
-    problem = {"objective": lambda x: np.logaddexp(x, -x).sum(axis=1), "gradient": gradient, "x0": [1.0], "L": 1}
+    problem = {
+        "objective": lambda x: np.logaddexp(x, -x).sum(axis=1),
+        "gradient": gradient,
+        "x0": [1.0],
+        "L": 1,
+    }
 
     def verdict(weight):
         energy = f"{weight}*k*gap(x) + L/2*norm(x - optimum)^2"
         method = {"m": {"update": ["x = x - G(x)/L"], "energy": energy}}
         with warnings.catch_warnings():
             warnings.simplefilter("error", RuntimeWarning)
-            return mirrorflow.verify(problem=problem, method=method, run={"methods": ["m"], "steps": 20}).verdict
+            return mirrorflow.verify(
+                problem=problem, method=method, run={"methods": ["m"], "steps": 20}
+            ).verdict
 
     assert verdict(1) == "holds"
     assert verdict(1.05) == "violated"
