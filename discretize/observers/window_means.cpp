@@ -12,12 +12,15 @@ namespace {
 class WindowMeans final : public Observer {
  public:
   WindowMeans(const Method& method, const LyapunovClaim* claim, const Resolution& resolution,
-              std::vector<std::string> quantities, SavePoints bounds)
+              Averaging averaging)
       : method_(method),
         resolution_(resolution),
-        names_(std::move(quantities)),
-        bounds_(std::move(bounds)),
-        density_bits_(method.sde().noise().kind == NoiseKind::none ? 17 : 8) {
+        names_(std::move(averaging.quantities)),
+        bounds_(std::move(averaging.bounds)),
+        first_end_(averaging.first_end),
+        density_bits_(method.sde().noise().kind == NoiseKind::none ? 17
+                      : averaging.is_fine                          ? 8
+                                                                   : 5) {
     const std::vector<std::string> own = method.outputs().quantities;
     own_quantities_ = std::ssize(own);
     for (const std::string& name : names_) columns_.push_back(std::ranges::find(own, name) - own.begin());
@@ -78,7 +81,8 @@ class WindowMeans final : public Observer {
     const Lanes first = now(columns_[0]);
     out.col(next++) = first.square();
     tile_math::log(first, out.columns(next++, 1));
-    if (problem_ == nullptr) return;
+    out.rightCols(out.cols() - next).setZero();
+    if (problem_ == nullptr || t < first_end_) return;
     const Tile x = method_.position(state);
     out.col(next++) = squared_norm(x).sqrt();
     out.col(next++) = resolution_.distant_gap_error(x);
@@ -93,6 +97,7 @@ class WindowMeans final : public Observer {
   Resolution resolution_;
   std::vector<std::string> names_;
   SavePoints bounds_;
+  double first_end_;
   int density_bits_;  // each doubling of the steps has half of 2^this samples
   Index own_quantities_;
   std::vector<Index> columns_;
@@ -103,9 +108,8 @@ class WindowMeans final : public Observer {
 }  // namespace
 
 std::shared_ptr<const Observer> window_means(const Method& method, const LyapunovClaim* claim,
-                                             const Resolution& resolution,
-                                             std::vector<std::string> quantities, SavePoints bounds) {
-  return std::make_shared<WindowMeans>(method, claim, resolution, std::move(quantities), std::move(bounds));
+                                             const Resolution& resolution, Averaging averaging) {
+  return std::make_shared<WindowMeans>(method, claim, resolution, std::move(averaging));
 }
 
 }  // namespace mirrorflow

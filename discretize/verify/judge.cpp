@@ -128,7 +128,9 @@ std::shared_ptr<const Method> Judge::watched(std::shared_ptr<const Method> plain
     all.push_back(integrates ? sde_claim(method, *claim_, resolution_)
                              : discrete_claim(*claim_, resolution_,
                                               beginning() != nullptr ? std::llround(beginning()->step) : 0));
-  if (!rated_.empty()) all.push_back(window_means(method, claim_, resolution_, averaged(), bounds_));
+  if (!rated_.empty())
+    all.push_back(window_means(method, claim_, resolution_,
+                               {averaged(), bounds_, plan_.grid.end, claims_.exponent.has_value()}));
   if (problem != nullptr && !problem->geometry().is_whole_space() && may_leave_set(method))
     all.push_back(set_watcher(method));
   if (problem != nullptr && problem->is_solved() && has_estimated_smoothness(*problem) &&
