@@ -22,7 +22,7 @@ offset = "(SIZE - norm(grad(x))^2)/(2*L)/dt"
 
 
 def measure_search() -> None:
-    print_header("claim", "d", "seconds of the search", "milliseconds of a step on 256 paths")
+    print_header("claim", "d", "seconds of the search", "seconds of 1000 steps on 256 paths")
     cases = {
         "the default schemes' ledgers": NOISY + '\n[run]\nmethods = ["implicit", "hybrid", "three-sequence"]',
         "Nesterov's potential": NESTEROV,
