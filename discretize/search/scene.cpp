@@ -69,7 +69,7 @@ Index Scene::broods_for(double work, double steps) const {
 
 Lanes Scene::measured(double step, const Tile& points,
                       const std::function<Lanes(Situation&)>& measure) const {
-  const Lanes none = Lanes::Constant(points.rows(), not_a_number);
+  Lanes none = Lanes::Constant(points.rows(), not_a_number);
   const auto attempt = [&]() -> Lanes {
     if (!has_schedule(subject_, step)) return none;
     Situation situation = situation_at(step, points);

@@ -76,7 +76,7 @@ class Convergence {
 
   Check falling(const Curve& curve) const {
     const std::string measured = "the mean of E/A goes like " + curve.text();
-    if (end_ > start_ && start_ > floor_) {
+    if (end_ > start_ && start_ > floor_ && !is_coming_back()) {
       const double gap_slope = std::min(curve_of(Role::gap, 10).slope.fitted, -0.5);
       return longer(
           fmt::format("{}, but the mean gap ended at {:.3g}, above its start {:.3g}", measured, end_, start_),
@@ -90,6 +90,14 @@ class Convergence {
       return longer(measured + ", but the part of the gap that noise causes does not fall", 100);
     holds.wish = {Wish::For::length};
     return holds;
+  }
+
+  /// Noise may throw a run that began near the optimum further off. This gap has since fallen for two decades
+  /// of time, as the theory says it will.
+  bool is_coming_back() const {
+    const Trend gap = trend_of(evidence_, window_mean_of(name_of(Role::gap)));
+    const auto falls = [&](double before) { return fitted_curve(gap, {.before = before}).high() < -0.25; };
+    return predicted_ < 0 && ledger_.holds("decay") && end_ < 10 * start_ && falls(1) && falls(10);
   }
 
   /// E/A also falls where the point stands still, as long as S F/A is most of it. This says why the gap does

@@ -157,7 +157,7 @@ bool LinearSystem::fits() const {
   for (const Index step : {Index{0}, Index{1}, Index{2}, grid_.steps / 3, grid_.steps - 1}) {
     streams.normals(offsets, scale_);
     if (drivers_ > 0) streams.normals(noise);
-    for (Index lane = 0; lane < lanes; ++lane) offsets.row(lane) *= std::pow(4.0, lane - lanes / 2);
+    for (Index lane = 0; lane < lanes; ++lane) offsets.row(lane) *= std::pow(4.0, lane - 16);
     const std::vector<Matrix> maps = coefficients(static_cast<double>(step));
     const Tile found = images(static_cast<double>(step), offsets, noise);
     const Lanes quantities = values(offsets);
