@@ -176,8 +176,8 @@ std::vector<std::string> verdict_remarks(const Outcome& outcome) {
     const TimeGrid& grid = outcome.experiment.plan.grid;
     if (const auto& extension = verdict.extension)
       remarks.push_back(
-          fmt::format("{}: for its rate the run went on to step {} (t = {:.6g}){}.", method.name,
-                      extension->steps, grid.start + static_cast<double>(extension->steps) * grid.step_size,
+          fmt::format("{}: the run went on to step {} (t = {:.6g}){}.", method.name, extension->steps,
+                      grid.start + static_cast<double>(extension->steps) * grid.step_size,
                       extension->paths > 1 ? fmt::format(", with {} paths", extension->paths) : ""));
     if (verdict.status() != Status::holds) continue;
     if (!verdict.follows.empty()) remarks.push_back(fmt::format("{}: {}.", method.name, verdict.follows));

@@ -91,7 +91,13 @@ Lanes Generator::further_rounding(double t, TileIn x, Index first_path) const {
     slope_.run({t, 0}, {x, change}, term);
     tolerance += finite_or_zero(term.abs());
   }
-  return tolerance;
+  if (sde_.noise().kind == NoiseKind::none) return tolerance;
+  // A second derivative may vanish at this very state, by terms that cancel and that show a little way off.
+  Scratch nearby(x.rows(), terms);
+  stream.normals(shaken, 1e-2);
+  shaken = x * (1 + shaken);
+  work_out(t, shaken, nearby);
+  return tolerance + 1e-10 * finite_or_zero(nearby.col(magnitude));
 }
 
 Lanes has_equation(const Sde& sde, double t, const Tile& x) {

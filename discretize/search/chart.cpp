@@ -48,6 +48,26 @@ std::vector<double> claimed_times(const Subject& subject) {
   return times;
 }
 
+/// The steps at and before each number that a condition compares with t or k.
+std::vector<double> named_steps(const Subject& subject) {
+  std::vector<double> steps;
+  has_part(subject.formulas(), [&](const Node& part) {
+    for (std::size_t side = 0; part.op == Op::below && part.uniform && side < 2; ++side) {
+      const Expression& number = part.arguments[side];
+      const Expression& clock = part.arguments[1 - side];
+      if ((number->op != Op::constant && number->op != Op::parameter) ||
+          (clock != time_input() && clock != step_input()))
+        continue;
+      const double step = clock == step_input()
+                              ? number->value
+                              : (number->value - subject.grid.start) / subject.grid.step_size;
+      steps.insert(steps.end(), {step - 1, step});
+    }
+    return false;
+  });
+  return steps;
+}
+
 /// A start that is typed as numbers is an x0 like any other, and so is each state that starts at the same
 /// ones.
 std::vector<Expression> starts_in_x0(const Subject& subject, const Expression& x0) {
@@ -67,6 +87,7 @@ std::vector<Expression> starts_in_x0(const Subject& subject, const Expression& x
 
 Chart::Chart(const Subject& subject) : subject_(subject), layout_(subject.method.layout()) {
   terrain_.whole_steps = subject.is_discrete();
+  terrain_.marked_steps = named_steps(subject);
   if (subject.problem() != nullptr) {
     chart_problem();
   } else if (subject.claim->needs_reach()) {

@@ -137,6 +137,8 @@ class Ascent {
                       terrain_.last_step);
   }
   double any_step() {
+    if (!terrain_.marked_steps.empty() && dice_.uniform() < 0.3)
+      return allowed(terrain_.marked_steps[dice_.below(std::ssize(terrain_.marked_steps))]);
     const double first = terrain_.whole_steps ? 0.5 : 0.01;
     return allowed(terrain_.first_step +
                    dice_.between(first, first + terrain_.last_step - terrain_.first_step));

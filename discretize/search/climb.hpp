@@ -18,6 +18,7 @@ struct Terrain {
   double farthest = 1e6;
   double first_step = 0;  ///< times are counted in steps
   double last_step = 0;
+  std::vector<double> marked_steps{};  ///< at which something may happen that its neighbours do not show
   bool whole_steps = true;
   Index brood = 32;  ///< how many points are tried at once
 };

@@ -190,7 +190,7 @@ std::string consequence(const Subject& subject, const Scene& scene, double floor
                            floor < 0 ? fmt::format("V + {:.3g}", -floor) : "V", ratio, name, mean, name,
                            (bound - floor) / ratio);
     }
-    return gives + ", but V was not found to bound the gap, so nothing follows for that";
+    return gives + ", but no bound on the gap was found to follow";
   }
   Expression squared_length = 0;
   for (const Block& block : layout)
@@ -200,7 +200,7 @@ std::string consequence(const Subject& subject, const Scene& scene, double floor
     if (least_ratio(subject, scene, above + std::abs(bound - floor), measure, true) > 0)
       return fmt::format("{} and, by the growth of V, a bound on the state's {} moment", gives, name);
   }
-  return gives + ", but V does not grow like the state in every direction, so no moment of that follows";
+  return gives + ", but no moment of the state was found to follow";
 }
 
 }  // namespace

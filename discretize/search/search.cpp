@@ -40,6 +40,10 @@ std::string excess_text(const Subject& subject, const Finding& finding) {
       finding.standard_error > 0 ? fmt::format("± {:.2g}", finding.standard_error) : "(exactly)");
 }
 
+bool reads_start(const Subject& subject) {
+  return has_part(subject.formulas(), [](const Node& part) { return part.is(Oracle::start); });
+}
+
 struct Catch {
   Finding finding;
   Situation situation;
@@ -96,7 +100,7 @@ class Hunt {
   /// Where x is all of the state, steps that never flatten a direction of the Hessian can be undone along it.
   /// So every state on that line is on some run, if only from further away than runs are tried.
   std::optional<Catch> on_a_reversible_line(const Catch& off_the_runs) {
-    if (!subject_.is_discrete() || subject_.claim == nullptr || !chart_.is_plain() ||
+    if (!subject_.is_discrete() || subject_.claim == nullptr || reads_start(subject_) || !chart_.is_plain() ||
         chart_.empty().directions.size() == 0)
       return std::nullopt;
     const Scene scene(subject_, chart_, Scene::Kind::anywhere, subject_.last_step);
@@ -154,10 +158,6 @@ std::pair<Finding, Situation> examined_start(const Subject& subject, const Begin
   };
   if (is_on_convex_kink(subject, start)) return {{true, infinity}, start};
   return {subject.is_in_the_mean() ? Trial(subject).examine(near) : Finding{}, start};
-}
-
-bool reads_start(const Subject& subject) {
-  return has_part(subject.formulas(), [](const Node& part) { return part.is(Oracle::start); });
 }
 
 CounterExample example_of(const Subject& subject, const Catch& found) {
@@ -252,6 +252,8 @@ void search_claim(const Subject& subject, const Chart& chart, const std::optiona
          subject.is_in_the_mean() ? examined_start(subject, {}).first.resolution : not_a_number});
     if (off_the_runs) {
       verdict.checks.back().detail += ", but for states that no run was seen to reach";
+      // A longer run may yet get there, and is tested on every step.
+      if (!subject.is_noisy()) verdict.checks.back().wish = {Wish::For::length};
       verdict.notes.push_back(
           fmt::format("{}. No run was seen to get there, so this is no violation, but a proof by induction "
                       "will need an invariant that rules it out",

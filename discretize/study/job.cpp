@@ -119,7 +119,7 @@ class Job {
       return other;
     };
     TimeGrid longer = experiment_.model.grid;
-    longer.steps *= 2;
+    longer.steps *= 1 << 20;
     if (on_grid(longer).first.settings == filled.settings) return;
     experiment_.claims.remakers[open.name] = [on_grid](const TimeGrid& grid) {
       return std::apply(make_method, on_grid(grid));

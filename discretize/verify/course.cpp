@@ -122,7 +122,8 @@ std::optional<Course::Leg> Course::leg_for(const Wish& wish, const Leeway& leewa
 std::optional<Course::Leg> Course::next_leg(const Leeway& leeway, double work_left) const {
   const Check* check = most_wanting(verdict_);
   if (check == nullptr) return std::nullopt;
-  if (check->status == Status::inconclusive) return leg_for(check->wish, leeway, work_left);
+  if (check->status == Status::inconclusive || check->wish.factor == infinity)
+    return leg_for(check->wish, leeway, work_left);
   // A slope that looks decided gets a look further on, and a far one where that is cheap.
   const double share = plan_.grid.steps < 64 * first_steps_     ? 0.3
                        : plan_.grid.steps < 1024 * first_steps_ ? 0.02

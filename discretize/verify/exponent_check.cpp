@@ -30,10 +30,30 @@ std::optional<std::string> flattening(const Trend& trend, const Curve& curve, do
   return std::nullopt;
 }
 
-/// Whether a slope above the limit is still coming down. A slow mode starts with one that is tiny, and grows
-/// in proportion to t.
-bool is_steepening(const Curve& curve) {
-  return curve.bend < -std::min(0.02, curve.slope.fitted < 0 ? -curve.slope.fitted / 2 : infinity);
+/// Whether a slope above the limit may yet come down. A slow mode starts with one that is tiny, and grows in
+/// proportion to t.
+bool is_moving(const Trend& trend, const Curve& curve, double limit) {
+  const double least = std::min(0.02, curve.slope.fitted < 0 ? -curve.slope.fitted / 2 : infinity);
+  if (curve.bend < -least) return true;
+  if (!(curve.high() < 0)) return false;
+  // Half a decade may be too short to show it, or have the end of one mode and the start of the next.
+  const Curve earlier = fitted_curve(trend, {.before = 10});
+  const Curve first = fitted_curve(trend, {.span = 3, .before = 3});
+  const Curve second = fitted_curve(trend, {.span = 3});
+  return earlier.low() - curve.high() > least ||
+         std::abs(second.slope.fitted - first.slope.fitted) - first.reach - second.reach >
+             (curve.slope.fitted - limit) / 2;
+}
+
+/// Whether a method's step is the same at all times, with no number of its own that might drift.
+bool is_stationary(const Method& method) {
+  const Rule* rule = method.integrator() == nullptr ? method.rule() : nullptr;
+  if (rule == nullptr) return false;
+  const auto drifts = [](const Node& part) {
+    const auto is_number = [](const Expression& in) { return in->op == Op::variable && in->components == 0; };
+    return !part.is(Oracle::noisy_gradient) && std::ranges::any_of(part.arguments, is_number);
+  };
+  return !has_part(rule->nexts(), drifts);
 }
 
 class ExponentTest {
@@ -70,10 +90,29 @@ class ExponentTest {
     if (const auto spread = spread_of_rare_paths(evidence_, claim_.quantity, floor))
       return exact.value_or(carried_by_few(*spread));
     if (is_gap_ && has_converged(evidence_, claim_.quantity, resolution_))
-      return {name, Status::holds, "the gap has reached rounding level"};
+      return before_rounding(floor).value_or(
+          Check{name, Status::holds, "the gap has reached rounding level"});
     if (std::abs(evidence_.means().last(window_mean_of(claim_.quantity)).mean) <= underflow_level)
       return {name, Status::holds, fmt::format("the mean of {} has reached zero", claim_.quantity)};
     return goes_further ? *exact : from_sampled_means();
+  }
+
+  /// A power law reaches rounding level too, in the end. This is its violation, if it was too slow all the
+  /// way down.
+  std::optional<Check> before_rounding(double floor) const {
+    Trend trend = trend_of(evidence_, window_mean_of(claim_.quantity));
+    const Vector means = trend.means();
+    Index count = 0;
+    while (count < means.size() && means[count] > 100 * floor) ++count;
+    if (count == 0 || means[count - 1] > 1e4 * floor) return std::nullopt;
+    trend = {{trend.windows.begin(), trend.windows.begin() + count},
+             trend.sums.topRows(count),
+             trend.counts.topRows(count)};
+    const Curve curve = fitted_curve(trend);
+    if (!(curve.low() > limit_) || is_moving(trend, curve, limit_) || trend.end() < 30 * trend.windows[0].end)
+      return std::nullopt;
+    return Check{name, Status::violated,
+                 described("mean", trend, curve) + "; after that it is lost in rounding"};
   }
 
   /// Whether the flow's theorem gives the claimed rate in the limit. A scheme of the user's has the rate that
@@ -129,7 +168,9 @@ class ExponentTest {
     Check check = from_curve(trend, curve, fitted_curve(claim_.exact->noise).low(),
                              described("exact mean", trend, curve));
     const bool looked_far = claim_.exact->is_complete || trend.end() > 64 * evidence_.plan.grid.end;
-    if (check.status != Status::inconclusive && looked_far) check.wish = {};
+    if (check.status != Status::inconclusive && looked_far &&
+        (check.wish.factor == 1 || !evidence_.entry.method->sde().as_flow()))
+      check.wish = {};
     return check;
   }
 
@@ -193,11 +234,14 @@ class ExponentTest {
                        2));
     }
     if (const auto check = transient(trend, curve, measured)) return *check;
+    // A level mean may be waiting for a step that shrinks slowly, so all the budget is spent on it.
+    const bool may_wait =
+        std::abs(curve.slope.fitted) < 0.2 && !is_stationary(evidence_.entry.method->unwatched());
     return {name,
             Status::violated,
             measured + "; this is about the times run, not the limit",
             not_a_number,
-            {Wish::For::length}};
+            {Wish::For::length, may_wait ? infinity : 1}};
   }
 
   /// A slope that is too flat refutes nothing where there is a sign that the rate is still to come.
@@ -219,8 +263,8 @@ class ExponentTest {
                                  "still under {:g} L |x - x*|^2 k^{:g}",
                                  condition, generous_constant, claim_.exponent),
                      30 * condition / steps);
-    if (!is_steepening(curve)) return std::nullopt;
-    return not_yet("that slope is still getting steeper",
+    if (!is_moving(trend, curve, limit_)) return std::nullopt;
+    return not_yet(curve.bend > 0 ? "that slope is still changing" : "that slope is still getting steeper",
                    curve.slope.fitted < 0 ? 10 * claim_.exponent / curve.slope.fitted : 100);
   }
 

@@ -45,6 +45,19 @@ void add_findings(const Verdict& other, const std::string& prefix, Verdict& verd
   if (verdict.follows.empty()) verdict.follows = other.follows;
 }
 
+/// A step that reads values of f, as a line search or Polyak's does, acts on their rounding once the gap is
+/// that small. The claim is not tested there.
+LyapunovClaim above_rounding(LyapunovClaim claim, const Method& method, const Resolution& resolution) {
+  if (method.integrator() != nullptr || method.rule() == nullptr ||
+      !has_part(method.rule()->nexts(), [](const Node& part) { return part.is(Oracle::gap); }))
+    return claim;
+  const MirrorFlow& flow = *method.sde().as_flow();
+  const double floor =
+      16 * (resolution.gap + rounding_margin * epsilon * std::abs(flow.problem().optimal_value()));
+  claim.offset = claim.offset + gated(is_below(flow.oracles().gap(method.layout()[0].value), floor), 1e100);
+  return claim;
+}
+
 /// The search takes its means over one step's noise, which has no such tails.
 void distrust_means(const Verdict& far, Verdict& verdict) {
   for (Check& check : verdict.checks) {
@@ -69,11 +82,7 @@ Judge::Judge(const Plan& plan, std::size_t entry, const Claims& claims, const Re
     if (has_ledger_)
       problem->need_optimum("the flow's ledger, unlike an energy of your own in objective(x),");
   }
-  // A line search or a restart cannot tell values apart that differ only in their rounding.
-  const auto is_value = [](const Node& part) { return part.is(Oracle::gap); };
-  if (problem != nullptr && problem->is_solved() && method.integrator() == nullptr &&
-      method.rule() != nullptr && has_part(method.rule()->nexts(), is_value))
-    resolution_.gap += rounding_margin * epsilon * std::abs(problem->optimal_value());
+  if (claim_ != nullptr) tested_ = above_rounding(*claim_, method, resolution);
   if (has_ledger_) rated_ = name_of(Role::gap);
   if (claims.exponent) rated_ = claimed_quantity(name, method, claim_ != nullptr);
 }
@@ -126,7 +135,7 @@ std::shared_ptr<const Method> Judge::watched(std::shared_ptr<const Method> plain
     all.push_back(integrates ? sde_ledger(method, resolution_) : scheme_ledger(method, resolution_));
   if (claim_ != nullptr)
     all.push_back(integrates ? sde_claim(method, *claim_, resolution_)
-                             : discrete_claim(*claim_, resolution_,
+                             : discrete_claim(*tested_, resolution_,
                                               beginning() != nullptr ? std::llround(beginning()->step) : 0));
   if (!rated_.empty())
     all.push_back(window_means(method, claim_, resolution_,
@@ -168,7 +177,7 @@ void Judge::look_beyond(const MethodResults& results) {
                          {bounds_.begin(), std::ranges::upper_bound(bounds_, last, {}, &SavePoint::step)});
   }
   if (claim_ != nullptr) {
-    const Subject subject = subject_of(plan_, entry(), claim_, claims_, resolution_);
+    const Subject subject = subject_of(plan_, entry(), &*tested_, claims_, resolution_);
     far_claim_ = searched(subject, claimed_bound(evidence(plan_, entry(), results, Book::claim), *claim_,
                                                  beginning() != nullptr ? beginning()->step : 0));
     if (subject.is_noisy() && can_be_placed(method, plan_.grid.start))

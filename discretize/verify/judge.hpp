@@ -5,7 +5,7 @@
 
 namespace mirrorflow {
 
-/// The checks of one entry. The plan, the claims and the bounds must outlive it.
+/// The checks of one entry. All that it is given must outlive it.
 class Judge {
  public:
   /// `bounds` are the plan's inspections, and those of any longer run.
@@ -42,9 +42,10 @@ class Judge {
   const Plan& plan_;
   std::size_t index_;
   const Claims& claims_;
-  Resolution resolution_;
+  const Resolution& resolution_;
   const SavePoints& bounds_;
   const LyapunovClaim* claim_;
+  std::optional<LyapunovClaim> tested_;  // the same, where rounding allows
   bool has_ledger_;
   std::string rated_;
 

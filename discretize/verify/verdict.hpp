@@ -14,7 +14,7 @@ struct Wish {
   enum class For : std::uint8_t { nothing, length, paths };
 
   For more = For::nothing;
-  double factor = 1;
+  double factor = 1;  ///< of a decided check: 1 for a look further on, or infinite for the whole budget
 };
 
 struct Check {

@@ -85,6 +85,19 @@ TEST_CASE("no slope is judged before the last turn of the step's formula") {
   check_status(verdict_of(sgd_claim("min(0.1, 2/k)", 1, -1), {"run.budget=0.5"})["exponent"], Status::holds);
 }
 
+TEST_CASE("a power law that reaches rounding level keeps its exponent") {
+  // The gap is 2/((k + 1)(k + 2))^2.
+  const std::string text =
+      "[problem]\nQ=[[1]]\nx0=[1]\n[run]\nmethods=['m']\n[method.m]\nupdate=['x = x - 2/(k + 2)*G(x)']";
+  check_status(verdict_of(text, {"claim.exponent=-4"})["exponent"], Status::holds);
+  check_violated(verdict_of(text, {"claim.exponent=-5"})["exponent"], {"t^-4.00"});
+}
+
+TEST_CASE("a step that shrinks slowly, or is tiny, refutes no rate" * long_run) {
+  CHECK(verdict_of(sgd_claim("0.4/(1 + 1e-6*k)", 1, -1), {"run.budget=4"}).status() != Status::violated);
+  CHECK(verdict_of(sgd_claim("1e-6", 0, -1), {"problem.Q=[[1, 0], [0, 0.1]]"}).status() != Status::violated);
+}
+
 TEST_CASE("no cycle passes for a trend") {
   for (const int period : {2, 3, 5, 8, 13, 21}) {
     INFO(period);

@@ -55,7 +55,7 @@ TEST_CASE("a claim says what it gives") {
   const double bound = 25 * std::pow(0.9025, 10);
   check_mentions(sole_verdict(slow_descent + "energy='norm(x - optimum)^2'\nrate='0.0975/dt'").follows,
                  {fmt::format("V <= {:.3g}", bound), fmt::format("gap(x) <= {:.3g}", bound / 2)});
-  check_mentions(sole_verdict(slow_descent + "energy='tanh(gap(x))'").follows, {"nothing follows"});
+  check_mentions(sole_verdict(slow_descent + "energy='tanh(gap(x))'").follows, {"no bound on the gap"});
   check_mentions(sole_verdict(plain_claim("-x", "1", "V='x^2', rate=2, offset=1")).follows,
                  {"second moment"});
   check_mentions(sole_verdict(plain_claim("-x", "0", "V='x^2/(1 + x^2)'")).follows, {"no moment"});
@@ -108,6 +108,27 @@ TEST_CASE("late steps are searched, however long ago a run would have converged"
   check_status(verdict("(1 + k/2e5)", "domain='k < 1.9e5'")["search"], Status::holds);
   // The first step removes the only direction in which the later ones are too long.
   check_status(verdict("if(k < 2, 1, 3)", "")["search"], Status::holds);
+}
+
+TEST_CASE("a failure on one step, or on a longer run of a method with memory, is found") {
+  const std::string open =
+      "[problem]\nQ=[[1, 0], [0, 0.1]]\nx0=[1, 2]\n[run]\nmethods=['m']\n[method.m]\nenergy='gap(x)'\n";
+  check_violated(sole_verdict(open + "update=['x = x - if(k == 2000, 3, 0.001)*G(x)']")["search"],
+                 {"step 1999"});
+  CHECK(sole_verdict(open + "state={w=1e-3}\nupdate=['w = 1.005*w', 'x = x - w*G(x)']").status() ==
+        Status::violated);
+}
+
+TEST_CASE("true claims that read x0, or whose terms cancel, are not refuted") {
+  check_all_hold(verified(slow_descent + "energy='k*gap(x)'\noffset='L/2*norm(x0 - optimum)^2/dt'"));
+  const Verdict harmonic = sole_verdict(
+      "[sde]\nstate=['x', 'y', 'z']\nx0=[1, 1, 1]\ndrift=[0, 0, 0]\ndiffusion=[1, 1, 1]\n"
+      "lyapunov={V='1/sqrt(x^2 + y^2 + z^2)'}\n[run]\nt1=0.1\nsteps=20");
+  for (const char* check : {"decay", "search"}) check_status(harmonic[check], Status::holds);
+  check_all_hold(verified(
+      "[problem]\nobjective='logistic'\nsynthetic={n=40, d=3, "
+      "seed=1}\nridge=0.001\n[run]\nmethods=['m']\n[method.m]\n"
+      "update=['g = G(x)', 'x = x - if(norm(g) > 0, gap(x)/dot(g, g), 0)*g']\nenergy='norm(x - optimum)^2'"));
 }
 
 TEST_CASE("a line search is not refuted by the rounding of the values that it compares") {
