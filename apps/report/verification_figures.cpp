@@ -66,6 +66,7 @@ Figure extension_figure(const Outcome& outcome) {
     const auto verdict = outcome.verdicts.find(outcome.results.methods[m].name);
     if (verdict == outcome.verdicts.end() || !verdict->second.extension) continue;
     const Extension& extension = *verdict->second.extension;
+    if (extension.times.empty()) continue;
     panel.y_label = "mean " + extension.quantity;
     panel.series.push_back({verdict->first, Series::Style::line, colour_of(outcome.results, m),
                             extension.times, extension.means});

@@ -253,7 +253,8 @@ void search_claim(const Subject& subject, const Chart& chart, const std::optiona
     if (off_the_runs) {
       verdict.checks.back().detail += ", but for states that no run was seen to reach";
       // A longer run may yet get there, and is tested on every step.
-      if (!subject.is_noisy()) verdict.checks.back().wish = {Wish::For::length};
+      if (!subject.is_noisy() && (subject.claim == nullptr || !subject.claim->domain))
+        verdict.checks.back().wish = {Wish::For::length};
       verdict.notes.push_back(
           fmt::format("{}. No run was seen to get there, so this is no violation, but a proof by induction "
                       "will need an invariant that rules it out",

@@ -41,6 +41,17 @@ bool has_schedules_until(const Sde& sde, std::span<const SavePoint> times) {
          });
 }
 
+/// Whether the paths that a run lost had converged before. A rule may then divide zero by zero, which is no
+/// divergence.
+bool failed_at_rest(const MethodResults& results, const Plan& plan) {
+  const Incident* failure = results.incident(incident::failed);
+  const Statistics& means = results.inspected;
+  if (failure == nullptr || !means.has(Role::gap)) return false;
+  const auto after = std::ranges::lower_bound(plan.inspections, failure->step, {}, &SavePoint::step);
+  const auto before = static_cast<std::size_t>(std::max<Index>(after - plan.inspections.begin() - 1, 0));
+  return std::abs(means.at(before, Role::gap).mean) < 1e-14 * means.at(0, Role::gap).mean;
+}
+
 /// The check whose wish counts: an open one, or else one that is provisional.
 const Check* most_wanting(const Verdict& verdict) {
   const Check* found = nullptr;
@@ -176,6 +187,11 @@ void Course::judge() {
   for (const Cohort& cohort : cohorts_) {
     if (cohort.first_path > 0) all.inspected.merge(cohort.results.inspected);
     for (const auto& [kind, incident] : cohort.results.incidents) all.incidents[kind].merge(incident);
+  }
+  if (first_run_.failed_paths() == 0 && failed_at_rest(all, plan_)) {
+    // What was known before this leg stands.
+    for (Check& check : verdict_.checks) check.wish = {};
+    return;
   }
   // An inequality that is claimed on every step may fail on a later one.
   const std::size_t known = first_run_.incidents.size();

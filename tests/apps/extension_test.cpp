@@ -44,7 +44,7 @@ TEST_CASE("an extended run goes on from its ends, and equals one that was planne
         doctest::Approx(planned.exponent.value().measured.fitted).epsilon(0.02));
 }
 
-TEST_CASE("what the user fixed is not extended, and the advice decides") {
+TEST_CASE("what the user fixed is not extended, and the advice decides" * long_run) {
   const std::string slow =
       "[problem]\nQ=[[1, 0], [0, 1e-5]]\nx0=[1, "
       "1]\n[claim]\nexponent=-1\n[run]\nmethods=['m']\n[method.m]\nupdate=['x = x - G(x)/L']";
@@ -61,7 +61,7 @@ TEST_CASE("what the user fixed is not extended, and the advice decides") {
   check_status(verdict_of(slow, {fmt::format("run.budget={}", budget)})["exponent"], Status::holds);
 }
 
-TEST_CASE("paths are added where the sampling error hides the answer") {
+TEST_CASE("paths are added where the sampling error hides the answer" * long_run) {
   // The true slope is -1, which is 0.03 within the limit.
   const std::string text = sgd_claim("2/(k + 4)", 1, -1.07);
   const Verdict verdict = verdict_of(text, {"run.steps=1000"});
@@ -78,14 +78,14 @@ TEST_CASE("a noise floor that no run has reached keeps an exponent from holding"
   }
 }
 
-TEST_CASE("no slope is judged before the last turn of the step's formula") {
+TEST_CASE("no slope is judged before the last turn of the step's formula" * long_run) {
   for (const char* step : {"min(0.1, 5000/k)", "max(1e-5, 1/(k + 10))", "if(k < 1e5, 0.1, 2/k)"})
     check_status(verdict_of(sgd_claim(step, 1, -1), {"run.steps=1000"})["exponent"], Status::inconclusive,
                  {"changes at about"});
   check_status(verdict_of(sgd_claim("min(0.1, 2/k)", 1, -1), {"run.budget=0.5"})["exponent"], Status::holds);
 }
 
-TEST_CASE("a power law that reaches rounding level keeps its exponent") {
+TEST_CASE("a power law that reaches rounding level keeps its exponent" * long_run) {
   // The gap is 2/((k + 1)(k + 2))^2.
   const std::string text =
       "[problem]\nQ=[[1]]\nx0=[1]\n[run]\nmethods=['m']\n[method.m]\nupdate=['x = x - 2/(k + 2)*G(x)']";
@@ -98,7 +98,15 @@ TEST_CASE("a step that shrinks slowly, or is tiny, refutes no rate" * long_run) 
   CHECK(verdict_of(sgd_claim("1e-6", 0, -1), {"problem.Q=[[1, 0], [0, 0.1]]"}).status() != Status::violated);
 }
 
-TEST_CASE("no cycle passes for a trend") {
+TEST_CASE("a rule that has no value once it has converged is not blamed for steps that nobody asked for") {
+  const std::string text =
+      "[problem]\nQ=[[1]]\nx0=[1]\n[claim]\nexponent=-1\n[run]\nmethods=['m']\n[method.m]\n"
+      "update=['g = G(x)', 'x = x - if(k < 1200, 0.005, 0.5)*g*(1 + 1e-300*log(gap(x)))']";
+  CHECK(verdict_of(text, {"run.steps=4000"}).status() == Status::violated);
+  CHECK(verdict_of(text).status() != Status::violated);
+}
+
+TEST_CASE("no cycle passes for a trend" * long_run) {
   for (const int period : {2, 3, 5, 8, 13, 21}) {
     INFO(period);
     // The gap goes round between 0 and 2 for ever, and is 0 at the last step.
