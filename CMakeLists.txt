@@ -90,7 +90,7 @@ endfunction()
 # Hot code runs on every step. It is all that is not listed here, and the Python package builds it for each processor.
 # Warm code works on large inputs once, or only passes a step on, and cold code does little work, so they are built more
 # cheaply.
-set(warm_code lib/optimum/ lib/linalg/decompositions lib/objectives/curvature_bound sde/accuracy/
+set(warm_code lib/optimum/ lib/gram/ lib/objectives/envelope lib/geometries/hull lib/linalg/decompositions lib/objectives/curvature_bound sde/accuracy/
               sde/integrators/error_controlled sde/integrators/explicit_integrator sde/integrators/integrator
               sde/integrators/rosenbrock sde/model/formula_sde sde/model/observer sde/run/cut_steps sde/run/ensemble
               sde/run/results apps/data/ apps/output/checksum apps/output/csv apps/output/rows
@@ -100,20 +100,21 @@ set(cold_code lib/system/ lib/formula/[a-z_]*.cpp lib/formula/passes/ lib/linalg
               sde/model/outputs sde/run/plan sde/run/time_grid discretize/kinds/ discretize/rules/baseline
               discretize/rules/formula_scheme discretize/rules/method_rule discretize/search/ discretize/study/
               discretize/verify/ apps/ tests/)
-# These are cold too, in a small unit of their own, so that an edit to a method rebuilds quickly.
+# These are cold too, in small units of their own, so that an edit rebuilds quickly.
 set(methods_code sde/integrators/rules/ discretize/schemes/ discretize/baselines/)
+set(proofs_code discretize/prove/ discretize/study/pro discretize/study/refutation discretize/study/witness)
 
 function(mirrorflow_heat source result)
   cmake_path(ABSOLUTE_PATH source NORMALIZE)
   cmake_path(RELATIVE_PATH source BASE_DIRECTORY ${PROJECT_SOURCE_DIR})
   set(found hot)
-  foreach(heat cold warm methods)
+  foreach(heat cold warm methods proofs)
     list(JOIN ${heat}_code | pattern)
     if(source MATCHES "^(${pattern})")
       set(found ${heat})
     endif()
   endforeach()
-  if(MIRRORFLOW_ALL_COLD OR (SKBUILD AND found STREQUAL methods))
+  if(MIRRORFLOW_ALL_COLD OR (SKBUILD AND found MATCHES "methods|proofs"))
     set(found cold)
   endif()
   set(${result} ${found} PARENT_SCOPE)
@@ -138,7 +139,7 @@ function(mirrorflow_compile_together target)
   endif()
   set_source_files_properties(${units}/unity_warm_cxx.cxx PROPERTIES COMPILE_OPTIONS "$<${optimised}:-O2>"
                                                                      SKIP_PRECOMPILE_HEADERS ON)
-  set_source_files_properties(${units}/unity_cold_cxx.cxx ${units}/unity_methods_cxx.cxx
+  set_source_files_properties(${units}/unity_cold_cxx.cxx ${units}/unity_methods_cxx.cxx ${units}/unity_proofs_cxx.cxx
                               PROPERTIES COMPILE_OPTIONS "${cheaply}")
 endfunction()
 

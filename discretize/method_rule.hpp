@@ -24,6 +24,16 @@ enum SchemeTile : std::uint8_t {
 inline constexpr std::array step_number_names{"t",      "k", "dt", "theta", "a", "A",
                                               "A_next", "S", "ds", "M",     "s"};
 
+/// A scheme's step and allowance, for those who read them. An implicit step reads `next_mirror_input()`.
+struct WrittenScheme {
+  Rule rule;
+  std::optional<Expression> allowance{};
+  Expression is_theorem = 1;
+};
+
+/// Stands for the mirror image of the y that the step is to give.
+inline Expression next_mirror_input(Index size) { return Expression::input({mirror_tile, 0}, size); }
+
 /// One step of a discrete method on a flow's problem and noise, as it is being written. x, y and each state
 /// start as their old values. Assign to them in order: what they are at the end is the next state.
 class MethodRule {
@@ -80,8 +90,11 @@ class MethodRule {
   bool follows_flow = true;
   bool is_proved = false;
 
+  std::vector<Rule::Statement> statements;
+
   /// The states, each with what has been assigned to it.
   Rule rule() const;
+  WrittenScheme written() const { return {rule(), allowance, is_theorem}; }
   /// Its calls of G, in their order.
   const std::vector<Expression>& gradient_calls() const { return gradient_calls_; }
   const std::vector<std::pair<Expression, std::string>>& positives() const { return positives_; }

@@ -51,6 +51,10 @@ class Scheme {
   }
   /// Its step as a graph; null if that is code.
   virtual const Rule* rule() const { return nullptr; }
+  /// The same with its allowance, even if code solves for the step; nothing if the step is only code.
+  virtual std::optional<WrittenScheme> written(const std::shared_ptr<const MirrorFlow>& /*flow*/) const {
+    return std::nullopt;
+  }
   /// The last query point.
   virtual TileIn query(const MethodState& state) const { return state.tiles[query_tile]; }
 };

@@ -101,5 +101,7 @@ std::shared_ptr<const Geometry> ball(double radius);
 /// A bound may be infinite.
 std::shared_ptr<const Geometry> box(Vector lower, Vector upper);
 std::shared_ptr<const Geometry> simplex();
+/// The convex hull of the rows.
+std::shared_ptr<const Geometry> hull(const Matrix& vertices);
 
 }  // namespace mirrorflow

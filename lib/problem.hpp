@@ -26,8 +26,14 @@ class Problem {
   /// drive the result.
   Problem rotated() const;
 
+  /// The same problem with other constants and, unless it is null, another description of its geometry. It is
+  /// for reading formulas as they would read on another problem, so nothing is checked.
+  Problem assuming(std::optional<double> smoothness, std::optional<double> convexity,
+                   std::shared_ptr<const Geometry> geometry) const;
+
   const Objective& objective() const { return *objective_; }
   const Geometry& geometry() const { return *geometry_; }
+  const std::shared_ptr<const Geometry>& shared_geometry() const { return geometry_; }
   Index dimension() const { return start_.size(); }
 
   /// Whether x* is known: it was given, or a search found it and met no sign that f is not convex.

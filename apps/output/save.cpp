@@ -3,6 +3,7 @@
 #include <mirrorflow/apps/output/checksum.hpp>
 #include <mirrorflow/apps/output/csv.hpp>
 #include <mirrorflow/apps/output/file.hpp>
+#include <mirrorflow/apps/output/proof_files.hpp>
 #include <mirrorflow/apps/output/rows.hpp>
 #include <mirrorflow/apps/output/save.hpp>
 #include <mirrorflow/apps/output/summary.hpp>
@@ -79,22 +80,38 @@ void pass_with_matrix(const SharedMatrix& q, const std::string& text, const Text
   sink("]" + text.substr(text.find('\n', key + 1)));
 }
 
-/// It names the same data and objects as the saved experiment does, and has no record.
-void write_counter_example(const Outcome& outcome, std::size_t method, const std::filesystem::path& home,
-                           const std::filesystem::path& path) {
+/// One that follows from the experiment. It names the same data and objects as the saved one does, and has no
+/// record.
+void write_derived_study(const Outcome& outcome, Study study, std::string_view comment,
+                         const std::filesystem::path& home, const std::filesystem::path& path) {
   Experiment example;
-  example.resolved = counter_example_study(outcome, method);
+  example.resolved = std::move(study);
   KeyValue tables = saved_tables(example);
   const KeyPath data = "problem.data";
   if (const auto* name = data.in(tables).as<std::string>();
       name != nullptr && outcome.experiment.inputs.checksums.contains(*name))
     data.put(tables, std::filesystem::path(*name).lexically_proximate(home).string());
   OutputFile file(path);
-  pass_with_matrix(
-      example.resolved.problem.Q,
-      "# `mirrorflow verify` finds the claim violated on the last step of this run.\n" + toml_text(tables),
-      [&](std::string_view part) { file.write(part); });
+  pass_with_matrix(example.resolved.problem.Q, fmt::format("# {}\n{}", comment, toml_text(tables)),
+                   [&](std::string_view part) { file.write(part); });
   file.close();
+}
+
+void write_proof(const Outcome& outcome, const std::string& method, const std::filesystem::path& home,
+                 ResultFolder& folder) {
+  const std::map<std::string, std::string_view> comments{
+      {"counter_example", "`mirrorflow verify` finds the claim violated on this problem of the class."},
+      {"cycle", "On this problem of the class the run enters a cycle."},
+      {"energy", "`mirrorflow prove` certifies this energy."},
+      {"worst_case", "On this problem of the class the run comes nearest to its worst case."}};
+  const Proof& proof = outcome.proofs.at(method);
+  for (const auto& [kind, name] : proof_files(outcome, method)) {
+    if (comments.contains(kind)) {
+      write_derived_study(outcome, proof.files.at(kind), comments.at(kind), home, folder.stage(name));
+    } else {
+      write_certificates(proof, folder.stage(name));
+    }
+  }
 }
 
 }  // namespace
@@ -146,7 +163,10 @@ std::optional<std::string> save_outcome(const Outcome& outcome, ResultFolder& fo
   resolved.close();
   for (std::size_t m = 0; m < experiment.methods.size(); ++m) {
     if (const auto name = counter_example_file(outcome, m))
-      write_counter_example(outcome, m, home, folder.stage(*name));
+      write_derived_study(outcome, counter_example_study(outcome, m),
+                          "`mirrorflow verify` finds the claim violated on the last step of this run.", home,
+                          folder.stage(*name));
+    if (!outcome.proofs.empty()) write_proof(outcome, experiment.methods[m].spec.name, home, folder);
   }
   if (outcome.order) write_order(*outcome.order, folder.stage("order.csv"));
   if (experiment.resolved.run.keep_increments == true) write_increments(experiment, folder);

@@ -1,3 +1,4 @@
+#include <mirrorflow/apps/output/proof_files.hpp>
 #include <mirrorflow/apps/output/summary.hpp>
 #include <mirrorflow/apps/output/tables.hpp>
 #include <mirrorflow/apps/output/version.hpp>
@@ -83,6 +84,36 @@ void add_verdict(const Verdict& verdict, Json& json) {
     json["control_variate_gain"] = verdict.control_variate_gain;
 }
 
+void add_proof(const Outcome& outcome, const std::string& method, Json& json) {
+  const Proof& proof = outcome.proofs.at(method);
+  if (proof.decision() != Decision::no_claim) json["verdict"] = to_string(proof.decision());
+  Json& own = json["proof"] = {{"worst_case", proof.worst_case},
+                               {"attained", proof.attained},
+                               {"covers", nullptr},
+                               {"slack", nullptr},
+                               {"rate", proof.rate},
+                               {"claims", Json::object()}};
+  for (const Proof::Claim& claim : proof.claims) {
+    const bool is_certified = claim.decision == Decision::certified;
+    own["claims"][claim.name] = {{"verdict", to_string(claim.decision)},
+                                 {"detail", claim.detail},
+                                 {"covers", is_certified ? Json(claim.covers) : Json()},
+                                 {"slack", claim.slack}};
+    if (proof.decision() != Decision::certified) continue;
+    if (own["covers"].is_null() || own["covers"] == "all") own["covers"] = claim.covers;
+    if (own["slack"].is_null() || own["slack"] < claim.slack) own["slack"] = claim.slack;
+  }
+  if (const auto& energy = proof.energy) {
+    own["energy"] = {{"formula", energy->formula},
+                     {"rate", energy->rate},
+                     {"offset", energy->offset},
+                     {"bound", energy->bound}};
+    if (!energy->domain.empty()) own["energy"]["domain"] = energy->domain;
+  }
+  if (proof.period > 0) own["period"] = proof.period;
+  own["files"] = proof_files(outcome, method);
+}
+
 Json method_json(const Outcome& outcome, std::size_t index) {
   const MethodResults& results = outcome.results.methods[index];
   const MethodSpec& spec = outcome.experiment.methods[index].spec;
@@ -120,6 +151,7 @@ Json method_json(const Outcome& outcome, std::size_t index) {
   }
   if (const auto verdict = outcome.verdicts.find(spec.name); verdict != outcome.verdicts.end())
     add_verdict(verdict->second, json);
+  if (outcome.proofs.contains(spec.name)) add_proof(outcome, spec.name, json);
   if (const auto file = counter_example_file(outcome, index)) json["counter_example"] = *file;
   if (outcome.order) {
     const MethodOrder& order = outcome.order->methods[index];
@@ -136,6 +168,15 @@ Json method_json(const Outcome& outcome, std::size_t index) {
 std::string summary_json(const Outcome& outcome, const std::vector<std::string>& files) {
   Json json = heading(outcome.experiment.command);
   if (outcome.experiment.problem) add_problem(outcome.experiment, json);
+  if (const ProveTable& table = outcome.experiment.resolved.prove;
+      !outcome.proofs.empty() && table.constraint) {
+    const FunctionClass& functions = outcome.experiment.functions;
+    json["class"] = {{"L", functions.smoothness},
+                     {"mu", functions.convexity},
+                     {"constraint", *table.constraint},
+                     {"distance", functions.distance},
+                     {"variance", table.variance.value_or(0)}};
+  }
   if (const auto& gaps = outcome.exact_gap)
     json["exact"] = {{"gap", (*gaps)[gaps->size() - 1]}, {"exponent", outcome.exact_exponent}};
   for (std::size_t m = 0; m < outcome.results.methods.size(); ++m)

@@ -1,4 +1,5 @@
 #include <mirrorflow/apps/output/csv.hpp>
+#include <mirrorflow/apps/output/proof_tables.hpp>
 #include <mirrorflow/apps/output/tables.hpp>
 #include <mirrorflow/discretize/study/counter_example.hpp>
 #include <mirrorflow/lib/error.hpp>
@@ -268,6 +269,7 @@ Table settings_table(const Outcome& outcome) {
 }
 
 std::string printed_results(const Outcome& outcome) {
+  if (!outcome.proofs.empty()) return printed_proofs(outcome);
   if (outcome.order) return order_table(*outcome.order).text();
   std::string text = result_table(outcome).text();
   if (!outcome.tunings.empty()) text += "\n" + settings_table(outcome).text();

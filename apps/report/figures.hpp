@@ -9,6 +9,7 @@ namespace mirrorflow {
 std::vector<Figure> run_figures(const Outcome& outcome);
 std::vector<Figure> verification_figures(const Outcome& outcome);
 std::vector<Figure> order_figures(const Outcome& outcome);
+std::vector<Figure> proof_figures(const Outcome& outcome);
 /// Nothing in one dimension, or without kept paths.
 std::optional<Figure> trajectory_figure(const Outcome& outcome);
 

@@ -3,6 +3,8 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 namespace mirrorflow {
 
 namespace {
@@ -14,7 +16,7 @@ h1 { font-size: 1.6rem; margin-bottom: 0; } h2 { font-size: 1.05rem; margin: 1.8
 .table { overflow-x: auto; } table { border-collapse: collapse; font-variant-numeric: tabular-nums; }
 th, td { text-align: left; vertical-align: top; padding: .25rem 1.2rem .25rem 0; border-bottom: 1px solid #ddd; }
 td:first-child, .holds, .violated, .inconclusive { white-space: nowrap; } th { border-bottom: 2px solid #888; }
-.holds { color: #0072b2; } .violated { color: #b34700; font-weight: 700; } .inconclusive { color: #7a6000; font-style: italic; }
+.holds, .certified { color: #0072b2; } .violated, .refuted { color: #b34700; font-weight: 700; } .inconclusive, .undecided { color: #7a6000; font-style: italic; }
 .note { border-left: 4px solid #e69f00; background: #fdf6e6; padding: .4rem .8rem; }
 .figures { display: grid; grid-auto-flow: dense; grid-template-columns: repeat(auto-fill, minmax(min(100%, 460px), 1fr)); gap: 1.5rem; margin-top: 2rem; }
 figure { margin: 0; break-inside: avoid; } figure.wide { grid-column: 1 / -1; } img { width: 100%; }
@@ -50,7 +52,8 @@ void append_tables(const std::vector<Table>& tables, std::string& html) {
     for (const auto& row : table.rows) {
       html += "<tr>";
       for (const std::string& cell : row) {
-        const bool status = cell == "holds" || cell == "violated" || cell == "inconclusive";
+        const bool status = std::ranges::contains(
+            std::array{"holds", "violated", "inconclusive", "certified", "refuted", "undecided"}, cell);
         html += fmt::format("<{0}{1}>{2}</{0}>", &row == table.rows.data() ? "th" : "td",
                             status ? " class=\"" + cell + "\"" : "", escaped(cell));
       }

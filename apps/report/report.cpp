@@ -1,5 +1,6 @@
 #include <mirrorflow/apps/experiment/record.hpp>
 #include <mirrorflow/apps/output/file.hpp>
+#include <mirrorflow/apps/output/proof_tables.hpp>
 #include <mirrorflow/apps/output/version.hpp>
 #include <mirrorflow/apps/report/axes.hpp>
 #include <mirrorflow/apps/report/figures.hpp>
@@ -33,6 +34,17 @@ Table problem_table(const Experiment& experiment) {
   return table;
 }
 
+std::string how_to_read_weights(const Experiment& experiment) {
+  const std::string text =
+      "To check a proof below, add up its inequalities with their weights: they exceed the claim by a sum of "
+      "squares. ";
+  if (experiment.functions.constraint == Constraint::any_norm)
+    return text + "D_f is the Bregman divergence of f, and F the coupling.";
+  return text +
+         "The bound on f(u) from v is f(v) + ⟨∇f(v), u − v⟩ + μ‖u − v‖²/2 + ‖∇f(u) − ∇f(v) − μ(u − v)‖²/(2(L "
+         "− μ)).";
+}
+
 std::string subtitle_of(const Outcome& outcome) {
   const Experiment& experiment = outcome.experiment;
   const TimeGrid& grid = experiment.plan.grid;
@@ -54,7 +66,15 @@ Page page_of(const Outcome& outcome) {
             subtitle_of(outcome)};
   page.notes = experiment.notes;
   page.settings = toml_text(saved_tables(experiment));
-  if (outcome.order) {
+  if (!outcome.proofs.empty()) {
+    page.subtitle = fmt::format("{}. mirrorflow {}.", class_text(experiment), version());
+    page.lead = {proof_table(outcome), claim_table(outcome)};
+    page.lead[0].title = "Verdicts";
+    page.figures = proof_figures(outcome);
+    page.details = {energy_table(outcome)};
+    page.details.append_range(certificate_tables(outcome));
+    if (page.details.size() > 1) page.notes.push_back(how_to_read_weights(experiment));
+  } else if (outcome.order) {
     page.lead = {order_table(*outcome.order)};
     page.figures = order_figures(outcome);
   } else {
@@ -70,7 +90,7 @@ Page page_of(const Outcome& outcome) {
     if (!target_gaps(outcome).empty()) page.details.push_back(reach_table(outcome));
   }
   page.details.push_back(settings_table(outcome));
-  if (experiment.problem) page.details.push_back(problem_table(experiment));
+  if (experiment.problem && !experiment.has_stand_in) page.details.push_back(problem_table(experiment));
   prune(page.figures);
   return page;
 }

@@ -18,7 +18,8 @@ namespace {
 
 constexpr std::array descriptions{
     "Trajectories and their statistics", "Methods on the same noise, with their distance from the SDE",
-    "The energy ledger, and a verdict for each method", "Strong and weak order, and error against cost"};
+    "The energy ledger, and a verdict for each method", "Strong and weak order, and error against cost",
+    "A claim decided for every function of a class, with the worst case and a rate"};
 
 void add_run_command(CLI::App& app, Command command, Request& request) {
   const auto index = static_cast<std::size_t>(command);
@@ -112,10 +113,12 @@ int run_command_line(int count, const char* const* arguments, Cluster& cluster) 
   app.set_version_flag("--version", std::string("mirrorflow ") + version());
   app.require_subcommand(1);
   app.footer(
-      "Exit status: 0 done, 1 a verdict is violated, 2 bad input, 3 a verdict is inconclusive, 4 paths "
+      "Exit status: 0 done, 1 a verdict is violated or refuted, 2 bad input, 3 one is inconclusive or "
+      "undecided, 4 paths "
       "failed.");
   Request request;
-  for (const Command command : {Command::simulate, Command::compare, Command::verify, Command::order})
+  for (const Command command :
+       {Command::simulate, Command::compare, Command::verify, Command::order, Command::prove})
     add_run_command(app, command, request);
   std::string example_name;
   CLI::App* example = app.add_subcommand("example", "List the built-in experiment files, or print one");

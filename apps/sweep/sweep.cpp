@@ -51,6 +51,15 @@ void SweepPoint::record(const Outcome& outcome) {
   status = outcome.status();
   notes = outcome.experiment.notes;
   for (const MethodResults& method : outcome.results.methods) {
+    if (outcome.proofs.contains(method.name)) {
+      const Proof& proof = outcome.proofs.at(method.name);
+      const std::string verdict = proof.claims.empty() ? "" : to_string(proof.decision());
+      for (const auto& [quantity, value] :
+           {std::pair("worst_case", proof.worst_case), {"attained", proof.attained}, {"rate", proof.rate}})
+        rows.push_back(
+            {method.name, quantity, {.count = std::isfinite(value) ? 1.0 : 0.0, .mean = value}, 0, verdict});
+      continue;
+    }
     const auto verdict = outcome.verdicts.find(method.name);
     const std::size_t first = rows.size();
     for (const std::string& quantity : method.quantity_names) {
@@ -142,7 +151,9 @@ std::string Sweep::csv() const {
 
 Table Sweep::table() const {
   const std::string& quantity = points[0].rows[0].quantity;
-  Table table{"At the last saved time of each point: mean ± standard error", {{"point"}}};
+  Table table{command == Command::prove ? "Over the class of each point"
+                                        : "At the last saved time of each point: mean ± standard error",
+              {{"point"}}};
   table.rows[0].insert(table.rows[0].end(), keys.begin(), keys.end());
   table.rows[0].insert(table.rows[0].end(), {"method", quantity, "failed", "verdict"});
   for (const SweepPoint& point : points) {
@@ -161,7 +172,8 @@ Page Sweep::page() const {
   const std::string& quantity = points[0].rows[0].quantity;
   const bool numeric = std::ranges::all_of(
       points, [](const SweepPoint& point) { return parse_number(point.values[0]).has_value(); });
-  Panel panel{"", numeric ? keys[0] : "point", "final mean of " + quantity, numeric, true};
+  Panel panel{"", numeric ? keys[0] : "point", (command == Command::prove ? "" : "final mean of ") + quantity,
+              numeric, true};
   for (const SweepPoint& point : points) {
     for (const SweepPoint::Row& row : point.rows) {
       if (row.quantity != quantity || row.end.count == 0) continue;
@@ -183,7 +195,11 @@ Page Sweep::page() const {
   Page page{"sweep of " + listed(keys),
             fmt::format("{} points. Each has its own folder, with its own report.", points.size()),
             {table()}};
-  page.figures = {{"sweep", "The mean at the last saved time. Bands are two standard errors.", {panel}}};
+  page.figures = {{"sweep",
+                   command == Command::prove
+                       ? "The certified worst case."
+                       : "The mean at the last saved time. Bands are two standard errors.",
+                   {panel}}};
   prune(page.figures);
   return page;
 }

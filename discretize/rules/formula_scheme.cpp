@@ -37,6 +37,7 @@ void read_updates(const std::vector<std::string>& updates, Scope scope, const St
       }
       if (states.contains(name) || !before.contains(name)) scope.values.erase(name);
       scope.define(name, value);
+      rule.statements.push_back({name, updates[k], value});
     });
   }
   if (rule.x == before.at("x")) refuse("no update changes x, the point whose gap is reported");

@@ -90,6 +90,7 @@ void MethodRule::allow_accelerated_step() {
 
 Rule MethodRule::rule() const {
   Rule rule = declared_;
+  rule.statements = statements;
   std::vector<Expression> values{x};
   if (has_dual_) values.push_back(y);
   values.insert(values.end(), own_values_.begin(), own_values_.end());

@@ -30,7 +30,8 @@ class DerivedScheme final : public Scheme {
 }  // namespace
 
 RuleScheme::RuleScheme(const MethodRule& written)
-    : program_(written),
+    : written_(written.written()),
+      program_(written),
       needs_acceleration_(written.needs_acceleration),
       follows_flow_(written.follows_flow),
       is_proved_(written.is_proved),

@@ -18,6 +18,9 @@ class RuleScheme final : public Scheme {
   Allowance allowance(const SchemeStep& step, TileIn noise) const override;
 
   const Rule* rule() const override { return &program_.rule(); }
+  std::optional<WrittenScheme> written(const std::shared_ptr<const MirrorFlow>& /*flow*/) const override {
+    return written_;
+  }
   TileIn query(const MethodState& state) const override { return program_.query(state); }
   bool needs_acceleration() const override { return needs_acceleration_; }
   bool follows_flow() const override { return follows_flow_; }
@@ -27,6 +30,7 @@ class RuleScheme final : public Scheme {
   bool allows_rotation() const override { return allows_rotation_; }
 
  private:
+  WrittenScheme written_;
   MethodProgram program_;
   std::optional<Program> allowance_;  // and whether it is a theorem
   bool needs_acceleration_;

@@ -26,6 +26,15 @@ class Implicit final : public Scheme {
     step.mix_point();
   }
 
+  std::optional<WrittenScheme> written(const std::shared_ptr<const MirrorFlow>& flow) const override {
+    MethodRule rule(flow, true);
+    const Expression w = next_mirror_input(flow->dimension());
+    rule.x = rule.mix(w);
+    rule.y = rule.dual_step(flow->definition().accelerated ? rule.x : w);
+    rule.allow_dual_step(rule.last_noise);
+    return rule.written();
+  }
+
   bool uses_only_moves() const override { return true; }
 
   Allowance allowance(const SchemeStep& step, TileIn noise) const override {

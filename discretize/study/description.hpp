@@ -19,6 +19,13 @@ struct SyntheticTable {
   std::optional<Index> seed{};
 };
 
+struct EnvelopeTable {
+  KeyValue slopes{};
+  std::vector<double> offsets{};
+  std::optional<double> L{};
+  std::optional<double> mu{};
+};
+
 struct ProblemTable {
   std::optional<std::string> objective{};
   SharedMatrix Q{};
@@ -49,6 +56,8 @@ struct ProblemTable {
   std::vector<double> x0{};
   std::optional<double> L{};
   std::vector<double> optimum{};
+  EnvelopeTable envelope{};
+  KeyValue vertices{};
 
   std::shared_ptr<const MemoryTable> own_data{};
   std::shared_ptr<const Objective> own_objective{};
@@ -130,6 +139,16 @@ struct RunTable {
   SharedMatrix own_increments{};
 };
 
+struct ProveTable {
+  std::optional<double> L{};
+  std::optional<double> mu{};
+  std::optional<double> distance{};
+  std::optional<double> variance{};
+  std::optional<std::string> constraint{};
+  std::optional<Index> steps{};
+  Formula measure{};
+};
+
 struct ReportTable {
   std::vector<Index> coordinates{};
   std::vector<double> target_gaps{};
@@ -161,6 +180,7 @@ struct Study {
   RunTable run{};
   ReportTable report{};
   std::vector<MethodTable> method{};
+  ProveTable prove{};
 
   Origin origin{};
 

@@ -2,6 +2,7 @@
 
 #include <mirrorflow/discretize/kinds/catalog.hpp>
 #include <mirrorflow/discretize/order_study.hpp>
+#include <mirrorflow/discretize/prove/function_class.hpp>
 #include <mirrorflow/discretize/study/description.hpp>
 #include <mirrorflow/discretize/verification.hpp>
 #include <mirrorflow/lib/data/data_matrix.hpp>
@@ -10,9 +11,9 @@
 
 namespace mirrorflow {
 
-enum class Command : std::uint8_t { simulate, compare, verify, order };
+enum class Command : std::uint8_t { simulate, compare, verify, order, prove };
 
-inline const std::vector<std::string> command_names{"simulate", "compare", "verify", "order"};
+inline const std::vector<std::string> command_names{"simulate", "compare", "verify", "order", "prove"};
 
 struct MethodChoice {
   MethodSpec spec;
@@ -40,7 +41,10 @@ struct Experiment {
   std::vector<MethodChoice> methods;
   Plan plan;  ///< without entries
   Claims claims;
+  std::map<std::string, LyapunovTable> typed_energies;  ///< those claims, in the user's words
   OrderOptions order;
+  FunctionClass functions;    ///< that `prove` speaks of
+  bool has_stand_in = false;  ///< whether the problem is only there to give `prove` its constants
 
   Inputs inputs;
   std::vector<std::string> notes;  ///< what the user should know

@@ -54,7 +54,8 @@ void check_formula_method(const Resolving& work, const MethodSpec& spec) {
   const bool has_energy = table["energy"] || work.given("claim")["energy"];
   if (table["s"] && !has_energy && !has_any(read, {"y", "s", "S", "ds", "M"}))
     work.reject(table["s"], "the updates read none of s, S, ds and M");
-  if (table["allowance"] && has_energy && experiment.command == Command::verify &&
+  if (table["allowance"] && has_energy &&
+      (experiment.command == Command::verify || experiment.command == Command::prove) &&
       !experiment.claims.keeps_ledger)
     work.note_idle(table["allowance"],
                    "an energy takes the place of the ledger; set claim.ledger = true to test both");

@@ -4,6 +4,7 @@
 #include <mirrorflow/discretize/study/doubts.hpp>
 #include <mirrorflow/discretize/study/field.hpp>
 #include <mirrorflow/discretize/study/outcome.hpp>
+#include <mirrorflow/discretize/study/prover.hpp>
 #include <mirrorflow/discretize/verify/trend.hpp>
 #include <mirrorflow/sde/accuracy/jumps.hpp>
 #include <mirrorflow/sde/accuracy/linear_moments.hpp>
@@ -14,6 +15,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <ranges>
 
 namespace mirrorflow {
 
@@ -40,6 +42,7 @@ class Job {
       if (tunes()) tune_method(choice.spec, plan_.entries[m]);
       warn_of_long_steps(choice.spec, plan_.entries[m]);
     }
+    if (experiment_.command == Command::prove && experiment_.model.flow) end_with_worst_case();
     within(experiment_.name(), [&] {
       for (std::size_t m = 0; m < plan_.entries.size(); ++m) settle(m);
       experiment_.resolved.run.tune.reset();
@@ -50,6 +53,9 @@ class Job {
 
  private:
   bool begins_elsewhere() const { return !experiment_.claims.beginnings.empty(); }
+  bool gives_verdicts() const {
+    return experiment_.command == Command::verify || experiment_.command == Command::prove;
+  }
   bool tunes() const { return experiment_.given.run.tune == true; }
 
   void check_plan() const {
@@ -142,7 +148,7 @@ class Job {
   SubstepChoice substeps_of(std::size_t m) {
     const MethodChoice& choice = experiment_.methods[m];
     Entry entry = plan_.entries[m];
-    const bool verifying = experiment_.command == Command::verify;
+    const bool verifying = gives_verdicts();
     // An error-controlled solver has no substeps to choose, but where the step is ours so is its accuracy.
     const bool vouched_for = is_error_controlled(*entry.method) && !experiment_.step_is_given() &&
                              !experiment_.model.flow && !verifying && experiment_.command != Command::order;
@@ -203,6 +209,23 @@ class Job {
     outcome_.exact_exponent = gaps ? late_slope_of(times, *gaps) : not_a_number;
   }
 
+  /// The run is only there to stand beside the worst case.
+  void end_with_worst_case() {
+    plan_.grid = TimeGrid::of_steps(plan_.grid.start, plan_.grid.step_size,
+                                    experiment_.resolved.prove.steps.value_or(1));
+    plan_.saves = saves_every(plan_.grid, 1);
+    plan_.increments.reset();
+    experiment_.plan = plan_;
+    experiment_.plan.entries.clear();
+  }
+
+  void run_proofs() {
+    for (const MethodChoice& choice : experiment_.methods) {
+      const Proof& proof = outcome_.proofs[choice.spec.name] = prove(experiment_, choice.spec);
+      for (const std::string& text : proof.notes) note(choice.spec.name + ": " + text);
+    }
+  }
+
   void run_command() {
     if (experiment_.command == Command::order) {
       outcome_.order = study_order(plan_, experiment_.order, runner_);
@@ -211,6 +234,7 @@ class Job {
       run_verification();
     } else {
       if (experiment_.command == Command::compare) prepare_comparison();
+      if (experiment_.command == Command::prove) run_proofs();
       outcome_.results = runner_(plan_, "simulating");
     }
   }
@@ -220,7 +244,7 @@ class Job {
     const MethodResults& results = outcome_.results.methods[m];
     if (results.failed_paths() > 0) {
       const Adviser::Failure failure = adviser(m).on_failure(results);
-      if (failure.is_ours && experiment_.command != Command::verify) refuse("{}", failure.text);
+      if (failure.is_ours && !gives_verdicts()) refuse("{}", failure.text);
       note(failure.text);
     }
     const SavePoints& saves = outcome_.results.saves;
@@ -271,6 +295,11 @@ class Job {
 }  // namespace
 
 ExitStatus Outcome::status() const {
+  if (!proofs.empty()) {
+    const Decision worst =
+        std::ranges::max(proofs | std::views::values | std::views::transform(&Proof::decision));
+    return worst == Decision::refuted ? violated : worst == Decision::undecided ? inconclusive : done;
+  }
   const auto any_verdict = [&](Status status) {
     return std::ranges::any_of(verdicts, [&](const auto& entry) { return entry.second.status() == status; });
   };

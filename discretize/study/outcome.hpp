@@ -1,5 +1,6 @@
 #pragma once
 
+#include <mirrorflow/discretize/proof.hpp>
 #include <mirrorflow/discretize/study/experiment.hpp>
 #include <mirrorflow/discretize/study/reference_error.hpp>
 #include <mirrorflow/discretize/tuning.hpp>
@@ -20,6 +21,7 @@ struct Outcome {
   bool has_undefined_values = false;       ///< a mean leaves out paths on which its quantity has none
   std::map<std::string, Tuning> tunings{};
   std::map<std::string, Verdict> verdicts{};
+  std::map<std::string, Proof> proofs{};
   std::optional<OrderStudy> order{};
   std::optional<Vector> exact_gap{};
   double exact_exponent = not_a_number;

@@ -34,15 +34,17 @@ void rotate_model(Resolving& work, const std::shared_ptr<const Problem>& problem
 void resolve_model(Resolving& work) {
   const Study& study = work.study;
   const bool is_flow = !work.given("sde") && !study.sde.own_sde;
+  const bool proves = work.experiment.command == Command::prove;
   const bool has_problem = work.given("problem") || study.problem.own_objective || study.problem.own_data ||
-                           study.problem.own_geometry;
+                           study.problem.own_geometry || (proves && supply_problem(work));
   if (is_flow && !has_problem)
     KeyPath("problem").fail("an experiment needs a [problem] or an [sde]; `mirrorflow example` lists some");
   for (const char* title : {"noise", "flow"}) {
     if (!is_flow && work.given(title))
       KeyPath(title).fail("an [sde] has its own drift and diffusion, so it takes no [noise] or [flow]");
   }
-  const auto problem = has_problem ? std::make_shared<const Problem>(resolve_problem(work)) : nullptr;
+  auto problem = has_problem ? std::make_shared<const Problem>(resolve_problem(work)) : nullptr;
+  if (problem && proves) problem = std::make_shared<const Problem>(assume_class(work, *problem));
   // Formulas that single out coordinates must run in the user's basis, and only reading them tells.
   Rotatable parts;
   if (is_flow) {
@@ -53,6 +55,7 @@ void resolve_model(Resolving& work) {
   }
   resolve_methods(work);
   const bool formulas_allow = resolve_claims(work) && parts.observables;
+  if (proves) return resolve_proof(work);
   if (parts.equation && problem->geometry().is_rotation_invariant())
     rotate_model(work, problem, formulas_allow);
 }

@@ -96,6 +96,7 @@ bool resolve_claims(Resolving& work) {
     result.describe = state_describer(*method, &result, experiment.problem);
     may_rotate = may_rotate && commutes_with_rotation(result.energy) && commutes_with_rotation(result.rate) &&
                  commutes_with_rotation(result.offset) && commutes_with_rotation(result.inside());
+    experiment.typed_energies[name] = {home.energy.formula_text(), home.rate, home.offset, home.domain};
     experiment.claims.energies.insert_or_assign(name, std::move(result));
   }
   if (experiment.claims.keeps_ledger && !experiment.model.flow)

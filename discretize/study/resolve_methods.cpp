@@ -12,12 +12,13 @@ std::vector<std::string> default_methods(const Experiment& experiment) {
   const Command command = experiment.command;
   if (!experiment.model.flow) {
     if (command == Command::compare) return {"reference", "euler-maruyama"};
-    return {command == Command::verify ? "reference" : "euler-maruyama"};
+    return {command == Command::verify || command == Command::prove ? "reference" : "euler-maruyama"};
   }
   if (command == Command::simulate) return {noise == NoiseKind::none ? "reference" : "euler-maruyama"};
   std::vector<std::string> names{"implicit", "hybrid"};
   if (!experiment.model.flow->flow->problem().has_smoothness()) std::erase(names, "implicit");
-  if (noise != NoiseKind::sampled && command != Command::order) names.insert(names.begin(), "reference");
+  if (noise != NoiseKind::sampled && command != Command::order && command != Command::prove)
+    names.insert(names.begin(), "reference");
   if (experiment.model.flow->flow->definition().accelerated) names.emplace_back("three-sequence");
   return names;
 }
@@ -133,6 +134,9 @@ std::string method_home(const Resolving& work, const std::string& name, const st
 void resolve_methods(Resolving& work) {
   Experiment& experiment = work.experiment;
   std::vector<std::string> usual = default_methods(experiment);
+  // Whoever defines a method and asks for a proof means that one.
+  if (experiment.command == Command::prove && std::ranges::any_of(work.study.method, defines_itself))
+    usual.clear();
   std::vector<MethodSpec> defined;
   for (const std::string& name : work.given("method").keys()) {
     if (table_for(work.study, name).own_scheme)
@@ -140,7 +144,8 @@ void resolve_methods(Resolving& work) {
                   "on a step that is a function");
     const std::string& kind =
         defined.emplace_back(method_choice(work, name, KeyPath("method") / name).spec).kind;
-    if (defines_itself(table_for(work.study, name)) && (kind != name || kind == "formula") &&
+    if (defines_itself(table_for(work.study, name)) &&
+        (kind != name || kind == "formula" || experiment.command == Command::prove) &&
         std::ranges::count(usual, name) == 0)
       usual.push_back(name);
   }

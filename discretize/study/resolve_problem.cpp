@@ -1,4 +1,5 @@
 #include <mirrorflow/discretize/study/resolving.hpp>
+#include <mirrorflow/lib/objectives/envelope.hpp>
 #include <mirrorflow/lib/objectives/formula_objective.hpp>
 #include <mirrorflow/lib/objectives/linear_model.hpp>
 #include <mirrorflow/lib/system/memory.hpp>
@@ -42,17 +43,36 @@ std::shared_ptr<const Objective> typed_objective(const ProblemTable& problem) {
   return f.blame([&] { return formula_objective(formula, size); });
 }
 
+/// With `size` numbers in each, or as many as the first has.
+Matrix matrix_of(const Field& field, std::optional<Index> size) {
+  const std::vector<Field> rows = field.list();
+  Matrix matrix(std::ssize(rows), size ? *size : std::ssize(rows.at(0).list()));
+  for (Index row = 0; row < matrix.rows(); ++row)
+    matrix.row(row) = rows[row].numbers(matrix.cols(), "variable");
+  return matrix;
+}
+
+std::shared_ptr<const Objective> envelope_objective(EnvelopeTable& table) {
+  const KeyPath key = "problem.envelope";
+  const Matrix slopes = matrix_of({table.slopes, key / "slopes"}, std::nullopt);
+  const Vector offsets = vector_of(table.offsets, key / "offsets", slopes.rows(), "row of slopes");
+  return key.blame(
+      [&] { return envelope({slopes, offsets, or_default(table.L, 1), or_default(table.mu, 0)}); });
+}
+
 std::shared_ptr<const Objective> objective_of(Resolving& work, std::optional<double>& default_radius) {
   ProblemTable& problem = work.study.problem;
   if (problem.own_objective) {
-    for (const auto& keys : {data_keys(), problem_keys({KeyUse::quadratic, KeyUse::formula})})
+    for (const auto& keys :
+         {data_keys(), problem_keys({KeyUse::quadratic, KeyUse::formula, KeyUse::envelope})})
       work.ignore("problem", keys, "on an objective that is a function");
     problem.objective.reset();
     return problem.own_objective;
   }
-  const std::string kind = or_default(problem.objective, problem.Q   ? "quadratic"
-                                                         : problem.f ? "formula"
-                                                                     : "least-squares");
+  const std::string kind = or_default(problem.objective, problem.Q                        ? "quadratic"
+                                                         : problem.f                      ? "formula"
+                                                         : work.given("problem.envelope") ? "envelope"
+                                                                                          : "least-squares");
   const auto forbid = [&](const std::vector<std::string>& keys) {
     for (const std::string& key : keys) {
       if (const Field field = work.given("problem")[key])
@@ -60,13 +80,15 @@ std::shared_ptr<const Objective> objective_of(Resolving& work, std::optional<dou
     }
   };
   if (kind != "quadratic") forbid(problem_keys({KeyUse::quadratic}));
+  if (kind != "envelope") forbid(problem_keys({KeyUse::envelope}));
   if (kind != "formula") {
     forbid(problem_keys({KeyUse::formula}));
     forbid({"parameters"});
   }
-  if (kind == "quadratic" || kind == "formula") {
+  if (kind == "quadratic" || kind == "formula" || kind == "envelope") {
     forbid(data_keys());
     if (problem.own_data) KeyPath("problem.objective").fail("it takes no data");
+    if (kind == "envelope") return envelope_objective(problem.envelope);
     return kind == "quadratic" ? quadratic_objective(problem) : typed_objective(problem);
   }
   const double ridge = or_default(problem.ridge, 0);
@@ -92,14 +114,19 @@ std::shared_ptr<const Geometry> geometry_of(Resolving& work, Index size,
                                             std::optional<double> default_radius) {
   ProblemTable& problem = work.study.problem;
   if (problem.own_geometry) {
-    work.ignore("problem", {"geometry", "radius", "lower", "upper"}, "on a geometry of your own");
+    work.ignore("problem", {"geometry", "radius", "lower", "upper", "vertices"}, "on a geometry of your own");
     return problem.own_geometry;
   }
   for (const char* key : {"problem.radius", "problem.lower", "problem.upper"}) {
     if (work.given(key) && !problem.geometry)
       KeyPath(key).fail("it has no effect without geometry = \"ball\" or \"box\"");
   }
-  const std::string kind = or_default(problem.geometry, "euclidean");
+  const std::string kind = or_default(problem.geometry, problem.vertices ? "hull" : "euclidean");
+  if (kind == "hull") {
+    work.ignore("problem", {"radius", "lower", "upper"}, "on the geometry hull");
+    return hull(matrix_of({problem.vertices, "problem.vertices"}, size));
+  }
+  work.ignore("problem", {"vertices"}, "on the geometry " + kind);
   if (kind != "ball") work.ignore("problem", {"radius"}, "on the geometry " + kind);
   if (kind != "box") work.ignore("problem", {"lower", "upper"}, "on the geometry " + kind);
   if (kind == "euclidean") return euclidean();

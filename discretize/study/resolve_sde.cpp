@@ -199,6 +199,10 @@ Rotatable resolve_sde_model(Resolving& work, const std::shared_ptr<const Problem
   Experiment& experiment = work.experiment;
   const SdeTable& table = work.study.sde;
   experiment.problem = problem;
+  // A proof goes on to a million in any case.
+  if (RunTable& run = work.study.run;
+      experiment.command == Command::prove && !run.t1 && !(run.dt && run.steps))
+    run.t1 = run.t0.value_or(0) + 10;
   experiment.model = {table.own_sde, sde_grid(work.study.run)};
   if (table.own_sde) {
     work.given("sde").allow({"state", "x0"});

@@ -66,6 +66,13 @@ bool resolve_claims(Resolving& work);
 /// Sets where `verify` begins, and returns the grid from there.
 TimeGrid resolve_start(Resolving& work);
 void resolve_run(Resolving& work);
+
+/// These three are for `prove`. The first gives a study without a problem a quadratic of the class, if its
+/// formulas need one. The second fixes the class, and returns the problem with the constants of that.
+bool supply_problem(Resolving& work);
+Problem assume_class(Resolving& work, const Problem& problem);
+void resolve_proof(Resolving& work);
+
 /// After the others: names the keys and names that do not do what they seem to.
 void check_idle_keys(const Resolving& work);
 

@@ -1,5 +1,6 @@
 // One entry for each key: its member, name and type, its default in words, and its meaning.
 
+#include <mirrorflow/discretize/prove/function_class.hpp>
 #include <mirrorflow/discretize/study/schema_members.hpp>
 #include <mirrorflow/sde/flow_defaults.hpp>
 #include <mirrorflow/sde/plan.hpp>
@@ -38,10 +39,16 @@ struct Schema {
                        key<&SyntheticTable::d>("d", whole(1, max_dimension), "", "features"),
                        key<&SyntheticTable::seed>("seed", whole(0), "0", "picks the data")};
 
+  const Keys envelope{key<&EnvelopeTable::slopes>("slopes", list(list(number)), "", "a row for each piece"),
+                      key<&EnvelopeTable::offsets>("offsets", list(number), "", "a number for each piece"),
+                      key<&EnvelopeTable::L>("L", positive, "1", "the curvature between pieces"),
+                      key<&EnvelopeTable::mu>("mu", not_negative, "0", "the curvature on a piece")};
+
   using P = ProblemTable;
   const Keys problem{
-      key<&P::objective>("objective", one_of({"least-squares", "logistic", "quadratic", "formula"}),
-                         "follows from `Q` or `f`, or is least squares",
+      key<&P::objective>("objective",
+                         one_of({"least-squares", "logistic", "quadratic", "formula", "envelope"}),
+                         "follows from `Q`, `f` or `envelope`, or is least squares",
                          "[the function](experiments.md#problem) to minimise"),
       key<&P::Q>("Q", {KeyType::matrix}, "", "of x'Qx/2 − b'x; symmetric and positive semidefinite",
                  KeyUse::quadratic),
@@ -50,6 +57,9 @@ struct Schema {
       key<&P::variables>("variables", list(text), "", "the names of the variables of `f`", KeyUse::formula),
       key<&P::parameters>("parameters", named(formula), "",
                           "constants of `f`, which the other tables may read too"),
+      key<&P::envelope>("envelope", table(envelope), "",
+                        "[smoothed affine pieces](proofs.md#counter-examples), as `prove` writes them",
+                        KeyUse::envelope),
       key<&P::data>("data", text, "", "a [data file](data.md)", KeyUse::any_data),
       key<&P::synthetic>("synthetic", table(synthetic), "",
                          "instead: standard normal A, u and e, with y = Au + e (its sign, for logistic loss)",
@@ -72,11 +82,12 @@ struct Schema {
       key<&P::standardize>("standardize", flag, "false", "features to mean 0 and variance 1 (divisor n)",
                            KeyUse::any_data),
       key<&P::ridge>("ridge", not_negative, "0", "the factor of the squared norm of x", KeyUse::any_data),
-      key<&P::geometry>("geometry", one_of({"euclidean", "ball", "box", "simplex"}), "`euclidean`",
+      key<&P::geometry>("geometry", one_of({"euclidean", "ball", "box", "simplex", "hull"}), "`euclidean`",
                         "the set and its potential"),
       key<&P::radius>("radius", positive, "twice the norm of u, for synthetic data", "of the ball"),
       key<&P::lower>("lower", one_or_list(bound), "", "of the box"),
       key<&P::upper>("upper", one_or_list(bound), "", "of the box"),
+      key<&P::vertices>("vertices", list(list(number)), "", "of the hull, a row for each"),
       key<&P::x0>("x0", list(number), "the minimiser of the potential", "the start"),
       key<&P::L>("L", positive, "computed", "the smoothness"),
       key<&P::optimum>("optimum", list(number), "computed", "the point that gaps are measured from")};
@@ -173,6 +184,17 @@ struct Schema {
           "budget", not_negative, "10",
           "the seconds' worth of counted work by which `verify` and `order` may extend a run")};
 
+  const Keys prove{
+      key<&ProveTable::L>("L", positive, "the problem's, or 1", "the smoothness"),
+      key<&ProveTable::mu>("mu", not_negative, "the problem's, or 0", "the modulus of strong convexity"),
+      key<&ProveTable::distance>("distance", not_negative, "the problem's, or 1", "of x0 from the optimum"),
+      key<&ProveTable::variance>("variance", not_negative, "[the noise's](proofs.md#the-class), or 0",
+                                 "the mean squared norm of a gradient's error"),
+      key<&ProveTable::constraint>("constraint", one_of(constraint_names), "from the geometry, or `none`",
+                                   "which sets and norms the class has"),
+      key<&ProveTable::steps>("steps", whole(1), "10", "of the worst case"),
+      key<&ProveTable::measure>("measure", formula, "`gap(x)`", "whose worst case is sought")};
+
   const Keys report{key<&ReportTable::coordinates>("coordinates", list(whole(1)),
                                                    "those in which the optimum is farthest from the start",
                                                    "the two axes of the trajectory figure"),
@@ -205,6 +227,7 @@ struct Schema {
       key<&Study::flow>("flow", table(flow), "", "The flow over the problem."),
       key<&Study::sde>("sde", table(sde), "", "Any other equation, in place of `[noise]` and `[flow]`."),
       key<&Study::claim>("claim", table(claim), "", "What `verify` tests beyond the flow's theory."),
+      key<&Study::prove>("prove", table(prove), "", "The class of problems that `prove` speaks of."),
       key<&Study::run>("run", table(run), "", "Methods, steps, paths and what is saved."),
       key<&Study::report>("report", table(report), "", "What the report shows."),
       key<&Study::method>("method", named(table(method)), "", "One method's settings.")};

@@ -41,7 +41,16 @@ struct KeyType {
 };
 
 /// Which objectives, data or methods take a key.
-enum class KeyUse : std::uint8_t { any, quadratic, formula, any_data, columns, delimited_text, integrator };
+enum class KeyUse : std::uint8_t {
+  any,
+  quadratic,
+  formula,
+  envelope,
+  any_data,
+  columns,
+  delimited_text,
+  integrator
+};
 
 struct SchemaKey {
   /// Empty for the member that takes all other keys of its table.

@@ -57,6 +57,7 @@ enum class Oracle : std::uint8_t {
   noisy_gradient,
   hessian,
   mirror,
+  mirror_slope,
   dual,
   coupling,
   dual_norm_squared,

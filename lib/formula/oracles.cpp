@@ -88,7 +88,7 @@ Oracles::Oracles(std::shared_ptr<const Problem> problem)
   mirror_ = make(
       Oracle::mirror, "mirror", d,
       [p = problem_](Tiles in, TileOut out) { p->geometry().to_primal(in[0], out); },
-      through(slope_function(Oracle::unknown, "the slope of mirror", d, geometry.is_whole_space(),
+      through(slope_function(Oracle::mirror_slope, "the slope of mirror", d, geometry.is_whole_space(),
                              mirror_slope)));
   dual_ = make(
       Oracle::dual, "dual", d, [p = problem_](Tiles in, TileOut out) { p->geometry().to_dual(in[0], out); },
@@ -112,7 +112,8 @@ Oracles::Oracles(std::shared_ptr<const Problem> problem)
 }
 
 Expression Oracles::objective(const Expression& x) const {
-  return problem_->is_solved() ? gap(x) + problem_->optimal_value() : Expression::call(objective_, {x});
+  if (!problem_->is_solved()) return Expression::call(objective_, {x});
+  return gap(x) + Expression::parameter(optimal_value_name, problem_->optimal_value());
 }
 
 Expression Oracles::grad(const Expression& x) const { return Expression::call(grad_, {x}); }

@@ -5,6 +5,9 @@
 
 namespace mirrorflow {
 
+/// Of the parameter that objective() adds to the gap. No user can spell it.
+inline constexpr const char* optimal_value_name = "f*";
+
 /// What a formula may ask of a problem, as tagged calls. Vectors are in the problem's working basis. A map
 /// that is the identity on its geometry is no call at all.
 class Oracles {

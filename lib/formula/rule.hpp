@@ -25,6 +25,14 @@ struct Rule {
   Index step_numbers = 0;
   std::vector<State> states{};
 
+  /// A line of a typed rule, by which messages and proofs name its parts.
+  struct Statement {
+    std::string name;
+    std::string text;
+    Expression value;
+  };
+  std::vector<Statement> statements{};
+
   /// A state with the shape of its start, in the next free columns of a tile. It returns the variable.
   Expression add_state(std::string name, int tile, const Expression& start);
   State& state(const Expression& variable);

@@ -192,6 +192,15 @@ std::optional<Problem> Problem::about_local_minimum() const {
   return local;
 }
 
+Problem Problem::assuming(std::optional<double> smoothness, std::optional<double> convexity,
+                          std::shared_ptr<const Geometry> geometry) const {
+  Problem assumed = *this;
+  assumed.smoothness_ = smoothness.value_or(smoothness_);
+  assumed.curvature_.smallest = convexity.value_or(curvature_.smallest);
+  if (geometry) assumed.geometry_ = std::move(geometry);
+  return assumed;
+}
+
 Problem Problem::rotated() const {
   // Without x* there is no telling whether the rounding of another basis would show.
   if (!is_solved()) return *this;

@@ -8,7 +8,7 @@
 
 from . import tables
 from ._callbacks import Step
-from ._commands import MirrorflowWarning, compare, order, simulate, verify
+from ._commands import MirrorflowWarning, compare, order, prove, simulate, verify
 from ._load import engine as _loaded
 from ._result import Result, Statistics
 
@@ -21,6 +21,7 @@ __all__ = [
     "compare",
     "example",
     "order",
+    "prove",
     "simulate",
     "tables",
     "verify",

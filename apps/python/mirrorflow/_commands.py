@@ -1,4 +1,4 @@
-"""The four commands."""
+"""The commands."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from ._engine import Channel, Outcome
     from .tables import Tables
 
-__all__ = ["MirrorflowWarning", "compare", "order", "simulate", "verify"]
+__all__ = ["MirrorflowWarning", "compare", "order", "prove", "simulate", "verify"]
 
 Experiment = str | os.PathLike[str] | Mapping[str, Any] | None
 
@@ -60,8 +60,9 @@ def simulate(
         experiment: The path of an experiment file, or its tables as a dict.
         threads: By default one for each core. The results do not depend on it.
         progress: Whether a long run shows a bar; by default on a terminal and in a notebook.
-        tables: `problem`, `noise`, `flow`, `sde`, `claim`, `run`, `method` and `report`, as dicts. Their keys
-            replace the experiment's. Arrays, data frames and functions may stand for files and formulas.
+        tables: `problem`, `noise`, `flow`, `sde`, `claim`, `prove`, `run`, `method` and `report`, as dicts.
+            Their keys replace the experiment's. Arrays, data frames and functions may stand for files and
+            formulas.
 
     Raises:
         ValueError: For bad input, with the command line's message.
@@ -103,3 +104,15 @@ def order(
 ) -> Result:
     """Strong and weak order on one Brownian path. The arguments are those of `simulate`."""
     return _run("order", experiment, threads, progress, tables)
+
+
+def prove(
+    experiment: Experiment = None,
+    /,
+    *,
+    threads: int | None = None,
+    progress: bool | None = None,
+    **tables: Unpack[Tables],
+) -> Result:
+    """Each claim for a whole class of functions, with worst cases. The arguments are those of `simulate`."""
+    return _run("prove", experiment, threads, progress, tables)

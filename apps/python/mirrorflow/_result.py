@@ -58,9 +58,15 @@ class Result:
 
     @property
     def verdict(self) -> str | None:
-        """The worst of the methods' verdicts: holds, inconclusive or violated. None unless from `verify`."""
+        """The worst of the methods' verdicts, from `verify` or `prove`; None if there is none."""
         found = {method.get("verdict") for method in self.summary["methods"].values()}
-        return next((verdict for verdict in ("violated", "inconclusive", "holds") if verdict in found), None)
+        worst_first = ("violated", "refuted", "inconclusive", "undecided", "holds", "certified")
+        return next((verdict for verdict in worst_first if verdict in found), None)
+
+    @property
+    def proofs(self) -> dict[str, dict[str, Any]]:
+        """From `prove`, by method, as in `result.proofs["hybrid"]["worst_case"]`."""
+        return {name: own["proof"] for name, own in self.summary["methods"].items() if "proof" in own}
 
     @property
     def experiment(self) -> str:

@@ -1,0 +1,217 @@
+#include <mirrorflow/discretize/prove/assertion.hpp>
+#include <mirrorflow/lib/system/parallel.hpp>
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <set>
+
+namespace mirrorflow::proof {
+namespace {
+
+constexpr double last_sample = 1e6;
+/// A claim that fails at some state may still hold at all that this many steps lead to.
+constexpr Index longest_history = 2;
+
+bool is_claimed(const std::optional<Expression>& domain, const Transition& step) {
+  return !domain || !domain->symbolic()->uniform || step.now->number(*domain) != 0;
+}
+
+std::string time_text(const Dynamics& method, double when) {
+  return method.is_continuous() ? fmt::format("t = {:.6g}", when) : fmt::format("k = {:.0f}", when);
+}
+
+bool has_values(const Form& form) {
+  // Beyond this the solver's own products would overflow.
+  return form.is_finite() &&
+         std::ranges::all_of(form.products, [](const auto& term) { return std::abs(term.weight) < 1e250; });
+}
+
+/// What became of one time.
+struct Visit {
+  std::optional<Checked> proof{};
+  Index history = 0;
+  std::string doubt{};
+  bool was_seen_to_fail = false;
+  bool has_no_value = false;
+};
+
+class Examiner {
+ public:
+  Examiner(const Dynamics& method, const Assertion& assertion) : method_(method), assertion_(assertion) {}
+
+  Visit visit(double when, bool may_start_at_x0) {
+    const Index longest =
+        method_.is_continuous() || assertion_.is_for_any_state
+            ? 0
+            : std::min(longest_history + (may_start_at_x0 ? 1 : 0), static_cast<Index>(when) + 1);
+    Visit first;
+    for (Index history = 0; history <= longest; ++history) {
+      if (history > longest_history && static_cast<double>(history) <= when) break;
+      Visit found = visit_after(when, history);
+      if (found.doubt.empty()) return found;
+      if (history == 0) first = std::move(found);
+    }
+    return first;
+  }
+
+  Visit visit_after(double when, Index history) {
+    const Transition step = method_.transition(when, history, assertion_.noise(when));
+    const double end =
+        method_.is_continuous() ? method_.grid.end : static_cast<double>(method_.grid.steps - 1);
+    if (!step.is_finite && when <= end && !(method_.is_continuous() && when == method_.grid.start))
+      return {.doubt = "the method has no finite value at " + time_text(method_, when)};
+    const std::optional<Form> excess =
+        step.is_finite ? assertion_.excess(step) : std::optional(not_a_number * Symbols::one());
+    if (!excess || !has_values(*excess)) return {.has_no_value = excess.has_value()};
+    Answer answer = deciders_[history].decide(*excess, *step.problem);
+    if (answer.proof) {
+      answer.proof->subject = assertion_.name;
+      answer.proof->when = when;
+      return {std::move(answer.proof), history};
+    }
+    const std::string where = assertion_.is_stationary ? "" : " at " + time_text(method_, when);
+    return {.doubt = answer.example ? fmt::format("it does not follow from the class's inequalities{}", where)
+                                    : fmt::format("rounding kept the solver from deciding it{}", where),
+            .was_seen_to_fail = answer.example.has_value()};
+  }
+
+ private:
+  const Dynamics& method_;
+  const Assertion& assertion_;
+  std::array<Decider, longest_history + 2> deciders_;
+};
+
+Finding failure_of(const Visit& visit, double when) {
+  return {.doubt = visit.doubt, .when = when, .was_seen_to_fail = visit.was_seen_to_fail};
+}
+
+Finding decide_once(const Dynamics& method, const Assertion& assertion) {
+  Examiner examiner(method, assertion);
+  const double when = method.is_continuous() ? method.grid.start : longest_history;
+  Visit general = examiner.visit(when, false);
+  if (!general.doubt.empty()) return failure_of(general, when);
+  if (!general.proof) return {.doubt = "its formulas have no finite value, or its domain is empty"};
+  general.proof->when.reset();
+  Finding finding{{std::move(*general.proof)}, "all"};
+  // The first steps have no such history.
+  for (Index k = 0; k < general.history; ++k) {
+    Visit early = examiner.visit_after(static_cast<double>(k), k + 1);
+    if (!early.proof) return failure_of(early, static_cast<double>(k));
+    finding.certificates.push_back(std::move(*early.proof));
+  }
+  return finding;
+}
+
+std::string coverage(const Dynamics& method, const std::vector<Checked>& certificates,
+                     const std::vector<double>& undefined) {
+  std::vector<double> times;
+  for (const Checked& certificate : certificates) times.push_back(certificate.when.value_or(0));
+  std::string text;
+  std::size_t run = 1;
+  if (method.is_continuous()) {
+    text = fmt::format("{} samples of t from {:.6g} to {:.6g}", times.size(), times.front(), times.back());
+  } else {
+    while (run < times.size() && times[run] == times[run - 1] + 1) ++run;
+    text = fmt::format("every step from k = {:.0f} to {:.0f}", times.front(), times[run - 1]);
+    if (run < times.size())
+      text += fmt::format(", and {} samples up to k = {:.0f}", times.size() - run, times.back());
+  }
+  if (undefined.empty()) return text;
+  return text + fmt::format("; it has no finite value at {}{}", time_text(method, undefined[0]),
+                            undefined.size() > 1 ? fmt::format(" and {} more", undefined.size() - 1) : "");
+}
+
+}  // namespace
+
+Assertion EnergyClaim::decay(const Dynamics& method) const {
+  const auto excess = [*this](const Transition& step) -> std::optional<Form> {
+    if (!is_claimed(domain, step)) return std::nullopt;
+    const Form change = step.change(energy);
+    return change - step.length * step.now->scalar(offset - rate * energy);
+  };
+  const bool has_uniform_domain = domain && domain->symbolic()->uniform;
+  return {"the energy's decay", excess,
+          [use = method.noise.is_present ? NoiseUse::in_mean : NoiseUse::none](double) { return use; },
+          method.is_stationary(std::array{energy, rate, offset, has_uniform_domain ? *domain : 1}),
+          domain && (!has_uniform_domain || (*domain)->op == Op::constant)};
+}
+
+Assertion EnergyClaim::lower_bound(const Dynamics& method) const {
+  Assertion bounded = decay(method);
+  bounded.name = "the energy's lower bound";
+  bounded.excess = [*this](const Transition& step) -> std::optional<Form> {
+    if (!is_claimed(domain, step)) return std::nullopt;
+    Form fall = -1 * step.now->scalar(energy).collected();
+    // Any constant will do for the bound.
+    const Form constants = Symbols::one() + step.problem->known_optimal_value();
+    std::erase_if(fall.products, [&](const gram::Product& term) {
+      return std::ranges::contains(constants.products, term.left, &gram::Product::left);
+    });
+    return fall;
+  };
+  return bounded;
+}
+
+std::vector<double> examined_times(const TimeGrid& grid, bool is_continuous,
+                                   std::span<const Expression> formulas) {
+  constexpr int samples_in_run = 200;
+  constexpr int each_decade = 20;
+  std::set<double> times;
+  const double first = is_continuous ? grid.start : 0;
+  const double last = std::max(first + last_sample, is_continuous ? grid.end : 0);
+  const auto add = [&](double when) {
+    if (when >= first && when <= last) times.insert(is_continuous ? when : std::round(when));
+  };
+  if (is_continuous) {
+    for (int i = 0; i <= samples_in_run; ++i) add(grid.start + (grid.end - grid.start) * i / samples_in_run);
+  } else {
+    for (Index k = 0; k < std::min(grid.steps, most_examined_steps); ++k) add(static_cast<double>(k));
+  }
+  for (int i = is_continuous ? -4 * each_decade : 0; i <= 6 * each_decade; ++i)
+    add(first + std::pow(10.0, static_cast<double>(i) / each_decade));
+  has_part(formulas, [&](const Node& part) {
+    if (part.op != Op::constant) return false;
+    const double steps = (part.value - grid.start) / grid.step_size;
+    for (const double beside : {-2, -1, 0, 1}) {
+      add(is_continuous ? part.value * (1 + 1e-6 * beside) : part.value + beside);
+      add(is_continuous ? grid.start + part.value * grid.step_size : steps + beside);
+    }
+    return false;
+  });
+  return {times.begin(), times.end()};
+}
+
+Finding decide(const Dynamics& method, const Assertion& assertion, const std::vector<double>& times) {
+  if (assertion.is_stationary) return decide_once(method, assertion);
+  // A few times first, since a claim that fails mostly fails at many.
+  Examiner scout(method, assertion);
+  for (std::size_t i = 0; times.size() > 100 && i < 2 * times.size(); i = 2 * i + 1) {
+    const double when = times[std::min(i, times.size() - 1)];
+    if (const Visit visit = scout.visit(when, true); !visit.doubt.empty()) return failure_of(visit, when);
+  }
+  // Of a fixed size, so that the certificates do not depend on the threads.
+  constexpr std::size_t chunk = 256;
+  std::vector<Visit> visits(times.size());
+  parallel_for((times.size() + chunk - 1) / chunk, [&](std::size_t part) {
+    Examiner examiner(method, assertion);
+    for (std::size_t i = part * chunk; i < std::min((part + 1) * chunk, times.size()); ++i) {
+      visits[i] = examiner.visit(times[i], true);
+      if (!visits[i].doubt.empty()) break;
+    }
+  });
+  Finding finding;
+  std::vector<double> undefined;
+  for (std::size_t i = 0; i < times.size(); ++i) {
+    if (!visits[i].doubt.empty()) return failure_of(visits[i], times[i]);
+    if (visits[i].proof) finding.certificates.push_back(std::move(*visits[i].proof));
+    if (visits[i].has_no_value) undefined.push_back(times[i]);
+  }
+  if (finding.certificates.empty())
+    return {.doubt = "its formulas have no finite value, or its domain is empty"};
+  finding.covers = coverage(method, finding.certificates, undefined);
+  return finding;
+}
+
+}  // namespace mirrorflow::proof

@@ -1,0 +1,120 @@
+#include <mirrorflow/discretize/prove/maximum.hpp>
+#include <mirrorflow/discretize/prove/worst_case.hpp>
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+namespace mirrorflow::proof {
+namespace {
+
+bool has_origin(const Form& form) {
+  return std::ranges::any_of(form.products, [](const gram::Product& product) {
+    return product.left[Symbols::optimum_symbol] != 0 || product.right[Symbols::optimum_symbol] != 0;
+  });
+}
+
+/// For x0 = 0. As a condition that would leave the program no interior.
+Form with_start_at_origin(const Form& form, const Vec& start) {
+  const auto moved = [&](const Vec& v) { return v - v[Symbols::optimum_symbol] * start; };
+  Form result;
+  for (const auto& [weight, left, right] : form.products)
+    result += weight * gram::dot(moved(left), moved(right));
+  return result;
+}
+
+double constant_of(const Form& form) { return form.at({{{0, 0}}, {Matrix::Ones(1, 1)}}); }
+
+/// A certificate of form <= value, if the solver's weights give one.
+Bound certified_bound(const Form& form, const Maximum& found, const std::vector<Premise>& premises,
+                      const Symbols& symbols, const std::vector<double>& sizes) {
+  // Room for the weights to move, so that the bound is what they give and not what limits them.
+  gram::Certificate certificate = found.certificate(
+      form - (found.solution.bound + 1e-4 * std::abs(found.solution.bound)) * Symbols::one(), premises);
+  if (!(gram::polish(certificate, sizes) <= gram::most_slack)) return {};
+  double value = constant_of(form);
+  double terms = form.size_at(found.solution.gram);
+  for (const gram::Certificate::Fact& fact : certificate.facts) {
+    value -= fact.weight * constant_of(fact.form);
+    terms += std::abs(fact.weight) * fact.form.size_at(found.solution.gram);
+  }
+  certificate.claim = form - value * Symbols::one();
+  Checked proof = checked(std::move(certificate), premises, found.used, symbols);
+  if (!(proof.slack <= gram::most_slack)) return {};
+  // The slack is on each coefficient, so it may add this much.
+  value += proof.slack * terms;
+  return {value, std::move(proof)};
+}
+
+}  // namespace
+
+Form start_distance_squared(UnknownProblem& problem) {
+  const Vec start = problem.start();
+  return 2 * problem.coupling(problem.dual(start));
+}
+
+Bound least_bound(Form form, const std::shared_ptr<UnknownProblem>& problem, bool limits_start) {
+  const FunctionClass& functions = problem->functions();
+  const Form distance = limits_start ? start_distance_squared(*problem) : Form{};
+  std::vector<Premise> premises = problem->premises(form);
+  const auto add = [&](const Form& squared, double most, std::string text) {
+    premises.push_back(
+        {[=] { return squared - most * most * Symbols::one(); }, [text = std::move(text)] { return text; }});
+  };
+  if (limits_start) add(distance, functions.distance, "the distance of x0 from x*");
+  if (limits_start && problem->is_euclidean() && (problem->reads_origin() || has_origin(form))) {
+    const Vec start = problem->start();
+    if (functions.start_norm > 0) {
+      add(square(start), functions.start_norm, "the norm of x0");
+    } else {
+      form = with_start_at_origin(form, start);
+      for (Premise& premise : premises)
+        premise.form = [own = premise.form, start] { return with_start_at_origin(own(), start); };
+    }
+  }
+  if (problem->anchors) {
+    form = form.collected();
+    for (Premise& premise : premises) premise.form = [own = premise.form] { return own().collected(); };
+  }
+  if (!form.is_finite()) return {.why_none = "its formulas have no finite value"};
+
+  std::vector<double> sizes = problem->symbols.sizes();
+  std::vector<std::size_t> used = likely(premises);
+  Bound best{.why_none = "rounding kept the solver from a certificate"};
+  // A bound on the total length keeps each round finite. While it binds, the sizes were too small.
+  const double room = 100 * static_cast<double>(sizes.size());
+  for (int round = 0; round < 4; ++round) {
+    const Maximum found = maximise(
+        {form, {{Symbols::one(), 1, true}, {total_square(sizes), room}}, sizes, 1e-9, 1e-6}, premises, used);
+    const gram::Solution& solution = found.solution;
+    const bool is_held =
+        solution.weights.tail(1)[0] * room > 1e-4 * std::abs(solution.value) && solution.error < 1e-4;
+    Bound bound = certified_bound(form, found, premises, problem->symbols, sizes);
+    if (bound.proof && !(bound.value > best.value)) {
+      best = std::move(bound);
+      best.problem = problem;
+      best.example = solution.gram;
+      if (!is_held && best.value - solution.value <= 3e-7 * std::abs(best.value)) break;
+    }
+    if (!best.proof && is_held) best.why_none = "no finite bound was found, and there may be none";
+    used = found.used;
+    for (Index i = 1; i < std::ssize(sizes); ++i)
+      sizes[i] = std::clamp(std::sqrt(solution.gram(i, i)), is_held ? sizes[i] : 1e-2 * sizes[i], infinity);
+  }
+  return best;
+}
+
+Bound worst_case(const Iteration& method, const Expression& measure, Index steps) {
+  if (method.noise.is_present && steps > most_noisy_steps)
+    return {.why_none = fmt::format("under noise it is worked out for {} steps at most", most_noisy_steps)};
+  const auto problem = std::make_shared<UnknownProblem>(method.functions, false);
+  Iteration::Moment moment = method.start(*problem);
+  while (moment.steps < steps)
+    method.advance(*problem, moment, method.noise.is_present ? NoiseUse::in_mean : NoiseUse::none);
+  if (!std::ranges::all_of(problem->samples(),
+                           [](const auto& sample) { return square(sample.point).is_finite(); }))
+    return {.why_none = "its formulas have no finite value"};
+  return least_bound(method.reader(*problem, moment).scalar(measure), problem, true);
+}
+
+}  // namespace mirrorflow::proof

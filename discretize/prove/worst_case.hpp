@@ -1,0 +1,32 @@
+#pragma once
+
+#include <mirrorflow/discretize/prove/decider.hpp>
+#include <mirrorflow/discretize/prove/iteration.hpp>
+
+namespace mirrorflow::proof {
+
+/// The work grows about with the fourth power of the steps.
+inline constexpr Index most_steps = 250;
+/// Under noise each step adds a condition for each earlier symbol.
+inline constexpr Index most_noisy_steps = 30;
+
+/// A form's least upper bound over a class.
+struct Bound {
+  double value = not_a_number;  ///< certified
+  std::optional<Checked> proof{};
+  std::string why_none{};
+  /// Where it is about reached.
+  std::shared_ptr<UnknownProblem> problem{};
+  gram::GramMatrix example{};
+};
+
+/// Of the form's mean, for an x0 within the class's distance if `limits_start`.
+Bound least_bound(Form form, const std::shared_ptr<UnknownProblem>& problem, bool limits_start);
+
+/// Of a formula in the states after some steps from x0.
+Bound worst_case(const Iteration& method, const Expression& measure, Index steps);
+
+/// |x0 - x*|^2, or twice their Bregman divergence.
+Form start_distance_squared(UnknownProblem& problem);
+
+}  // namespace mirrorflow::proof

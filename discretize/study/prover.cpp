@@ -1,0 +1,276 @@
+#include <mirrorflow/discretize/prove/chain.hpp>
+#include <mirrorflow/discretize/prove/linear_rate.hpp>
+#include <mirrorflow/discretize/prove/worst_case.hpp>
+#include <mirrorflow/discretize/study/field.hpp>
+#include <mirrorflow/discretize/study/prover.hpp>
+#include <mirrorflow/discretize/study/refutation.hpp>
+#include <mirrorflow/discretize/study/witness_study.hpp>
+#include <mirrorflow/lib/error.hpp>
+#include <mirrorflow/lib/formula/passes/printer.hpp>
+#include <mirrorflow/lib/system/parallel.hpp>
+
+#include <algorithm>
+
+namespace mirrorflow {
+namespace {
+
+/// A longer chain would not fit into a formula.
+constexpr Index most_chained_steps = 40;
+
+class Prover {
+ public:
+  Prover(const Experiment& experiment, const MethodSpec& spec)
+      : experiment_(experiment),
+        subject_(experiment, spec),
+        steps_(experiment.resolved.prove.steps.value_or(0)) {}
+
+  Proof run() {
+    try {
+      method_ = subject_.dynamics(experiment_.functions.constraint);
+    } catch (const proof::Unreadable& error) {
+      return unread(error.what());
+    }
+    if (subject_.energy) decide("energy", {ProofSubject::Claim::decay, ProofSubject::Claim::lower_bound});
+    if (subject_.claims_ledger)
+      decide(subject_.written ? "allowance" : "ledger", {ProofSubject::Claim::ledger});
+    search();
+    if (method_->is_stationary() && std::isnan(proof_.rate) &&
+        (experiment_.functions.convexity > 0 || experiment_.claims.exponent))
+      noting("no cycle was sought", [&] { cycle_ = cycling_run(subject_); });
+    if (cycle_) {
+      proof_.period = cycle_->period;
+      proof_.files["cycle"] = cycle_->study;
+    }
+    if (experiment_.claims.exponent) decide_exponent();
+    return std::move(proof_);
+  }
+
+ private:
+  /// What cannot be read is a finding, and no error.
+  void noting(std::string_view loss, const std::function<void()>& work) {
+    try {
+      work();
+    } catch (const proof::Unreadable& error) {
+      proof_.notes.push_back(fmt::format("{}, since {}", loss, error.what()));
+    }
+  }
+
+  Proof unread(const std::string& why) {
+    if (subject_.energy) proof_.claims.push_back({.name = "energy", .detail = why});
+    if (subject_.claims_ledger) proof_.claims.push_back({.name = "allowance", .detail = why});
+    if (experiment_.claims.exponent) proof_.claims.push_back({.name = "exponent", .detail = why});
+    if (proof_.claims.empty()) proof_.claims.push_back({.name = "rule", .detail = why});
+    return std::move(proof_);
+  }
+
+  void keep(std::vector<proof::Checked> certificates, const std::string& whose = "") {
+    for (proof::Checked& certificate : certificates) {
+      certificate.subject += whose;
+      proof_.certificates.push_back(std::move(certificate));
+    }
+  }
+
+  /// Why a certificate would not settle the claim as it was typed; empty if it would.
+  std::string reservation(const proof::Assertion& assertion) const {
+    if (subject_.noise.depends_on_point && !experiment_.given.prove.variance &&
+        assertion.noise(subject_.times[0]) == proof::NoiseUse::in_mean)
+      return fmt::format(
+          "it holds where the variance is at most {:.6g}, but this noise's depends on x; give a bound as "
+          "prove.variance",
+          subject_.noise.variance(experiment_.model.grid.start));
+    if (assertion.is_for_any_state && subject_.written && iteration().has_scalar_states())
+      return "it holds for the values that the scalar states take, but its domain claims others too";
+    return "";
+  }
+
+  void decide(std::string name, std::initializer_list<ProofSubject::Claim> parts) {
+    Proof::Claim& claim = proof_.claims.emplace_back(std::move(name));
+    std::vector<proof::Checked> certificates;
+    try {
+      for (const ProofSubject::Claim part : parts) {
+        const proof::Assertion assertion = subject_.assertion(part, *method_);
+        proof::Finding finding = proof::decide(*method_, assertion, subject_.times);
+        if (finding.certificates.empty()) return doubt(claim, part, finding);
+        if (part != ProofSubject::Claim::lower_bound) {
+          claim.covers = finding.covers;
+          claim.detail = reservation(assertion);
+          const bool is_pathwise = assertion.noise(subject_.times[0]) == proof::NoiseUse::every_path;
+          if (claim.detail.empty() && is_pathwise) claim.covers += ", for any noise";
+        }
+        certificates.append_range(std::move(finding.certificates));
+      }
+    } catch (const proof::Unreadable& error) {
+      const bool is_of_claim = dynamic_cast<const proof::UnreadablePart*>(&error) != nullptr;
+      claim = {.name = claim.name,
+               .detail = is_of_claim ? fmt::format("the claim cannot be read for a class: {}", error.what())
+                                     : error.what()};
+      return;
+    }
+    if (!claim.detail.empty()) return claim.covers.clear();
+    claim.decision = Decision::certified;
+    claim.slack = std::ranges::max(certificates, {}, &proof::Checked::slack).slack;
+    keep(std::move(certificates));
+  }
+
+  void doubt(Proof::Claim& claim, ProofSubject::Claim part, const proof::Finding& finding) {
+    claim.covers.clear();
+    const bool is_of_bound = part == ProofSubject::Claim::lower_bound;
+    if (const auto found = finding.was_seen_to_fail ? refute(subject_, part, finding.when) : std::nullopt)
+      return take(claim, *found);
+    claim.detail =
+        is_of_bound ? "the energy decays, but as for its lower bound, " + finding.doubt : finding.doubt;
+    if (!finding.was_seen_to_fail) return;
+    claim.detail +=
+        experiment_.functions.constraint == Constraint::any_norm
+            ? ". In any norm those are not all that is true, and no counter-example was found in the 2-norm"
+            : ". No run from an x0 was found that breaks it, so its proof may need an invariant of the "
+              "states, or its domain";
+  }
+
+  void take(Proof::Claim& claim, const Refutation& found) {
+    claim.decision = Decision::refuted;
+    claim.detail = found.detail;
+    proof_.files.emplace("counter_example", found.study);
+  }
+
+  void decide_exponent() {
+    Proof::Claim& claim = proof_.claims.emplace_back("exponent");
+    if (proof_.rate < 1 && !subject_.noise.is_present &&
+        experiment_.functions.constraint == Constraint::none) {
+      claim = {claim.name, Decision::certified, "the rate is linear", "all", rate_slack_};
+    } else if (const auto found =
+                   method_->is_stationary() ? refute_exponent(subject_, cycle_) : std::nullopt) {
+      take(claim, *found);
+    } else {
+      claim.detail =
+          "a limit is certified only by a linear rate, and refuted only by a gap that stops falling; claim "
+          "an energy that gives it";
+    }
+  }
+
+  const proof::Iteration& iteration() const { return static_cast<const proof::Iteration&>(*method_); }
+
+  /// The worst case beside the search for an energy, since each is one long solve.
+  void search() {
+    proof::Bound bound;
+    std::optional<proof::LinearRate> rate;
+    std::optional<proof::FoundEnergy> energy;
+    std::string why_no_energy;
+    parallel_for(2, [&](std::size_t job) {
+      try {
+        if (job == 0) {
+          if (subject_.written) bound = proof::worst_case(iteration(), subject_.measure, steps_);
+          if (bound.proof) attain(bound);
+        } else {
+          const Oracles oracles(experiment_.problem);
+          rate = proof::find_linear_rate(*method_, oracles);
+          if (rate) energy = rate->energy;
+          if (needs_chain(rate.has_value()))
+            chain_ = proof::find_chain(iteration(), oracles, subject_.measure, steps_);
+        }
+      } catch (const proof::Unreadable& error) {
+        (job == 0 ? bound.why_none : why_no_energy) = error.what();
+      }
+    });
+    take_worst_case(bound);
+    if (rate) {
+      proof_.rate = rate->factor;
+      rate_slack_ = std::ranges::max(rate->certificates, {}, &proof::Checked::slack).slack;
+      keep(rate->certificates);
+    }
+    if (energy || chain_) take_energy(energy ? *energy : *chain_);
+  }
+
+  bool needs_chain(bool has_rate) const {
+    if (!subject_.written) return false;
+    if (subject_.noise.is_present && steps_ > proof::most_noisy_steps) return true;
+    return !has_rate && steps_ <= most_chained_steps;
+  }
+
+  void take_worst_case(proof::Bound& bound) {
+    if (bound.proof) {
+      proof_.worst_case = bound.value;
+      bound.proof->subject = "the worst case";
+      bound.proof->when = static_cast<double>(steps_);
+      keep({std::move(*bound.proof)});
+      proof_.worst_case_after = [method = method_, measure = subject_.measure](Index steps) {
+        return proof::worst_case(static_cast<const proof::Iteration&>(*method), measure, steps).value;
+      };
+    } else if (chain_) {
+      proof_.worst_case = chain_->bound;
+      proof_.notes.push_back(
+          "the worst case is the bound of a chain of energies, and may not be tight; the exact one is "
+          "missing, since " +
+          bound.why_none);
+    } else if (subject_.written) {
+      proof_.notes.push_back("there is no worst case, since " + bound.why_none);
+    }
+  }
+
+  /// Runs the method on the function that the solver found, in as few dimensions as show it.
+  void attain(const proof::Bound& bound) {
+    if (subject_.noise.is_present || !bound.problem->is_euclidean()) return;
+    for (const double negligible : {1e-3, 1e-6, 1e-9, 1e-13}) {
+      proof::Witness witness = proof::Coordinates(*bound.problem, bound.example, negligible).witness({});
+      // The solver may be off by its tolerance, and the start must be in the class.
+      const double distance = (witness.start - witness.optimum).norm();
+      if (distance > experiment_.functions.distance)
+        witness.start =
+            witness.optimum + experiment_.functions.distance / distance * (witness.start - witness.optimum);
+      Study study = witness_study(experiment_, subject_.spec, witness, 0);
+      study.run.steps = steps_;
+      double value = not_a_number;
+      try {
+        value = replay(study, Field(experiment_.resolved.prove.measure, {}).formula_text()).back();
+      } catch (const InputError&) {
+        continue;
+      }
+      if (std::isfinite(value) && !(value <= proof_.attained)) {
+        proof_.attained = value;
+        proof_.files.insert_or_assign("worst_case", std::move(study));
+      }
+      if (bound.value - value <= 1e-4 * std::abs(bound.value)) return;
+    }
+  }
+
+  void take_energy(const proof::FoundEnergy& found) {
+    keep(found.certificates, ", for the energy that was found");
+    const StateLayout names = subject_.names();
+    const auto formula = printed(found.claim.energy, names);
+    const auto offset = printed(found.claim.offset, names);
+    if (!formula || !offset) return;
+    const Proof::Energy& energy =
+        proof_.energy.emplace(*formula, fmt::format("{}", found.claim.rate->value), *offset,
+                              found.steps > 0 ? fmt::format("k < {}", found.steps) : "", found.bound);
+    Study& study = proof_.files["energy"] = study_of_method(experiment_, subject_.spec);
+    study.claim = {.energy = energy.formula, .rate = energy.rate, .offset = energy.offset};
+    if (subject_.noise.changes) study.prove.variance = experiment_.given.prove.variance;
+    if (found.steps == 0) return;
+    study.claim.domain = energy.domain;
+    study.run.steps = found.steps;
+  }
+
+  const Experiment& experiment_;
+  ProofSubject subject_;
+  Index steps_;
+  std::shared_ptr<const proof::Dynamics> method_;
+  std::optional<Refutation> cycle_;
+  std::optional<proof::FoundEnergy> chain_;
+  double rate_slack_ = not_a_number;
+  Proof proof_;
+};
+
+}  // namespace
+
+const char* to_string(Decision decision) {
+  constexpr std::array names{"no claim", "certified", "undecided", "refuted"};
+  return names[static_cast<std::size_t>(decision)];
+}
+
+Decision Proof::decision() const {
+  return claims.empty() ? Decision::no_claim : std::ranges::max(claims, {}, &Claim::decision).decision;
+}
+
+Proof prove(const Experiment& experiment, const MethodSpec& spec) { return Prover(experiment, spec).run(); }
+
+}  // namespace mirrorflow

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <mirrorflow/discretize/prove/dynamics.hpp>
+#include <mirrorflow/discretize/prove/witness.hpp>
+#include <mirrorflow/discretize/study/experiment.hpp>
+
+namespace mirrorflow {
+
+/// The experiment with only this method, with every default as it was found, and with no claim.
+Study study_of_method(const Experiment& experiment, const MethodSpec& spec);
+
+/// The same on another problem. Its noise is Gaussian and the same in all directions, with the variance at t
+/// = 1.
+Study witness_study(const Experiment& experiment, const MethodSpec& spec, const proof::Witness& witness,
+                    double variance);
+
+/// Gives a study from above the method's claimed energy.
+void copy_energy(const Experiment& experiment, const MethodSpec& spec, Study& study);
+
+/// A formula's value along the study's run without noise, after each number of steps.
+std::vector<double> replay(const Study& study, const std::string& formula);
+
+}  // namespace mirrorflow
