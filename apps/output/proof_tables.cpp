@@ -108,12 +108,15 @@ std::vector<Table> certificate_tables(const Outcome& outcome) {
     const auto same_subject = [](const proof::Checked& a, const proof::Checked& b) {
       return a.subject == b.subject;
     };
-    // The first steps may be special, so a later one shows the pattern.
     for (const auto& same :
-         outcome.proofs.at(choice.spec.name).certificates | std::views::chunk_by(same_subject))
-      tables.push_back(weights_table(choice.spec.name,
-                                     same[same[0].when ? std::min<Index>(std::ssize(same) - 1, 4) : 0],
-                                     is_integrator(choice.spec.kind)));
+         outcome.proofs.at(choice.spec.name).certificates | std::views::chunk_by(same_subject)) {
+      // The first steps may be special, so the shortest of the next few shows the pattern.
+      const auto early =
+          same | std::views::drop(std::ssize(same) > 4 ? 2 : 0) | std::views::take(same[0].when ? 8 : 1);
+      const auto shortest = std::ranges::min_element(
+          early, {}, [](const proof::Checked& own) { return own.certificate.facts.size(); });
+      tables.push_back(weights_table(choice.spec.name, *shortest, is_integrator(choice.spec.kind)));
+    }
   }
   return tables;
 }

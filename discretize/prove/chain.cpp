@@ -31,20 +31,33 @@ class Chain {
   }
 
   std::optional<FoundEnergy> run() const {
-    const Fit::Found found = requirements().solve(1e-6, 1e-4);
-    if (!(found.error < 1e-4)) return std::nullopt;
-    for (const int digits : {4, 6, 8, 10}) {
-      FoundEnergy energy =
-          claim_of(found.coefficients.unaryExpr([&](double value) { return rounded(value, digits); }));
-      if (bounds_measure(energy) && certify(method_, energy, times_)) {
-        energy.certificates.push_back(*bounds_measure(energy));
-        return energy;
+    const Fit fit = requirements();
+    for (const double tolerance : {2e-6, 1e-3}) {
+      const Fit::Found found = fit.solve(tolerance, 1e-4);
+      if (!(found.error < 1e-2)) break;
+      for (const int digits : {4, 7, 10, 13}) {
+        if (auto energy = certified(found.coefficients, digits)) return energy;
       }
     }
     return std::nullopt;
   }
 
  private:
+  std::optional<FoundEnergy> certified(const Vector& unknowns, int digits) const {
+    Vector round = unknowns.unaryExpr([&](double value) { return rounded(value, digits); });
+    // What the bound is made of only has to be large enough.
+    const Vector paid = costs();
+    for (Index j = 0; j < round.size(); ++j) {
+      if (j == 0 || paid[j] > 0)
+        round[j] = rounded_up(unknowns[j] + 1e-7 * std::abs(unknowns[j]), std::min(digits, 8));
+    }
+    FoundEnergy energy = claim_of(round);
+    std::optional<Checked> last = bounds_measure(energy);
+    if (!last || !certify(method_, energy, times_)) return std::nullopt;
+    energy.certificates.push_back(std::move(*last));
+    return energy;
+  }
+
   Index count() const { return std::ssize(features_); }
   Index coefficient(Index k, Index feature) const { return 1 + (k - 1) * count() + feature; }
   Index offsets() const { return method_.noise.is_present ? steps_ : 0; }

@@ -2,7 +2,7 @@
 #include <mirrorflow/discretize/prove/maximum.hpp>
 
 #include <algorithm>
-#include <numeric>
+#include <bit>
 #include <ranges>
 
 namespace mirrorflow::proof {
@@ -74,8 +74,8 @@ class Question {
   /// ill-conditioned.
   Attempt attempt(std::vector<double> sizes, std::vector<std::size_t> used, bool grows) const {
     const auto length = static_cast<double>(sizes.size());
-    Maximum found =
-        maximise({excess_, {{total_square(sizes), length}}, sizes, 1e-11}, premises, std::move(used), grows);
+    Maximum found = maximise({excess_, {{total_square(sizes), length}}, sizes, 1e-11}, premises,
+                             std::move(used), [grows](const gram::Solution&) { return !grows; });
     gram::Certificate certificate = found.certificate(excess_, premises);
     const double slack =
         is_failure(found.solution, sizes, 1e-6) ? infinity : gram::polish(certificate, sizes);
@@ -184,7 +184,9 @@ Answer Decider::decide(const Form& excess, UnknownProblem& problem) {
   }
   // A failure that is small but plain outweighs a certificate that needs its slack to hide it.
   if (!best || best->slack > gram::most_slack || (doubt.example && best->slack > 1e-12)) return doubt;
-  return take(question.pruned(*best));
+  // A short proof reads better and serves later steps faster, but where it never does, it is seldom worth
+  // seeking.
+  return take(std::has_single_bit(++solved_afresh_) ? question.pruned(*best) : *best);
 }
 
 }  // namespace mirrorflow::proof

@@ -35,6 +35,7 @@ class Decider {
   std::vector<std::size_t> used_;
   std::size_t premises_ = 0;
   std::vector<double> sizes_;
+  std::size_t solved_afresh_ = 0;
 };
 
 }  // namespace mirrorflow::proof

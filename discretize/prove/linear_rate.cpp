@@ -226,7 +226,7 @@ class RateSearch {
       const Transition step =
           method_.transition(method_.is_continuous() ? method_.grid.start : 0, 0, NoiseUse::in_mean);
       const Bound bound =
-          least_bound(claim.decay(method_).excess(step).value_or(Form{}), step.problem, false);
+          least_bound(claim.decay(method_).excess(step).value_or(Form{}), *step.problem, false);
       claim.offset = bound.value > 0 ? rounded_up(bound.value * (1 + 1e-6) / step.length, 4) : 0;
       return bound.proof.has_value();
     } catch (const Unreadable&) {

@@ -28,7 +28,7 @@ std::vector<std::size_t> broken(const std::vector<Premise>& premises, const Maxi
   });
   std::vector<std::size_t> places;
   for (std::size_t i = 0; i < shares.size(); ++i) {
-    if (shares[i] > 1e-9) places.push_back(i);
+    if (shares[i] > std::max(1e-8, 100 * found.solution.error)) places.push_back(i);
   }
   std::ranges::stable_sort(places, std::greater(), [&](std::size_t i) { return shares[i]; });
   return places;
@@ -44,7 +44,7 @@ gram::Certificate Maximum::certificate(Form claim, const std::vector<Premise>& p
 }
 
 Maximum maximise(gram::SemidefiniteProgram program, const std::vector<Premise>& premises,
-                 std::vector<std::size_t> used, bool grows) {
+                 std::vector<std::size_t> used, const std::function<bool(const gram::Solution&)>& will_do) {
   Maximum found{{}, std::move(used), {}};
   for (int round = 1;; ++round) {
     for (const std::size_t i : found.used | std::views::drop(found.forms.size())) {
@@ -53,7 +53,8 @@ Maximum maximise(gram::SemidefiniteProgram program, const std::vector<Premise>& 
       found.forms.push_back(program.conditions[found.forms.size()].form);
     }
     found.solution = gram::solve(program);
-    if (!grows || round == most_rounds || found.used.size() >= most_conditions) return found;
+    if ((will_do && will_do(found.solution)) || round == most_rounds || found.used.size() >= most_conditions)
+      return found;
     const std::vector<std::size_t> more = broken(premises, found);
     if (more.empty()) return found;
     const std::size_t room =

@@ -17,10 +17,11 @@ struct Maximum {
   gram::Certificate certificate(Form claim, const std::vector<Premise>& premises) const;
 };
 
-/// The program's own conditions come after the premises. It starts from those in `used` and, if `grows`, adds
-/// others that its answer breaks until there is none.
+/// The program's own conditions come after the premises. It starts from those in `used`, and adds others that
+/// its answer breaks until there is none, or the answer `will_do`.
 Maximum maximise(gram::SemidefiniteProgram program, const std::vector<Premise>& premises,
-                 std::vector<std::size_t> used, bool grows = true);
+                 std::vector<std::size_t> used,
+                 const std::function<bool(const gram::Solution&)>& will_do = {});
 
 std::vector<std::size_t> likely(const std::vector<Premise>& premises);
 

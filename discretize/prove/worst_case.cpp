@@ -46,6 +46,46 @@ Bound certified_bound(const Form& form, const Maximum& found, const std::vector<
   return {value, std::move(proof)};
 }
 
+Bound solved_bound(const Form& form, const UnknownProblem& problem, const std::vector<Premise>& premises,
+                   const Replay& replay) {
+  std::vector<double> sizes = problem.symbols.sizes();
+  std::vector<std::size_t> used = likely(premises);
+  Bound best{.why_none = "rounding kept the solver from a certificate"};
+  gram::GramMatrix example;
+  bool is_reached = false;
+  // A limit on the total length keeps each round finite. While it binds, the sizes were too small.
+  const double room = 10 * static_cast<double>(sizes.size());
+  const auto is_held = [&](const gram::Solution& solution) {
+    return solution.weights.tail(1)[0] * room > 1e-4 * std::abs(solution.value);
+  };
+  const auto will_do = [&](const gram::Solution& solution) {
+    return is_reached = replay && !is_held(solution) && replay(problem, solution.gram, solution.bound, false);
+  };
+  for (int round = 0; round < 5; ++round) {
+    const Maximum found =
+        maximise({form, {{Symbols::one(), 1, true}, {total_square(sizes), room}}, sizes, 1e-9, 1e-6},
+                 premises, used, will_do);
+    const gram::Solution& solution = found.solution;
+    const bool grows = is_held(solution) && solution.error < 1e-3;
+    if (Bound bound = certified_bound(form, found, premises, problem.symbols, sizes);
+        bound.proof && !(bound.value > best.value)) {
+      best = std::move(bound);
+      example = solution.gram;
+      if (is_reached || (!grows && std::abs(best.value - solution.value) <= 1e-4 * std::abs(best.value)))
+        break;
+    } else if (best.proof && !grows) {
+      break;
+    }
+    if (!best.proof && grows) best.why_none = "no finite bound was found, and there may be none";
+    used = found.used;
+    for (Index i = 1; i < std::ssize(sizes); ++i)
+      sizes[i] =
+          std::max((grows ? 10 : 1) * std::sqrt(solution.gram(i, i)), grows ? sizes[i] : 1e-2 * sizes[i]);
+  }
+  if (best.proof && replay && !is_reached) replay(problem, example, best.value, true);
+  return best;
+}
+
 }  // namespace
 
 Form start_distance_squared(UnknownProblem& problem) {
@@ -53,17 +93,17 @@ Form start_distance_squared(UnknownProblem& problem) {
   return 2 * problem.coupling(problem.dual(start));
 }
 
-Bound least_bound(Form form, const std::shared_ptr<UnknownProblem>& problem, bool limits_start) {
-  const FunctionClass& functions = problem->functions();
-  const Form distance = limits_start ? start_distance_squared(*problem) : Form{};
-  std::vector<Premise> premises = problem->premises(form);
+Bound least_bound(Form form, UnknownProblem& problem, bool limits_start, const Replay& replay) {
+  const FunctionClass& functions = problem.functions();
+  const Form distance = limits_start ? start_distance_squared(problem) : Form{};
+  std::vector<Premise> premises = problem.premises(form);
   const auto add = [&](const Form& squared, double most, std::string text) {
     premises.push_back(
         {[=] { return squared - most * most * Symbols::one(); }, [text = std::move(text)] { return text; }});
   };
   if (limits_start) add(distance, functions.distance, "the distance of x0 from x*");
-  if (limits_start && problem->is_euclidean() && (problem->reads_origin() || has_origin(form))) {
-    const Vec start = problem->start();
+  if (limits_start && problem.is_euclidean() && (problem.reads_origin() || has_origin(form))) {
+    const Vec start = problem.start();
     if (functions.start_norm > 0) {
       add(square(start), functions.start_norm, "the norm of x0");
     } else {
@@ -72,49 +112,26 @@ Bound least_bound(Form form, const std::shared_ptr<UnknownProblem>& problem, boo
         premise.form = [own = premise.form, start] { return with_start_at_origin(own(), start); };
     }
   }
-  if (problem->anchors) {
+  if (problem.anchors) {
     form = form.collected();
     for (Premise& premise : premises) premise.form = [own = premise.form] { return own().collected(); };
   }
   if (!form.is_finite()) return {.why_none = "its formulas have no finite value"};
 
-  std::vector<double> sizes = problem->symbols.sizes();
-  std::vector<std::size_t> used = likely(premises);
-  Bound best{.why_none = "rounding kept the solver from a certificate"};
-  // A bound on the total length keeps each round finite. While it binds, the sizes were too small.
-  const double room = 100 * static_cast<double>(sizes.size());
-  for (int round = 0; round < 4; ++round) {
-    const Maximum found = maximise(
-        {form, {{Symbols::one(), 1, true}, {total_square(sizes), room}}, sizes, 1e-9, 1e-6}, premises, used);
-    const gram::Solution& solution = found.solution;
-    const bool is_held =
-        solution.weights.tail(1)[0] * room > 1e-4 * std::abs(solution.value) && solution.error < 1e-4;
-    Bound bound = certified_bound(form, found, premises, problem->symbols, sizes);
-    if (bound.proof && !(bound.value > best.value)) {
-      best = std::move(bound);
-      best.problem = problem;
-      best.example = solution.gram;
-      if (!is_held && best.value - solution.value <= 3e-7 * std::abs(best.value)) break;
-    }
-    if (!best.proof && is_held) best.why_none = "no finite bound was found, and there may be none";
-    used = found.used;
-    for (Index i = 1; i < std::ssize(sizes); ++i)
-      sizes[i] = std::clamp(std::sqrt(solution.gram(i, i)), is_held ? sizes[i] : 1e-2 * sizes[i], infinity);
-  }
-  return best;
+  return solved_bound(form, problem, premises, replay);
 }
 
-Bound worst_case(const Iteration& method, const Expression& measure, Index steps) {
+Bound worst_case(const Iteration& method, const Expression& measure, Index steps, const Replay& replay) {
   if (method.noise.is_present && steps > most_noisy_steps)
     return {.why_none = fmt::format("under noise it is worked out for {} steps at most", most_noisy_steps)};
-  const auto problem = std::make_shared<UnknownProblem>(method.functions, false);
-  Iteration::Moment moment = method.start(*problem);
+  UnknownProblem problem(method.functions, false);
+  Iteration::Moment moment = method.start(problem);
   while (moment.steps < steps)
-    method.advance(*problem, moment, method.noise.is_present ? NoiseUse::in_mean : NoiseUse::none);
-  if (!std::ranges::all_of(problem->samples(),
+    method.advance(problem, moment, method.noise.is_present ? NoiseUse::in_mean : NoiseUse::none);
+  if (!std::ranges::all_of(problem.samples(),
                            [](const auto& sample) { return square(sample.point).is_finite(); }))
     return {.why_none = "its formulas have no finite value"};
-  return least_bound(method.reader(*problem, moment).scalar(measure), problem, true);
+  return least_bound(method.reader(problem, moment).scalar(measure), problem, true, replay);
 }
 
 }  // namespace mirrorflow::proof

@@ -15,16 +15,18 @@ struct Bound {
   double value = not_a_number;  ///< certified
   std::optional<Checked> proof{};
   std::string why_none{};
-  /// Where it is about reached.
-  std::shared_ptr<UnknownProblem> problem{};
-  gram::GramMatrix example{};
 };
 
+/// Hears of each example that the solver finds, with the bound that goes with it, and says whether a run on
+/// the example reaches that bound. The example is the last if `is_final`.
+using Replay =
+    std::function<bool(const UnknownProblem&, const gram::GramMatrix& example, double bound, bool is_final)>;
+
 /// Of the form's mean, for an x0 within the class's distance if `limits_start`.
-Bound least_bound(Form form, const std::shared_ptr<UnknownProblem>& problem, bool limits_start);
+Bound least_bound(Form form, UnknownProblem& problem, bool limits_start, const Replay& replay = {});
 
 /// Of a formula in the states after some steps from x0.
-Bound worst_case(const Iteration& method, const Expression& measure, Index steps);
+Bound worst_case(const Iteration& method, const Expression& measure, Index steps, const Replay& replay = {});
 
 /// |x0 - x*|^2, or twice their Bregman divergence.
 Form start_distance_squared(UnknownProblem& problem);

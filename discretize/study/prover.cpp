@@ -159,8 +159,9 @@ class Prover {
     parallel_for(2, [&](std::size_t job) {
       try {
         if (job == 0) {
-          if (subject_.written) bound = proof::worst_case(iteration(), subject_.measure, steps_);
-          if (bound.proof) attain(bound);
+          if (subject_.written)
+            bound = proof::worst_case(iteration(), subject_.measure, steps_,
+                                      std::bind_front(&Prover::attain, this));
         } else {
           const Oracles oracles(experiment_.problem);
           rate = proof::find_linear_rate(*method_, oracles);
@@ -196,7 +197,12 @@ class Prover {
       proof_.worst_case_after = [method = method_, measure = subject_.measure](Index steps) {
         return proof::worst_case(static_cast<const proof::Iteration&>(*method), measure, steps).value;
       };
-    } else if (chain_) {
+      return;
+    }
+    // Without a bound, a run shows nothing about how bad the worst can be.
+    proof_.attained = not_a_number;
+    proof_.files.erase("worst_case");
+    if (chain_) {
       proof_.worst_case = chain_->bound;
       proof_.notes.push_back(
           "the worst case is the bound of a chain of energies, and may not be tight; the exact one is "
@@ -208,10 +214,13 @@ class Prover {
   }
 
   /// Runs the method on the function that the solver found, in as few dimensions as show it.
-  void attain(const proof::Bound& bound) {
-    if (subject_.noise.is_present || !bound.problem->is_euclidean()) return;
+  bool attain(const proof::UnknownProblem& problem, const gram::GramMatrix& example, double bound,
+              bool is_final) {
+    if (subject_.noise.is_present || !problem.is_euclidean()) return false;
+    const auto is_within = [&](double share) { return bound - proof_.attained <= share * std::abs(bound); };
     for (const double negligible : {1e-3, 1e-6, 1e-9, 1e-13}) {
-      proof::Witness witness = proof::Coordinates(*bound.problem, bound.example, negligible).witness({});
+      if (is_final ? is_within(1e-4) : negligible < 1e-3) break;
+      proof::Witness witness = proof::Coordinates(problem, example, negligible).witness({});
       // The solver may be off by its tolerance, and the start must be in the class.
       const double distance = (witness.start - witness.optimum).norm();
       if (distance > experiment_.functions.distance)
@@ -229,8 +238,8 @@ class Prover {
         proof_.attained = value;
         proof_.files.insert_or_assign("worst_case", std::move(study));
       }
-      if (bound.value - value <= 1e-4 * std::abs(bound.value)) return;
     }
+    return is_within(3e-7);
   }
 
   void take_energy(const proof::FoundEnergy& found) {

@@ -117,14 +117,25 @@ class InteriorPoint {
       const double gap = std::max(std::abs(bound - value), centre_.dot(centre_));
       const double error =
           std::max({gap / std::max(std::abs(value), program_.least_value), missed, dual_missed_});
-      if (iteration == 0 || error < best.error) record(value, bound, error, best);
+      const bool is_best = iteration == 0 || error < best.error;
+      if (is_best) record_gram(value, error, best);
+      // Where the Gram matrices have little interior, rounding spoils them while the weights still converge.
+      const double gain = best.bound / cones_.objective_size - bound;
+      const bool gains =
+          dual_missed_ == 0 && gain > program_.tolerance * std::max(std::abs(bound), program_.least_value);
+      if (is_best || gains) {
+        best.weights = cones_.objective_size * weights_.cwiseQuotient(cones_.row_sizes);
+        best.bound = cones_.objective_size * bound;
+      }
       if (error <= program_.tolerance) best.status = Solution::Status::solved;
       if (bound < -diverged * (1 + dual_missed_)) best.status = Solution::Status::infeasible;
       if (value > diverged * (1 + missed)) best.status = Solution::Status::unbounded;
       if (best.status != Solution::Status::stalled) break;
       // Far from an optimum the error need not fall at every step.
       const double merit = std::max({gap, missed, dual_missed_});
-      idle = merit < 0.9 * least_merit || best.error > 1e-5 ? 0 : idle + 1;
+      idle = merit < 0.9 * least_merit || (best.error > 1e-5 && merit < 100 * least_merit) || gains
+                 ? 0
+                 : idle + 1;
       least_merit = std::min(least_merit, merit);
       if (!step(shortfall)) break;
     }
@@ -275,13 +286,10 @@ class InteriorPoint {
     return centre_.scalars.allFinite();
   }
 
-  void record(double value, double bound, double error, Solution& solution) const {
-    const double size = cones_.objective_size;
-    solution = {.weights = size * weights_.cwiseQuotient(cones_.row_sizes),
-                .value = size * value,
-                .bound = size * bound,
-                .error = error};
-    GramMatrix& gram = solution.gram;
+  void record_gram(double value, double error, Solution& solution) const {
+    solution.value = cones_.objective_size * value;
+    solution.error = error;
+    GramMatrix& gram = solution.gram = {};
     gram.places.resize(program_.sizes.size());
     for (std::size_t b = 0; b < bases_.size(); ++b) {
       Matrix factor = bases_[b] * centre_.blocks[b].diagonal().cwiseSqrt().asDiagonal();
