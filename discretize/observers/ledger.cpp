@@ -29,7 +29,7 @@ Tile Ledger::open(double t0, TileIn state) const {
   flow_.observe(t0, state, quantities);
   Tile sums = Tile::Zero(width, columns);
   sums.col(gap) = quantities.col(gap_column_);
-  for (const Column column : {bound, start_energy, energy})
+  for (const Column column : {worst_bound, start_energy, energy})
     sums.col(column) = quantities.col(scaled_energy_column_);
   // The first energy is itself rounded, and not alike in tiles of all widths.
   const Weights first = flow_.weights(t0);
@@ -41,9 +41,9 @@ Tile Ledger::open(double t0, TileIn state) const {
 }
 
 std::vector<std::string> Ledger::quantities() {
-  return {"dissipation",        "shrinkage", "martingale", "remainder", "allowance",
-          "compensated_energy", "bound",     "_decaying",  "_slack",    "_remainder",
-          "_uncontrolled",      "_flux",     "_rounding"};
+  return {"dissipation",        "shrinkage", "martingale", "remainder",   "allowance",
+          "compensated_energy", "bound",     "_decaying",  "_slack",      "_remainder",
+          "_uncontrolled",      "_flux",     "_rounding",  "_worst_bound"};
 }
 
 void Ledger::write(double t, TileIn sums, const Lanes& decaying, TileIn measured, TileOut out) const {
@@ -54,13 +54,15 @@ void Ledger::write(double t, TileIn sums, const Lanes& decaying, TileIn measured
     put(now.unscaled(sums.col(column)));
   put(now.unscaled(scaled_energy(measured) - sums.col(shrinkage) - sums.col(martingale) -
                    sums.col(allowance)));
-  put(sums.col(bound));
+  const Lanes bound = sums.col(start_energy) + sums.col(shrinkage) + sums.col(allowance);
+  put(bound);
   put(decaying);
-  put(measured.col(gap_column_) - sums.col(bound));
+  put(measured.col(gap_column_) - bound);
   put(sums.col(remainder));
   put(sums.col(remainder) + sums.col(martingale));
   put(sums.col(dissipation).abs() + sums.col(shrinkage).abs() + sums.col(allowance));
   put(sums.col(rounding));
+  put(sums.col(worst_bound));
 }
 
 Lanes Ledger::shrinkage_price(const Lanes& coupling, TileIn w) const {

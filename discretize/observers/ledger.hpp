@@ -23,7 +23,8 @@ inline const std::string long_step = "long step";  ///< M <= L
 /// overflow.
 class Ledger {
  public:
-  /// Those before `bound` are plain sums.
+  /// Those before `worst_bound` are plain sums. That prices each shrinkage at its worst, so its slope is the
+  /// theorem's.
   enum Column : std::uint8_t {
     dissipation,
     shrinkage,
@@ -31,7 +32,7 @@ class Ledger {
     remainder,
     allowance,
     rounding,
-    bound,
+    worst_bound,
     start_energy,
     gap,
     energy,

@@ -162,14 +162,15 @@ class SchemeLedger final : public Observer, public Inequality {
   }
 
   void post(const StepWeights& weights, TileIn terms, TileOut sums) const {
-    sums.columns(0, Ledger::bound) =
-        weights.kept * sums.columns(0, Ledger::bound) + terms.columns(0, Ledger::bound);
+    sums.columns(0, Ledger::worst_bound) =
+        weights.kept * sums.columns(0, Ledger::worst_bound) + terms.columns(0, Ledger::worst_bound);
+    sums.col(Ledger::start_energy) *= weights.kept;
     sums.columns(Ledger::gap, 2) = terms.columns(Ledger::gap, 2);
-    const auto grown = weights.kept * sums.col(Ledger::bound) + terms.col(Ledger::allowance);
+    const auto grown = weights.kept * sums.col(Ledger::worst_bound) + terms.col(Ledger::allowance);
     if (flow_.definition().anchored) {
-      sums.col(Ledger::bound) = grown + weights.shrink * ledger_.potential_range();
+      sums.col(Ledger::worst_bound) = grown + weights.shrink * ledger_.potential_range();
     } else {
-      sums.col(Ledger::bound) = grown * (weights.next_stiffness / weights.divisor);
+      sums.col(Ledger::worst_bound) = grown * (weights.next_stiffness / weights.divisor);
     }
   }
 

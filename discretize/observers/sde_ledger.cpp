@@ -76,12 +76,12 @@ class SdeLedger final : public RateObserver {
     sums.col(Ledger::rounding) += last.col(tolerance_rate) / next.rate();
     const double shrink = (next.shrinkage - now.shrinkage) / next.weight;
     if (flow_.definition().anchored) {
-      sums.col(Ledger::bound) += ito + shrink * ledger_.potential_range();
+      sums.col(Ledger::worst_bound) += ito + shrink * ledger_.potential_range();
     } else {
       // exp of the integral of s'/S, exactly if mu = 0.
       const double gained = mu * (next.weight - now.weight) / 2;
       const double growth = (next.stiffness(mu) - gained) / (now.stiffness(mu) + gained);
-      sums.col(Ledger::bound) = growth * sums.col(Ledger::bound) + std::sqrt(growth) * ito;
+      sums.col(Ledger::worst_bound) = growth * sums.col(Ledger::worst_bound) + std::sqrt(growth) * ito;
     }
   }
 

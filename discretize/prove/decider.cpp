@@ -152,7 +152,7 @@ Checked checked(gram::Certificate certificate, const std::vector<Premise>& premi
 }
 
 Answer Decider::decide(const Form& excess, UnknownProblem& problem) {
-  const Form claim = excess.collected();
+  const Form claim = excess.collected(true);
   const Question question(claim, problem);
   if (gram::slack_of({claim}) <= 1e-13) return {checked({claim}, question.premises, {}, problem.symbols)};
   const auto take = [&](const Question::Attempt& attempt) {

@@ -304,10 +304,11 @@ Form Iteration::ledger_excess(UnknownProblem& problem, const Moment& before, con
       return Value::of(tile == query_tile ? taken.query : gradient);
     return tile == noise_input ? Value::of(taken.noise) : variable(node, after, numbers);
   };
+  // In the numbers that the rule reads, since others that should equal them differ by rounding.
   Form excess =
-      -weights.kept * problem.gap(before.states[0].vector) - weights.stiffness * problem.coupling(y);
+      (weights.theta - 1) * problem.gap(before.states[0].vector) - weights.stiffness * problem.coupling(y);
   excess += problem.gap(after.states[0].vector) +
-            (weights.next_stiffness - weights.shrink) * problem.coupling(next_y);
+            (weights.stiffness + flow_->definition().mu * weights.theta) * problem.coupling(next_y);
   if (flow_->definition().anchored) excess += weights.shrink * gram::dot(next_y, next_w - optimum);
   return excess - weights.theta * gram::dot(taken.noise, optimum - w) -
          Reader(problem, {input}).scalar(written_.allowance.value_or(0));

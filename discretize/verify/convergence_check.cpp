@@ -152,13 +152,14 @@ class Convergence {
     constexpr double least_fall = 10;
     if (!(predicted_ < 0) || !ledger_.holds("decay") || !ledger_.holds("bound") || is_stiff())
       return std::nullopt;
-    const Curve curve = fitted_curve(trend_of(evidence_, "bound"), {.span = 3});
-    const double bound = evidence_.means().last("bound").mean;
+    const Curve curve = fitted_curve(trend_of(evidence_, "_worst_bound"), {.span = 3});
+    const double bound = evidence_.means().last("_worst_bound").mean;
     if (!(curve.high() < flat_slope && bound < start_ / least_fall && end_ <= bound)) return std::nullopt;
     return Check{
         name, Status::holds,
-        fmt::format("the mean gap is under its bound, which has fallen to {:.3g} and goes like t^{:.2f}",
-                    bound, curve.slope.fitted),
+        fmt::format(
+            "the mean gap is under the theorem's bound, which has fallen to {:.3g} and goes like t^{:.2f}",
+            bound, curve.slope.fitted),
         evidence_.is_noisy() ? curve.reach : not_a_number};
   }
 

@@ -126,7 +126,7 @@ class ExponentTest {
   /// The slope of the ledger's bound on the gap, if the ledger bears that out.
   double slope_of_bound() const {
     if (!verdict_.exponent || !verdict_.holds("decay") || !verdict_.holds("bound")) return not_a_number;
-    return fitted_curve(trend_of(evidence_, "bound")).slope.fitted;
+    return fitted_curve(trend_of(evidence_, "_worst_bound")).slope.fitted;
   }
 
   /// A gap may rest far below its bound for longer than any run.

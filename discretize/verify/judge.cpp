@@ -117,7 +117,7 @@ void Judge::instrument(Plan& plan) const {
   std::ranges::transform(averaged(), std::back_inserter(grouped), window_mean_of);
   if (!rated_.empty()) grouped.insert(grouped.end(), {rated_, "_square"});
   if (has_ledger_) {
-    grouped.emplace_back("bound");
+    grouped.emplace_back("_worst_bound");
     watch_rises(plan, index_, Book::ledger, "decaying",
                 [&](double t) { return target.method->sde().as_flow()->weights(t).log_weight(); });
   }

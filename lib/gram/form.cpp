@@ -68,7 +68,7 @@ Form& Form::operator+=(const Form& other) {
   return *this;
 }
 
-Form Form::collected() const {
+Form Form::collected(bool lowest) const {
   struct Cell {
     std::pair<Index, Index> place;
     double value;
@@ -90,8 +90,10 @@ Form Form::collected() const {
     Cell total = *cell;
     for (++cell; cell != cells.end() && cell->place == total.place; ++cell)
       total = {total.place, total.value + cell->value, total.size + cell->size};
-    if (!is_rounding(total.value, total.size))
-      sum.products.push_back({total.value, Vec::unit(total.place.first), Vec::unit(total.place.second)});
+    if (is_rounding(total.value, total.size)) continue;
+    const auto [i, j] = total.place;
+    sum.products.push_back(
+        {total.value - (lowest && i == j ? epsilon * total.size : 0), Vec::unit(i), Vec::unit(j)});
   }
   return sum;
 }

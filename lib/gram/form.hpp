@@ -56,8 +56,9 @@ struct Form {
   std::vector<Product> products;
 
   Form& operator+=(const Form& other);
-  /// With one product for each pair of symbols, less those that cancel to rounding.
-  Form collected() const;
+  /// With one product for each pair of symbols, less those that cancel to rounding. With `lowest`, a square
+  /// gets the least coefficient that rounding leaves possible.
+  Form collected(bool lowest = false) const;
   bool is_finite() const;
   double at(const GramMatrix& gram) const;
   /// What its terms would add up to if none cancelled and all vectors were parallel.

@@ -51,24 +51,101 @@ LoneProducts lone_products(const Certificate& certificate, std::size_t symbols) 
   return lone;
 }
 
-/// By the least relative change of the weights. One that this all but cancels was noise, and goes.
-void cancel_lone_products(Certificate& certificate, std::size_t symbols) {
-  const Index count = std::ssize(certificate.facts);
-  for (int round = 0; round < 4 && count > 0; ++round) {
-    const LoneProducts lone = lone_products(certificate, symbols);
-    if (lone.empty()) return;
-    Matrix shares = Matrix::Zero(std::ssize(lone), count + 1);
-    for (Index row = 0; const auto& entry : lone) {
-      for (const auto& [fact, term] : entry.second) shares(row, fact) += term;
-      const double size = shares.row(row).lpNorm<1>();
-      shares.row(row++) /= size > 0 ? size : 1;
-    }
-    const Vector left_over = shares.rowwise().sum();
-    if (!(left_over.cwiseAbs().maxCoeff() > 8 * epsilon)) return;
-    const Vector changes = shortest_solution(shares.leftCols(count), -left_over);
-    for (Index f = 0; f < count; ++f)
-      certificate.facts[f].weight *= 1 + changes[f] > 1e-4 ? 1 + changes[f] : 0;
+/// A row for each lone product, with the share of each fact and then of the claim.
+Matrix lone_shares(const Certificate& certificate, std::size_t symbols) {
+  const LoneProducts lone = lone_products(certificate, symbols);
+  Matrix shares = Matrix::Zero(std::ssize(lone), std::ssize(certificate.facts) + 1);
+  for (Index row = 0; const auto& entry : lone) {
+    for (const auto& [fact, term] : entry.second) shares(row, fact) += term;
+    const double size = shares.row(row).lpNorm<1>();
+    shares.row(row++) /= size > 0 ? size : 1;
   }
+  return shares;
+}
+
+/// Makes each row's sum zero, by the least relative change of the weights. One that this all but cancels was
+/// noise, and goes. False if there was nothing to do.
+bool cancel_rows(const Matrix& shares, Certificate& certificate) {
+  const Index count = std::ssize(certificate.facts);
+  const Vector left_over = shares.rowwise().sum();
+  if (count == 0 || shares.rows() == 0 || !(left_over.cwiseAbs().maxCoeff() > 8 * epsilon)) return false;
+  // The damping keeps rows that agree but for rounding from asking for a large change.
+  constexpr double damping = 1e-7;
+  std::vector<Index> weighted;
+  for (Index f = 0; f < count; ++f) {
+    if (certificate.facts[f].weight != 0) weighted.push_back(f);
+  }
+  const Index size = std::ssize(weighted);
+  if (size == 0) return false;
+  Matrix rows = Matrix::Zero(shares.rows() + size, size);
+  for (Index j = 0; j < size; ++j) {
+    rows.col(j).head(shares.rows()) = shares.col(weighted[j]);
+    rows(shares.rows() + j, j) = damping;
+  }
+  Vector wanted = Vector::Zero(rows.rows());
+  wanted.head(shares.rows()) = -left_over;
+  const Vector changes = shortest_solution(rows, wanted);
+  for (Index j = 0; j < size; ++j)
+    certificate.facts[weighted[j]].weight *= 1 + changes[j] > 1e-4 ? 1 + changes[j] : 0;
+  return true;
+}
+
+/// The terms of a small certificate as matrices, the claim's last, with each symbol scaled by the terms of
+/// its square. Symbols without one are scaled to zero, and their products left to `lone_products`.
+std::vector<Matrix> scaled_terms(const Certificate& certificate, Index symbols) {
+  std::vector<Matrix> terms;
+  Vector squares = Vector::Zero(symbols);
+  const auto add = [&](double weight, const Form& form) {
+    Matrix& own = terms.emplace_back(Matrix::Zero(symbols, symbols));
+    for (const Product& product : form.products) {
+      for (const Coefficient& a : product.left.entries) {
+        for (const Coefficient& b : product.right.entries)
+          own(a.symbol, b.symbol) += weight * product.weight * a.value * b.value;
+      }
+    }
+    own = Matrix(own + own.transpose());
+    squares += own.diagonal().cwiseAbs();
+  };
+  for (const Certificate::Fact& fact : certificate.facts) add(fact.weight, fact.form);
+  add(-1, certificate.claim);
+  const Vector scales = (squares.array() > 0).select(squares.cwiseSqrt().cwiseInverse(), 0.0);
+  for (Matrix& own : terms) own = Matrix(scales.asDiagonal() * own * scales.asDiagonal());
+  return terms;
+}
+
+/// A step of Newton's method toward weights under which the remainder vanishes exactly where it nearly does.
+/// A solver leaves about the root of its precision there if the claim is tight.
+void settle_null_space(Certificate& certificate, Index symbols) {
+  constexpr double nearly_null = 1e-5;
+  const std::vector<Matrix> terms = scaled_terms(certificate, symbols);
+  const Spectrum remainder =
+      spectrum(std::ranges::fold_left(terms, Matrix::Zero(symbols, symbols).eval(),
+                                      [](const Matrix& a, const Matrix& b) -> Matrix { return a + b; }));
+  const Matrix null = remainder.vectors.leftCols((remainder.values.array() < nearly_null).count());
+  const Matrix lone = lone_shares(certificate, symbols);
+  Matrix shares(lone.rows() + null.cols() * null.cols(), lone.cols());
+  shares.topRows(lone.rows()) = lone;
+  for (Index f = 0; f < shares.cols(); ++f) {
+    const Matrix half = terms[f] * null;
+    shares.col(f).tail(null.cols() * null.cols()) = Matrix(null.transpose() * half).reshaped();
+  }
+  cancel_rows(shares, certificate);
+}
+
+/// Leaves the certificate as it was unless that lessens its slack.
+double settled_slack(Certificate& certificate, double slack, Index symbols) {
+  constexpr Index most_symbols = 60;
+  for (int step = 0; step < 3 && slack > clean_slack && slack < 1e-4 && symbols <= most_symbols &&
+                     !certificate.facts.empty();
+       ++step) {
+    Certificate other = certificate;
+    settle_null_space(other, symbols);
+    const double own = slack_of(other);
+    if (!(own < slack)) break;
+    certificate = std::move(other);
+    slack = own;
+  }
+  return slack;
 }
 
 }  // namespace
@@ -89,8 +166,10 @@ double polish(Certificate& certificate, const std::vector<double>& sizes) {
     const Index count = std::ranges::count_if(shares, [&](double share) { return share > noise; });
     if (std::exchange(last_count, count) == count) continue;
     for (std::size_t f = 0; f < facts.size(); ++f) facts[f].weight = shares[f] > noise ? given[f] : 0;
-    cancel_lone_products(certificate, sizes.size());
-    if (const double slack = slack_of(certificate); slack < least / 2) {
+    for (int round = 0; round < 4 && cancel_rows(lone_shares(certificate, sizes.size()), certificate);)
+      ++round;
+    if (const double slack = settled_slack(certificate, slack_of(certificate), std::ssize(sizes));
+        slack < least / 2) {
       least = slack;
       std::ranges::transform(facts, best.begin(), &Certificate::Fact::weight);
     }

@@ -107,6 +107,7 @@ class InteriorPoint {
   Solution run() {
     Solution best;
     double least_merit = infinity;
+    double recorded_error = infinity;  // of the weights
     for (int iteration = 0, idle = 0; iteration < most_iterations && idle < patience; ++iteration) {
       stop_if_interrupted();
       change_basis();
@@ -115,15 +116,17 @@ class InteriorPoint {
       const double bound = cones_.bounds.dot(weights_);
       const double missed = shortfall.size() > 0 ? shortfall.cwiseAbs().maxCoeff() : 0;
       const double gap = std::max(std::abs(bound - value), centre_.dot(centre_));
-      const double error =
-          std::max({gap / std::max(std::abs(value), program_.least_value), missed, dual_missed_});
+      const double scale = std::max(std::abs(value), program_.least_value);
+      const double error = std::max({gap / scale, missed, dual_missed_});
       const bool is_best = iteration == 0 || error < best.error;
       if (is_best) record_gram(value, error, best);
       // Where the Gram matrices have little interior, rounding spoils them while the weights still converge.
-      const double gain = best.bound / cones_.objective_size - bound;
-      const bool gains =
-          dual_missed_ == 0 && gain > program_.tolerance * std::max(std::abs(bound), program_.least_value);
-      if (is_best || gains) {
+      const double dual_error = std::max(centre_.dot(centre_) / scale, dual_missed_);
+      const bool gains = dual_error < 0.7 * recorded_error && recorded_error > program_.tolerance &&
+                         best.error < 1e-3 &&
+                         bound <= best.bound / cones_.objective_size + 2 * recorded_error * scale;
+      if (gains || (is_best && (dual_error < recorded_error || error > 1e-3))) {
+        recorded_error = dual_error;
         best.weights = cones_.objective_size * weights_.cwiseQuotient(cones_.row_sizes);
         best.bound = cones_.objective_size * bound;
       }
