@@ -17,6 +17,13 @@ Formula: TypeAlias = str | float
 Function: TypeAlias = Callable[..., Any]
 
 
+class Envelope(TypedDict, total=False):
+    slopes: Listed[Listed[float]] | None
+    offsets: Listed[float] | None
+    L: float | None
+    mu: float | None
+
+
 class Synthetic(TypedDict, total=False):
     n: int | None
     d: int | None
@@ -24,12 +31,13 @@ class Synthetic(TypedDict, total=False):
 
 
 class Problem(TypedDict, total=False):
-    objective: Literal["least-squares", "logistic", "quadratic", "formula"] | Function | None
+    objective: Literal["least-squares", "logistic", "quadratic", "formula", "envelope"] | Function | None
     Q: Listed[Listed[float]] | None
     b: Listed[float] | None
     f: Formula | None
     variables: Listed[str] | None
     parameters: Mapping[str, Formula] | None
+    envelope: Envelope | None
     data: str | Any | None
     synthetic: Synthetic | None
     target: str | int | None
@@ -44,10 +52,11 @@ class Problem(TypedDict, total=False):
     intercept: bool | None
     standardize: bool | None
     ridge: float | None
-    geometry: Literal["euclidean", "ball", "box", "simplex"] | None
+    geometry: Literal["euclidean", "ball", "box", "simplex", "hull"] | None
     radius: float | None
     lower: float | Listed[float] | None
     upper: float | Listed[float] | None
+    vertices: Listed[Listed[float]] | None
     x0: Listed[float] | None
     L: float | None
     optimum: Listed[float] | None
@@ -109,6 +118,16 @@ class Claim(TypedDict, total=False):
     start: Start | None
 
 
+class Prove(TypedDict, total=False):
+    L: float | None
+    mu: float | None
+    distance: float | None
+    variance: float | None
+    constraint: Literal["none", "convex-set", "any-norm"] | None
+    steps: int | None
+    measure: Formula | None
+
+
 class Run(TypedDict, total=False):
     methods: Listed[str] | None
     t0: float | None
@@ -161,6 +180,7 @@ class Tables(TypedDict, total=False):
     flow: Flow | None
     sde: Sde | None
     claim: Claim | None
+    prove: Prove | None
     run: Run | None
     report: Report | None
     method: Mapping[str, Method] | None
