@@ -36,6 +36,11 @@ def main(what: str = "peers", scheme: str = "hybrid") -> None:
         order_coverage.measure_coverage()
     elif what == "search":
         search_cost.measure_search()
+    elif what == "proofs":
+        import proofs
+
+        proofs.compare_random_rules()
+        proofs.measure_speed()
     else:
         sys.exit(__doc__)
 

@@ -25,7 +25,7 @@ def best_time(job: Callable[[], object], budget: float = 1.5) -> float:
 
 
 def program_time(
-    command: str, experiment: str, *settings: str, options: Sequence[str] = ("--no-report",)
+    command: str, experiment: str, *settings: str, options: Sequence[str] = ("--no-report",), timed: bool = True
 ) -> float:
     (SCRATCH / "e.toml").write_text(experiment)
     words = [str(BIN / "mirrorflow"), command, "e.toml", "--out", "out", "--quiet", *options]
@@ -36,6 +36,10 @@ def program_time(
         if done.returncode not in (0, 3):
             raise RuntimeError(f"{words} ended with {done.returncode}: {done.stderr}")
 
+    if not timed:
+        shutil.rmtree(SCRATCH / "out", ignore_errors=True)
+        job()
+        return 0
     return best_time(job)
 
 

@@ -46,25 +46,33 @@ class Refuter {
         assertion_(subject.assertion(claim, *method_)) {}
 
   std::optional<Refutation> run(double when) const {
-    const auto from_x0 = [&](std::initializer_list<Index> steps) -> std::optional<Refutation> {
-      for (const Index k : steps) {
-        if (method_->is_continuous() || claim_ == ProofSubject::Claim::lower_bound) break;
-        if (auto found = from_program(static_cast<double>(k), k + 1)) return found;
+    const auto from_x0 = [&](std::initializer_list<double> steps) -> std::optional<Refutation> {
+      for (const double k : steps) {
+        if (method_->is_continuous() || claim_ == ProofSubject::Claim::lower_bound || !fails_somewhere(k))
+          continue;
+        if (auto found = from_program(k, std::llround(k) + 1)) return found;
       }
       return std::nullopt;
     };
     if (auto found = from_x0({0, 1, 2, 3, 5})) return found;
+    if (!fails_somewhere(when)) return std::nullopt;
     // verify's own search finds the states of these functions that a run can reach.
     if (auto found = from_program(when, 0)) return found;
-    if (method_->functions.constraint == Constraint::none) {
-      for (const Witness& witness : proof::quadratic_witnesses(method_->functions)) {
-        if (auto found = tried(witness, when, false)) return found;
-      }
+    if (method_->functions.constraint != Constraint::none) return std::nullopt;
+    for (const Witness& witness : proof::quadratic_witnesses(method_->functions)) {
+      if (auto found = tried(witness, when, false)) return found;
     }
     return from_x0({8, 12});
   }
 
  private:
+  /// At any state, which is far quicker to ask than of a whole run.
+  bool fails_somewhere(double when) const {
+    const proof::Transition step = method_->transition(when, 0, assertion_.noise(when));
+    const std::optional<proof::Form> excess = assertion_.excess(step);
+    return excess && excess->is_finite() && proof::Decider().decide(*excess, *step.problem).example;
+  }
+
   std::optional<Refutation> from_program(double when, Index history) const {
     const NoiseUse use = assertion_.noise(when);
     const proof::Transition step = method_->transition(when, history, use);

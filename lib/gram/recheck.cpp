@@ -40,17 +40,8 @@ struct Remainder {
   Matrix terms;
 };
 
-/// An entry that is this small a share of its terms counts as changed to zero.
-constexpr double rounding_share = 1e-13;
-
-}  // namespace
-
-double slack_of(const Certificate& certificate) {
-  for (const Certificate::Fact& fact : certificate.facts) {
-    if (!fact.is_equality && fact.weight < 0) return infinity;
-  }
-  auto [sums, terms] = Remainder(certificate);
-  if (!terms.allFinite()) return infinity;
+/// If the entries that are at most `negligible` of their terms count as changed to zero.
+double slack_without(double negligible, Matrix sums, const Matrix& terms) {
   double slack = 0;
   std::vector<Index> coupled;
   for (Index j = 0; j < sums.cols(); ++j) {
@@ -59,7 +50,7 @@ double slack_of(const Certificate& certificate) {
       if (i == j || sums(i, j) == 0) continue;
       // A symbol whose square no term has may be as long as it likes, so its products must cancel.
       const double share = std::abs(sums(i, j)) / terms(i, j);
-      if (terms(i, i) == 0 || terms(j, j) == 0 || share <= rounding_share) {
+      if (terms(i, i) == 0 || terms(j, j) == 0 || share <= negligible) {
         slack = std::max(slack, share);
         sums(i, j) = 0;
       } else {
@@ -77,6 +68,21 @@ double slack_of(const Certificate& certificate) {
                      std::sqrt(terms(coupled[j], coupled[j]));
   }
   return scaled.allFinite() ? std::max(slack, -eigenvalues(scaled)[0]) : infinity;
+}
+
+}  // namespace
+
+double slack_of(const Certificate& certificate) {
+  for (const Certificate::Fact& fact : certificate.facts) {
+    if (!fact.is_equality && fact.weight < 0) return infinity;
+  }
+  const Remainder remainder(certificate);
+  double least = infinity;
+  for (const double negligible : {1e-13, 1e-10, most_slack}) {
+    if (!remainder.terms.allFinite() || least <= negligible / 10) break;
+    least = std::min(least, slack_without(negligible, remainder.sums, remainder.terms));
+  }
+  return least;
 }
 
 }  // namespace mirrorflow::gram
