@@ -1,11 +1,15 @@
 #include <mirrorflow/discretize/prove/assertion.hpp>
+#include <mirrorflow/lib/formula/backends/program.hpp>
+#include <mirrorflow/lib/formula/conditions.hpp>
 #include <mirrorflow/lib/system/parallel.hpp>
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <numbers>
 #include <set>
+#include <utility>
 
 namespace mirrorflow::proof {
 namespace {
@@ -22,10 +26,48 @@ std::string time_text(const Dynamics& method, double when) {
   return method.is_continuous() ? fmt::format("t = {:.6g}", when) : fmt::format("k = {:.0f}", when);
 }
 
-bool has_values(const Form& form) {
-  // Beyond this the solver's own products would overflow.
-  return form.is_finite() &&
-         std::ranges::all_of(form.products, [](const auto& term) { return std::abs(term.weight) < 1e250; });
+/// Scaled, if it is so large or small that the solver's products would not be finite. Nothing if it has
+/// overflowed or underflowed.
+std::optional<Form> within_range(const Form& form, bool has_underflowed) {
+  double largest = 0;
+  for (const gram::Product& term : form.products) largest = std::max(largest, std::abs(term.weight));
+  if (!form.is_finite() || (largest < 1e-280 && (largest > 0 || has_underflowed))) return std::nullopt;
+  return largest == 0 || std::abs(std::log10(largest)) < 50 ? form
+                                                            : std::ldexp(1.0, -std::ilogb(largest)) * form;
+}
+
+/// The first steps, up to the last sample, at which a condition on k or t changes.
+std::vector<double> turning_steps(const TimeGrid& grid, std::span<const Expression> formulas) {
+  constexpr std::size_t most = 200;
+  Expression signature = 0;
+  double weight = 1;
+  has_part(formulas, [&](const Node& part) {
+    const auto reads_more = [](const Expression& side) {
+      return !side->uniform || reads(side, [](Variable v) { return v.index > 2; });
+    };
+    // One that compares k or t itself with a number is met beside that number.
+    const auto is_plain = [](const Expression& side) { return side->arguments.empty(); };
+    if (part.op == Op::below && std::ranges::none_of(part.arguments, reads_more) &&
+        !std::ranges::all_of(part.arguments, is_plain))
+      signature =
+          signature + std::sqrt(weight += std::numbers::pi) * is_below(part.arguments[0], part.arguments[1]);
+    return false;
+  });
+  std::vector<double> steps;
+  if (signature.is(0)) return steps;
+  const Program program({signature});
+  // An update has the k of the step's end with the t of its start, and a claim has both at one time.
+  for (const double lag : {0, 1}) {
+    double last = 0;
+    for (Index step = 0; step <= static_cast<Index>(last_sample) && steps.size() < most; ++step) {
+      const auto k = static_cast<double>(step);
+      const double now = program({grid.start + (k - lag) * grid.step_size, k, grid.step_size});
+      if (std::exchange(last, now) != now && std::isfinite(now) &&
+          step >= std::min(grid.steps, most_examined_steps))
+        steps.push_back(k);
+    }
+  }
+  return steps;
 }
 
 /// What became of one time.
@@ -34,12 +76,13 @@ struct Visit {
   Index history = 0;
   std::string doubt{};
   bool was_seen_to_fail = false;
-  bool has_no_value = false;
+  bool is_left_out = false;  ///< for want of range or precision, where no run goes
 };
 
 class Examiner {
  public:
-  Examiner(const Dynamics& method, const Assertion& assertion) : method_(method), assertion_(assertion) {}
+  Examiner(const Dynamics& method, const Assertion& assertion, bool shortens)
+      : method_(method), assertion_(assertion), deciders_(longest_history + 2, Decider(shortens)) {}
 
   Visit visit(double when, bool may_start_at_x0) {
     const Index longest =
@@ -60,12 +103,21 @@ class Examiner {
     const Transition step = method_.transition(when, history, assertion_.noise(when));
     const double end =
         method_.is_continuous() ? method_.grid.end : static_cast<double>(method_.grid.steps - 1);
-    if (!step.is_finite && when <= end && !(method_.is_continuous() && when == method_.grid.start))
+    const bool is_beyond_run = when > end && !assertion_.is_stationary;
+    const bool is_first = when == (method_.is_continuous() ? method_.grid.start : 0);
+    if (!step.is_finite && !is_beyond_run && !(is_first && method_.is_continuous()))
       return {.doubt = "the method has no finite value at " + time_text(method_, when)};
-    const std::optional<Form> excess =
-        step.is_finite ? assertion_.excess(step) : std::optional(not_a_number * Symbols::one());
-    if (!excess || !has_values(*excess)) return {.has_no_value = excess.has_value()};
+    const std::optional<Form> claimed =
+        step.is_finite ? assertion_.excess(step) : not_a_number * Symbols::one();
+    if (!claimed) return {};
+    const std::optional<Form> excess = within_range(*claimed, step.now->has_underflowed());
+    if (!excess && (is_beyond_run || is_first || assertion_.is_stationary)) return {.is_left_out = true};
+    if (!excess)
+      return {.doubt = fmt::format("it overflows, underflows or is undefined at {}; shorten the run, or "
+                                   "claim a rate in place of a weight",
+                                   time_text(method_, when))};
     Answer answer = deciders_[history].decide(*excess, *step.problem);
+    if (!answer.proof && !answer.example && is_beyond_run && history == 0) return {.is_left_out = true};
     if (answer.proof) {
       answer.proof->subject = assertion_.name;
       answer.proof->when = when;
@@ -80,7 +132,7 @@ class Examiner {
  private:
   const Dynamics& method_;
   const Assertion& assertion_;
-  std::array<Decider, longest_history + 2> deciders_;
+  std::vector<Decider> deciders_;  // for each history
 };
 
 Finding failure_of(const Visit& visit, double when) {
@@ -88,7 +140,7 @@ Finding failure_of(const Visit& visit, double when) {
 }
 
 Finding decide_once(const Dynamics& method, const Assertion& assertion) {
-  Examiner examiner(method, assertion);
+  Examiner examiner(method, assertion, true);
   const double when = method.is_continuous() ? method.grid.start : longest_history;
   Visit general = examiner.visit(when, false);
   if (!general.doubt.empty()) return failure_of(general, when);
@@ -105,7 +157,7 @@ Finding decide_once(const Dynamics& method, const Assertion& assertion) {
 }
 
 std::string coverage(const Dynamics& method, const std::vector<Checked>& certificates,
-                     const std::vector<double>& undefined) {
+                     const std::vector<double>& left_out) {
   std::vector<double> times;
   for (const Checked& certificate : certificates) times.push_back(certificate.when.value_or(0));
   std::string text;
@@ -118,9 +170,10 @@ std::string coverage(const Dynamics& method, const std::vector<Checked>& certifi
     if (run < times.size())
       text += fmt::format(", and {} samples up to k = {:.0f}", times.size() - run, times.back());
   }
-  if (undefined.empty()) return text;
-  return text + fmt::format("; it has no finite value at {}{}", time_text(method, undefined[0]),
-                            undefined.size() > 1 ? fmt::format(" and {} more", undefined.size() - 1) : "");
+  if (left_out.empty()) return text;
+  return text + fmt::format("; left out, for want of a value or of precision: {}{}",
+                            time_text(method, left_out[0]),
+                            left_out.size() > 1 ? fmt::format(" and {} more", left_out.size() - 1) : "");
 }
 
 }  // namespace
@@ -180,37 +233,42 @@ std::vector<double> examined_times(const TimeGrid& grid, bool is_continuous,
     }
     return false;
   });
+  for (const double k : is_continuous ? std::vector<double>{} : turning_steps(grid, formulas)) {
+    for (const double beside : {-2, -1, 0, 1}) add(k + beside);
+  }
   return {times.begin(), times.end()};
 }
 
 Finding decide(const Dynamics& method, const Assertion& assertion, const std::vector<double>& times) {
   if (assertion.is_stationary) return decide_once(method, assertion);
+  // Only a chain has few times, and its steps have no proof in common.
+  const bool is_long = times.size() > 100;
   // A few times first, since a claim that fails mostly fails at many.
-  Examiner scout(method, assertion);
-  for (std::size_t i = 0; times.size() > 100 && i < 2 * times.size(); i = 2 * i + 1) {
+  Examiner scout(method, assertion, false);
+  for (std::size_t i = 0; is_long && i < 2 * times.size(); i = 2 * i + 1) {
     const double when = times[std::min(i, times.size() - 1)];
-    if (const Visit visit = scout.visit(when, true); !visit.doubt.empty()) return failure_of(visit, when);
+    if (const Visit visit = scout.visit(when, true); visit.was_seen_to_fail) return failure_of(visit, when);
   }
   // Of a fixed size, so that the certificates do not depend on the threads.
-  constexpr std::size_t chunk = 256;
+  const std::size_t chunk = is_long ? 256 : 8;
   std::vector<Visit> visits(times.size());
   parallel_for((times.size() + chunk - 1) / chunk, [&](std::size_t part) {
-    Examiner examiner(method, assertion);
+    Examiner examiner(method, assertion, is_long);
     for (std::size_t i = part * chunk; i < std::min((part + 1) * chunk, times.size()); ++i) {
       visits[i] = examiner.visit(times[i], true);
       if (!visits[i].doubt.empty()) break;
     }
   });
   Finding finding;
-  std::vector<double> undefined;
+  std::vector<double> left_out;
   for (std::size_t i = 0; i < times.size(); ++i) {
     if (!visits[i].doubt.empty()) return failure_of(visits[i], times[i]);
     if (visits[i].proof) finding.certificates.push_back(std::move(*visits[i].proof));
-    if (visits[i].has_no_value) undefined.push_back(times[i]);
+    if (visits[i].is_left_out) left_out.push_back(times[i]);
   }
   if (finding.certificates.empty())
     return {.doubt = "its formulas have no finite value, or its domain is empty"};
-  finding.covers = coverage(method, finding.certificates, undefined);
+  finding.covers = coverage(method, finding.certificates, left_out);
   return finding;
 }
 

@@ -159,6 +159,9 @@ Answer Decider::decide(const Form& excess, UnknownProblem& problem) {
     used_ = attempt.support();
     premises_ = question.premises.size();
     sizes_ = balanced_sizes(attempt.certificate, attempt.sizes);
+    // Only their ratios matter, so over many steps they could all drift away.
+    const double drift = std::ranges::max(sizes_);
+    for (double& size : sizes_) size = std::max(size / drift, 1e-30);
     return question.proved(attempt);
   };
   if (premises_ == question.premises.size() && std::ssize(sizes_) == problem.symbols.count()) {
@@ -186,7 +189,7 @@ Answer Decider::decide(const Form& excess, UnknownProblem& problem) {
   if (!best || best->slack > gram::most_slack || (doubt.example && best->slack > 1e-12)) return doubt;
   // A short proof reads better and serves later steps faster, but where it never does, it is seldom worth
   // seeking.
-  return take(std::has_single_bit(++solved_afresh_) ? question.pruned(*best) : *best);
+  return take(shortens_ && std::has_single_bit(++solved_afresh_) ? question.pruned(*best) : *best);
 }
 
 }  // namespace mirrorflow::proof

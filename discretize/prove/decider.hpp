@@ -29,9 +29,13 @@ struct Answer {
 /// steps have much the same proof.
 class Decider {
  public:
+  /// With `shortens` it drops the premises that a proof can do without.
+  explicit Decider(bool shortens = false) : shortens_(shortens) {}
+
   Answer decide(const Form& excess, UnknownProblem& problem);
 
  private:
+  bool shortens_;
   std::vector<std::size_t> used_;
   std::size_t premises_ = 0;
   std::vector<double> sizes_;

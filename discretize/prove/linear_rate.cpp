@@ -5,7 +5,6 @@
 
 #include <algorithm>
 #include <numeric>
-#include <ranges>
 
 namespace mirrorflow::proof {
 namespace {
@@ -127,23 +126,22 @@ class RateSearch {
   }
 
   std::optional<LinearRate> run() const {
-    // The richest family first, so that the others need only be asked whether they do better.
     double decay = 0;
-    const Family* best = nullptr;
-    for (const Family& family : families_ | std::views::reverse) {
-      const double own = best_decay(family, decay);
-      if (own > decay) best = &family;
-      decay = own;
+    std::vector<Checked> certificates;
+    for (const Family& family : families_) {
+      const double hoped = best_decay(family, decay);
+      // No solver's word counts: the rate is the best of these that the certificates bear out.
+      for (const double price : {0.0, 1e-7, 1e-6, 1e-5, 1e-4, 1e-3, 1e-2, 1e-1}) {
+        const double claimed = hoped * (1 - price);
+        if (claimed <= decay) break;
+        if (std::vector<Checked> found = certificates_of(family, claimed); !found.empty()) {
+          certificates = std::move(found);
+          decay = claimed;
+        }
+      }
     }
-    if (best == nullptr) return std::nullopt;
-    // No solver's word counts: the rate is the best of these that the certificates bear out.
-    for (const double price : {0.0, 1e-7, 1e-6, 1e-5, 1e-4, 1e-3, 1e-2, 1e-1}) {
-      const double claimed = decay * (1 - price);
-      std::vector<Checked> certificates = certificates_of(*best, claimed);
-      if (!certificates.empty())
-        return LinearRate{factor_of(claimed), std::move(certificates), simple_energy(claimed)};
-    }
-    return std::nullopt;
+    if (decay == 0) return std::nullopt;
+    return LinearRate{factor_of(decay), std::move(certificates), simple_energy(decay)};
   }
 
  private:
@@ -199,14 +197,15 @@ class RateSearch {
       assertion.noise = [](double) { return NoiseUse::none; };
       assertion.is_stationary = assertion.is_for_any_state = true;
       Finding finding = decide(method_, assertion, {});
-      if (finding.certificates.empty()) return {};
+      // With slack, a V that is all but zero would give any rate.
+      if (finding.certificates.empty() || finding.certificates[0].slack > 1e-13) return {};
       certificates.append_range(std::move(finding.certificates));
     }
     return certificates;
   }
 
   std::optional<FoundEnergy> simple_energy(double decay) const {
-    const double rate = -rounded_up(-decay * (1 - 1e-3) / length(), 4);
+    const double rate = -rounded_up(-decay * (1 - 1e-3), 4) / length();
     for (const Family& family : families_) {
       const Family::Member member = family.sparsest(rate * length());
       for (int digits = 1; digits <= 10 && member.margin > 0; ++digits) {
@@ -227,7 +226,7 @@ class RateSearch {
           method_.transition(method_.is_continuous() ? method_.grid.start : 0, 0, NoiseUse::in_mean);
       const Bound bound =
           least_bound(claim.decay(method_).excess(step).value_or(Form{}), *step.problem, false);
-      claim.offset = bound.value > 0 ? rounded_up(bound.value * (1 + 1e-6) / step.length, 4) : 0;
+      claim.offset = bound.value > 0 ? rounded_up(bound.value * (1 + 1e-6), 4) / step.length : 0;
       return bound.proof.has_value();
     } catch (const Unreadable&) {
       return false;

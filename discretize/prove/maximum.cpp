@@ -52,8 +52,13 @@ Maximum maximise(gram::SemidefiniteProgram program, const std::vector<Premise>& 
                                 {premises[i].form(), 0, premises[i].is_equality});
       found.forms.push_back(program.conditions[found.forms.size()].form);
     }
+    const double last_bound = found.solution.bound;
     found.solution = gram::solve(program);
-    if ((will_do && will_do(found.solution)) || round == most_rounds || found.used.size() >= most_conditions)
+    // Once hundreds more premises leave the bound as it was, further rounds cost much and seldom move it.
+    const bool is_settled =
+        found.used.size() > 700 && std::abs(last_bound - found.solution.bound) <= 1e-8 * std::abs(last_bound);
+    if ((will_do && will_do(found.solution)) || is_settled || found.solution.error > 1e-3 ||
+        round == most_rounds || found.used.size() >= most_conditions)
       return found;
     const std::vector<std::size_t> more = broken(premises, found);
     if (more.empty()) return found;

@@ -115,8 +115,12 @@ Value Reader::read(const Expression& part) {
   }
   const Value& a = (*this)(in.front());
   const Value& b = (*this)(in.back());
-  if (a.kind == Shape::number && b.kind == Shape::number)
-    return {.number = operation(part->op).value(a.number, b.number)};
+  if (a.kind == Shape::number && b.kind == Shape::number) {
+    const double value = operation(part->op).value(a.number, b.number);
+    if (part->op == Op::power || part->op == Op::exp || part->op == Op::divide)
+      has_underflowed_ = has_underflowed_ || (value == 0 && a.number != 0);
+    return {.number = value};
+  }
   if (part->op == Op::add || part->op == Op::subtract)
     return added(a, part->op == Op::add ? b : scaled(-1, b));
   if (part->op == Op::negate) return scaled(-1, a);

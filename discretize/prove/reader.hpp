@@ -52,6 +52,8 @@ class Reader {
   double number(const Expression& formula);
   /// Null unless it has been read.
   const Value* known(const Expression& formula) const;
+  /// Whether a power, an exponential or a quotient has come out as zero.
+  bool has_underflowed() const { return has_underflowed_; }
 
  private:
   Value read(const Expression& part);
@@ -60,6 +62,7 @@ class Reader {
 
   UnknownProblem* problem_;
   Inputs inputs_;
+  bool has_underflowed_ = false;
   // It holds each part too, so that no other takes its address.
   std::unordered_map<const Node*, std::pair<Expression, Value>> done_;
 };

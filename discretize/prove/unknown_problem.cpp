@@ -74,8 +74,10 @@ Symbols::Symbol UnknownProblem::answer(std::string role, const Vec& at, const Ve
   for (const Noise& noise : noises_)
     noise_reach_ =
         std::max(noise_reach_, std::abs(at[noise.vector.entries[0].symbol]) * std::sqrt(noise.variance));
-  symbol.size = last_size_ =
-      std::max({std::abs(symbol.pilot[0]), std::abs(symbol.pilot[1]), noise_reach_, last_size_ / 4});
+  const Index tilt = optimum_gradient_.is_zero() ? 0 : optimum_gradient_.entries[0].symbol;
+  const double untilted = symbols.size_of(offset - offset[tilt] * optimum_gradient_);
+  symbol.size = last_size_ = std::max({std::abs(symbol.pilot[0]), std::abs(symbol.pilot[1]), noise_reach_,
+                                       std::min(last_size_ / 4, untilted)});
   return symbol;
 }
 

@@ -42,6 +42,8 @@ class UnknownProblem {
 
   Symbols symbols;
   bool anchors;
+  /// Whether x0 is taken to be zero, so that x* is no symbol of its own.
+  bool starts_at_origin = false;
 
   static Vec optimum() { return Vec::unit(Symbols::optimum_symbol); }
   const Vec& optimum_gradient() const { return optimum_gradient_; }

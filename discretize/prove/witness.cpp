@@ -36,7 +36,9 @@ Coordinates::Coordinates(const UnknownProblem& problem, const gram::GramMatrix& 
   const Symbols& symbols = problem.symbols;
   std::vector<Index> vectors;
   for (Index i = 0; i < symbols.count(); ++i) {
-    const bool is_idle = i == Symbols::optimum_symbol ? !problem.reads_origin() : gram(i, i) == 0;
+    const Index block = gram.places[i].block;
+    const bool is_idle = block < 0 || (i == Symbols::optimum_symbol && gram.blocks[block].size() == 1 &&
+                                       !problem.reads_origin());
     if (symbols[i].kind == Symbols::Kind::number) {
       numbers_[i] = stretch * stretch * gram(i, i);
     } else if (!is_idle) {
@@ -60,6 +62,8 @@ Coordinates::Coordinates(const UnknownProblem& problem, const gram::GramMatrix& 
     for (Index i = 0; i < scaled.rows(); ++i)
       axes_(axis, vectors[i]) = length * found.vectors(i, place) * symbols[vectors[i]].size;
   }
+  if (problem.starts_at_origin)
+    axes_.col(Symbols::optimum_symbol) -= (*this)(problem.known_start().value_or(Vec{}));
 }
 
 Vector Coordinates::operator()(const Vec& v) const {
@@ -113,11 +117,15 @@ std::vector<Witness> quadratic_witnesses(const FunctionClass& functions) {
   // The curvature is L between two pieces, so they are put far apart.
   constexpr double far = 1e9;
   std::vector<Witness> found;
-  for (const auto& [steep, size] : {std::pair(1, 1), std::pair(0, 1), std::pair(1, 2)}) {
-    Matrix slopes = Matrix::Zero(1 + 2 * steep, size);
-    if (steep > 0) slopes.col(0) << 0, far, -far;
+  // Below L too, since a step of 1/L would end on the optimum at once.
+  for (const auto& [share, size] : {std::pair(1.0, 1), {0.0, 1}, {1.0, 2}, {0.9, 1}, {0.4, 1}}) {
+    if (share < 1 && functions.convexity == functions.smoothness) continue;
+    Matrix slopes = Matrix::Zero(share > 0 ? 3 : 1, size);
+    if (share > 0) slopes.col(0) << 0, far, -far;
+    FunctionClass own = functions;
+    if (share > 0 && share < 1) own.smoothness = std::lerp(functions.convexity, functions.smoothness, share);
     const Vector zero = Vector::Zero(size);
-    found.push_back(from_pieces(functions, slopes, Vector::Zero(slopes.rows()), zero, zero, 0));
+    found.push_back(from_pieces(own, slopes, Vector::Zero(slopes.rows()), zero, zero, 0));
     found.back().start = Vector::Ones(size);
   }
   return found;

@@ -36,7 +36,7 @@ class Coordinates {
   Vector numbers_;
 };
 
-/// Quadratics with the curvatures L and mu, which show most failures that noise or a long step causes.
+/// Quadratics with curvatures from mu to L, which show most failures that noise or a long step causes.
 std::vector<Witness> quadratic_witnesses(const FunctionClass& functions);
 
 }  // namespace mirrorflow::proof

@@ -49,6 +49,11 @@ Bound certified_bound(const Form& form, const Maximum& found, const std::vector<
 Bound solved_bound(const Form& form, const UnknownProblem& problem, const std::vector<Premise>& premises,
                    const Replay& replay) {
   std::vector<double> sizes = problem.symbols.sizes();
+  // A larger gradient at x* would drown the last steps of a run that converges fast.
+  for (const gram::Coefficient& tilt : problem.optimum_gradient().entries)
+    sizes[tilt.symbol] =
+        std::min(sizes[tilt.symbol],
+                 problem.functions().smoothness * problem.symbols.size_of(problem.feasible_points().back()));
   std::vector<std::size_t> used = likely(premises);
   Bound best{.why_none = "rounding kept the solver from a certificate"};
   gram::GramMatrix example;
@@ -102,11 +107,14 @@ Bound least_bound(Form form, UnknownProblem& problem, bool limits_start, const R
         {[=] { return squared - most * most * Symbols::one(); }, [text = std::move(text)] { return text; }});
   };
   if (limits_start) add(distance, functions.distance, "the distance of x0 from x*");
-  if (limits_start && problem.is_euclidean() && (problem.reads_origin() || has_origin(form))) {
+  const bool limits_norm =
+      limits_start && problem.is_euclidean() && (problem.reads_origin() || has_origin(form));
+  if (limits_norm) {
     const Vec start = problem.start();
     if (functions.start_norm > 0) {
       add(square(start), functions.start_norm, "the norm of x0");
     } else {
+      problem.starts_at_origin = true;
       form = with_start_at_origin(form, start);
       for (Premise& premise : premises)
         premise.form = [own = premise.form, start] { return with_start_at_origin(own(), start); };
@@ -118,7 +126,9 @@ Bound least_bound(Form form, UnknownProblem& problem, bool limits_start, const R
   }
   if (!form.is_finite()) return {.why_none = "its formulas have no finite value"};
 
-  return solved_bound(form, problem, premises, replay);
+  Bound bound = solved_bound(form, problem, premises, replay);
+  bound.limits_norm = limits_norm;
+  return bound;
 }
 
 Bound worst_case(const Iteration& method, const Expression& measure, Index steps, const Replay& replay) {

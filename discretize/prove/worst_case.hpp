@@ -15,6 +15,7 @@ struct Bound {
   double value = not_a_number;  ///< certified
   std::optional<Checked> proof{};
   std::string why_none{};
+  bool limits_norm = false;  ///< whether it needs x0 within the class's distance of the origin
 };
 
 /// Hears of each example that the solver finds, with the bound that goes with it, and says whether a run on

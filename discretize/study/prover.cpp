@@ -189,8 +189,18 @@ class Prover {
   }
 
   void take_worst_case(proof::Bound& bound) {
+    if (bound.proof && proof_.attained - bound.value > 1e-6 * std::abs(bound.value))
+      bound = {.why_none = "it is lost in rounding: a run exceeded the bound that was found"};
     if (bound.proof) {
       proof_.worst_case = bound.value;
+      if (bound.limits_norm)
+        proof_.notes.push_back(
+            fmt::format("its formulas single out the origin, so the worst case is for |x0| <= {:.6g}",
+                        experiment_.functions.start_norm));
+      if (bound.value - proof_.attained > 0.01 * std::abs(bound.value))
+        proof_.notes.emplace_back(
+            "rounding kept the worst function from reaching the bound; the true worst case lies between the "
+            "two");
       bound.proof->subject = "the worst case";
       bound.proof->when = static_cast<double>(steps_);
       keep({std::move(*bound.proof)});
@@ -220,36 +230,53 @@ class Prover {
     const auto is_within = [&](double share) { return bound - proof_.attained <= share * std::abs(bound); };
     for (const double negligible : {1e-3, 1e-6, 1e-9, 1e-13}) {
       if (is_final ? is_within(1e-4) : negligible < 1e-3) break;
-      proof::Witness witness = proof::Coordinates(problem, example, negligible).witness({});
-      // The solver may be off by its tolerance, and the start must be in the class.
-      const double distance = (witness.start - witness.optimum).norm();
-      if (distance > experiment_.functions.distance)
-        witness.start =
-            witness.optimum + experiment_.functions.distance / distance * (witness.start - witness.optimum);
-      Study study = witness_study(experiment_, subject_.spec, witness, 0);
-      study.run.steps = steps_;
-      double value = not_a_number;
-      try {
-        value = replay(study, Field(experiment_.resolved.prove.measure, {}).formula_text()).back();
-      } catch (const InputError&) {
+      run_on(proof::Coordinates(problem, example, negligible).witness({}));
+    }
+    // Where the run converges fast the solver's error is magnified, and the worst function is often a
+    // quadratic.
+    for (proof::Witness witness : proof::quadratic_witnesses(experiment_.functions)) {
+      if (is_final || is_within(1e-4) || witness.dimension() > 1 || problem.reads_origin() ||
+          problem.starts_at_origin)
         continue;
-      }
-      if (std::isfinite(value) && !(value <= proof_.attained)) {
-        proof_.attained = value;
-        proof_.files.insert_or_assign("worst_case", std::move(study));
-      }
+      witness.start *= experiment_.functions.distance;
+      run_on(std::move(witness));
     }
     return is_within(3e-7);
+  }
+
+  void run_on(proof::Witness witness) {
+    // The solver may be off by its tolerance, and the start must be in the class.
+    const double distance = (witness.start - witness.optimum).norm();
+    if (distance > experiment_.functions.distance)
+      witness.start =
+          witness.optimum + experiment_.functions.distance / distance * (witness.start - witness.optimum);
+    Study study = witness_study(experiment_, subject_.spec, witness, 0);
+    study.run.steps = steps_;
+    try {
+      const double value = replay(study, Field(experiment_.resolved.prove.measure, {}).formula_text()).back();
+      if (!std::isfinite(value) || value <= proof_.attained) return;
+      proof_.attained = value;
+      proof_.files.insert_or_assign("worst_case", std::move(study));
+    } catch (const InputError&) {
+      // A poor witness, such as one whose start has fallen outside its set, is only one of several.
+      return;
+    }
   }
 
   void take_energy(const proof::FoundEnergy& found) {
     keep(found.certificates, ", for the energy that was found");
     const StateLayout names = subject_.names();
     const auto formula = printed(found.claim.energy, names);
-    const auto offset = printed(found.claim.offset, names);
+    // The printed numbers are those of one step, whatever dt is.
+    const auto per_step = [&](const Expression& amount) -> std::optional<std::string> {
+      if (method_->is_continuous() || amount->op != Op::constant || amount.is(0))
+        return printed(amount, names);
+      return fmt::format("{:.12g}/dt", amount->value * method_->grid.step_size);
+    };
+    const auto offset = per_step(found.claim.offset);
     if (!formula || !offset) return;
     const Proof::Energy& energy =
-        proof_.energy.emplace(*formula, fmt::format("{}", found.claim.rate->value), *offset,
+        proof_.energy.emplace(*formula, per_step(found.claim.rate).value_or("0"), *offset,
                               found.steps > 0 ? fmt::format("k < {}", found.steps) : "", found.bound);
     Study& study = proof_.files["energy"] = study_of_method(experiment_, subject_.spec);
     study.claim = {.energy = energy.formula, .rate = energy.rate, .offset = energy.offset};

@@ -80,12 +80,17 @@ class Refuter {
     if (!excess || !excess->is_finite()) return std::nullopt;
     const proof::Answer answer = proof::Decider().decide(*excess, *step.problem);
     if (!answer.example) return std::nullopt;
-    for (const double negligible : {1e-4, 1e-10}) {
-      const proof::Coordinates at(*step.problem, *answer.example, negligible,
-                                  stretch_of(*excess, *answer.example, use));
-      Witness witness = at.witness(step.point);
-      if (use == NoiseUse::every_path && when == 0 && history > 0) witness.noise = at(step.noise);
-      if (auto found = tried(witness, when, history > 0)) return found;
+    // The program knows nothing of a domain, which may hold only near the optimum or far from it.
+    const bool has_domain =
+        subject_.energy && subject_.energy->domain && !(*subject_.energy->domain)->uniform;
+    for (const double scale : has_domain ? std::vector{1.0, 1e-2, 1e2, 1e-5, 1e5} : std::vector{1.0}) {
+      for (const double negligible : {1e-4, 1e-10}) {
+        const proof::Coordinates at(*step.problem, *answer.example, negligible,
+                                    scale * stretch_of(*excess, *answer.example, use));
+        Witness witness = at.witness(step.point);
+        if (use == NoiseUse::every_path && when == 0 && history > 0) witness.noise = at(step.noise);
+        if (auto found = tried(witness, when, history > 0)) return found;
+      }
     }
     return std::nullopt;
   }
@@ -197,7 +202,7 @@ std::optional<Refutation> cycling_run(const ProofSubject& subject) {
 std::optional<Refutation> refute_exponent(const ProofSubject& subject,
                                           const std::optional<Refutation>& cycle) {
   const Experiment& experiment = subject.experiment;
-  if (!can_be_replayed(subject) || !(experiment.claims.exponent < 0)) return std::nullopt;
+  if (!can_be_replayed(subject)) return std::nullopt;
   std::vector<Refutation> candidates;
   if (cycle) candidates.push_back(*cycle);
   const double variance = subject.noise.is_present ? experiment.resolved.prove.variance.value_or(0) : 0;

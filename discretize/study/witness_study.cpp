@@ -91,6 +91,7 @@ Study witness_study(const Experiment& experiment, const MethodSpec& spec, const 
       parameters.emplace(parameters.begin(), name, known.fallbacks.at(name)->value);
   }
   study.problem = problem_of(witness);
+  study.problem.L = experiment.functions.smoothness;
   study.prove = {.steps = study.prove.steps, .measure = study.prove.measure};
   const double each = variance / static_cast<double>(witness.dimension());
   if (experiment.model.flow) {

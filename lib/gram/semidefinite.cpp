@@ -6,6 +6,8 @@
 #include <Eigen/Cholesky>
 #include <Eigen/SparseCholesky>
 
+#include <algorithm>
+
 namespace mirrorflow::gram {
 namespace {
 
@@ -125,7 +127,7 @@ class InteriorPoint {
       const bool gains = dual_error < 0.7 * recorded_error && recorded_error > program_.tolerance &&
                          best.error < 1e-3 &&
                          bound <= best.bound / cones_.objective_size + 2 * recorded_error * scale;
-      if (gains || (is_best && (dual_error < recorded_error || error > 1e-3))) {
+      if (iteration == 0 || gains || (is_best && (dual_error < recorded_error || error > 1e-3))) {
         recorded_error = dual_error;
         best.weights = cones_.objective_size * weights_.cwiseQuotient(cones_.row_sizes);
         best.bound = cones_.objective_size * bound;

@@ -77,7 +77,7 @@ TEST_CASE("the ledger's bound is within a few times the gap") {
   const Outcome outcome =
       verified(small_quadratic, {"noise.sigma=1", methods({"averaged"}), "run.paths=64", "run.budget=0"});
   CHECK(last(outcome, "bound").mean > last(outcome, "gap").mean);
-  CHECK(last(outcome, "bound").mean < last(outcome, "_worst_bound").mean / 4);
+  CHECK(last(outcome, "bound").mean < 5 * last(outcome, "gap").mean);
 }
 
 TEST_CASE("tight contractions are certified, and those off by a little are refuted" * long_run) {

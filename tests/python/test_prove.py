@@ -70,8 +70,5 @@ def test_python_proves_and_says_what_it_cannot_read():
     assert result.proofs["<b>m"]["worst_case"] == pytest.approx(1 / 14, rel=1e-6)
     assert "weight" in result.report()
 
-    def update(step):
-        step.x[:] -= step.G(step.x)
-
-    opaque = mirrorflow.prove(method={"m": {"update": update}})
+    opaque = mirrorflow.prove(method={"m": {"step": lambda step: (step.x - step.G(step.x), step.y)}})
     assert opaque.verdict == "undecided" and "formulas" in repr(opaque)
