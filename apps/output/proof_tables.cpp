@@ -56,10 +56,22 @@ std::string class_text(const Experiment& experiment) {
   if (!experiment.problem) return "There is no class of functions";
   const FunctionClass& functions = experiment.functions;
   constexpr std::array sets{"without constraints", "on any convex set", "on any convex set, in any norm"};
-  const double variance = experiment.model.flow ? experiment.resolved.prove.variance.value_or(0) : 0;
+  const std::optional<double> variance = experiment.resolved.prove.variance;
+  const auto& flow = experiment.model.flow;
+  const GradientNoise own = flow ? flow->flow->definition().noise : GradientNoise{};
+  std::string noise;
+  if (!variance) {
+    noise = ", under any noise";
+  } else if (!flow && experiment.model.sde->noise().kind != NoiseKind::none) {
+    noise = fmt::format(", with Brownian motions of variance up to {:.6g}", *variance);
+  } else if (own.sigma && own.sigma->depends_on_time() && !experiment.given.prove.variance) {
+    noise = ", under noise of up to sigma's variance at each time";
+  } else if (flow && *variance > 0) {
+    noise = fmt::format(", under noise of variance up to {:.6g}{}", *variance,
+                        own.q == 0 ? "" : fmt::format(" t^{:.6g}", 2 * own.q));
+  }
   return fmt::format("For every convex f with L = {:.6g} and mu = {:.6g}, {}{}", functions.smoothness,
-                     functions.convexity, sets[static_cast<std::size_t>(functions.constraint)],
-                     variance > 0 ? fmt::format(", under noise of variance up to {:.6g}", variance) : "");
+                     functions.convexity, sets[static_cast<std::size_t>(functions.constraint)], noise);
 }
 
 Table proof_table(const Outcome& outcome) {

@@ -175,7 +175,7 @@ std::string summary_json(const Outcome& outcome, const std::vector<std::string>&
                      {"mu", functions.convexity},
                      {"constraint", *table.constraint},
                      {"distance", functions.distance},
-                     {"variance", table.variance.value_or(0)}};
+                     {"variance", table.variance.value_or(not_a_number)}};
   }
   if (const auto& gaps = outcome.exact_gap)
     json["exact"] = {{"gap", (*gaps)[gaps->size() - 1]}, {"exponent", outcome.exact_exponent}};

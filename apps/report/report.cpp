@@ -35,9 +35,10 @@ Table problem_table(const Experiment& experiment) {
 }
 
 std::string how_to_read_weights(const Experiment& experiment) {
-  const std::string text =
+  std::string text =
       "To check a proof below, add up its inequalities with their weights: they exceed the claim by a sum of "
       "squares. ";
+  text += "A name like u7 is a further point at which the energy asks for f. ";
   if (experiment.functions.constraint == Constraint::any_norm)
     return text + "D_f is the Bregman divergence of f, and F the coupling.";
   return text +

@@ -14,6 +14,9 @@ struct NoiseClass {
   bool changes = false;
   /// Whether G has another error at each point, as with mini-batches.
   bool depends_on_point = false;
+  /// Whether there is noise of which no bound is known. It is then not `is_present`, and only what holds for
+  /// every value of it holds.
+  bool is_unbounded = false;
 };
 
 enum class NoiseUse : std::uint8_t { none, in_mean, every_path };

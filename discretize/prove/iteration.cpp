@@ -269,6 +269,10 @@ Transition Iteration::transition(double when, Index history, NoiseUse use) const
   const Moment before = moment;
   const auto now = std::make_shared<Reader>(reader(*problem, before));
   const Taken taken = take(*problem, moment, use, suffix);
+  // In any norm the premises are not complete, so f at the next point may tell more even if nothing asks for
+  // it.
+  if (const Vec& x = moment.states[0].vector; !problem->is_euclidean() && problem->is_feasible(x))
+    problem->gap(x);
   const auto next = std::make_shared<Reader>(reader(*problem, moment));
   const auto change = [now, next](const Expression& energy) {
     const Form old = now->scalar(energy);

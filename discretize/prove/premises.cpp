@@ -5,6 +5,8 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 namespace mirrorflow::proof {
 
 class Premises {
@@ -14,14 +16,18 @@ class Premises {
   std::vector<Premise> list(const Form& subject) {
     if (problem_.is_euclidean()) {
       add_interpolation();
-      add_curvatures();
     } else {
       add_bounds_on_f();
       add_bounds_on_h();
     }
+    add_curvatures();
     add_normals();
     add_noise(subject);
     add_hoelder();
+    // The solver's work grows with the cube of those that it starts from.
+    constexpr Index most_likely = 2500;
+    if (std::ranges::count(premises_, Use::likely, &Premise::use) > most_likely)
+      throw Unreadable(fmt::format("it would take over {} inequalities; ask for fewer steps", most_likely));
     return std::move(premises_);
   }
 
@@ -70,20 +76,30 @@ class Premises {
   void add_curvatures() {
     for (const UnknownProblem::Curvature& own : problem_.curvatures_) {
       const std::string what = own.name + " " + name(own.at);
-      for (const auto& [direction, image] : own.asked)
-        add(gram::dot(image, image - direction),
-            fmt::format("{} is within its bounds along {}", what, name(direction)));
-      for (std::size_t i = 0; i < own.images.size(); ++i) {
+      for (const auto& [direction, image] : own.asked) {
+        const std::string along = fmt::format("{} is within its bounds along {}", what, name(direction));
+        if (problem_.is_euclidean()) {
+          add(gram::dot(image, image - direction), along);
+          continue;
+        }
+        const bool is_dual = problem_.symbols.has(Symbols::Kind::dual, direction);
+        add(-1 * gram::dot(image, direction), along);
+        add(gram::dot(image, direction) -
+                (is_dual ? problem_.dual_norm_squared(direction) : distance_squared(direction, {})),
+            along);
+      }
+      for (std::size_t i = 0; i < own.basis.size(); ++i) {
         for (std::size_t j = 0; j < i; ++j)
-          add(gram::dot(own.images[i].second, Vec::unit(own.images[j].first)) -
-                  gram::dot(own.images[j].second, Vec::unit(own.images[i].first)),
+          add(gram::dot(own.basis[i].second, own.basis[j].first) -
+                  gram::dot(own.basis[j].second, own.basis[i].first),
               what + " is symmetric", true);
       }
     }
   }
 
   Form distance_squared(const Vec& a, const Vec& b) {
-    return problem_.length(problem_.primal_lengths_, a - b, [&] { return name(a) + " - " + name(b); });
+    return problem_.length(problem_.primal_lengths_, a - b,
+                           [&] { return b.is_zero() ? name(a) : name(a) + " - " + name(b); });
   }
 
   void add_bounds_on_f() {

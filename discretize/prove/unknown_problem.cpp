@@ -214,22 +214,23 @@ Form UnknownProblem::dot(const Vec& a, const Vec& b) const {
 }
 
 Vec UnknownProblem::curved(const std::string& name, const Vec& at, const Vec& direction) {
-  if (!is_euclidean()) throw Unreadable("second derivatives are not modelled in any norm");
   auto own =
       std::ranges::find_if(curvatures_, [&](const Curvature& c) { return c.name == name && c.at == at; });
   if (own == curvatures_.end()) own = curvatures_.insert(own, {name, at});
+  Vec rest = direction;
   Vec image;
-  for (const gram::Coefficient& entry : direction.entries) {
-    auto found = std::ranges::find(own->images, entry.symbol, &std::pair<Index, Vec>::first);
-    if (found == own->images.end()) {
-      const Symbols::Symbol from = symbols[entry.symbol];
-      found = own->images.emplace(found, entry.symbol,
-                                  symbols.add({.role = fmt::format("symbol {} times {}", entry.symbol, name),
-                                               .of = at,
-                                               .epoch = std::max(from.epoch, symbols.epoch_of(at)),
-                                               .size = from.size}));
-    }
-    image = image + entry.value * found->second;
+  for (const auto& [known, known_image] : own->basis) {
+    const double share = rest[known.entries.back().symbol] / known.entries.back().value;
+    rest = rest - share * known;
+    image = image + share * known_image;
+  }
+  if (!rest.is_zero()) {
+    const Vec fresh = symbols.add({.role = "a product with " + name,
+                                   .kind = symbols.has(Kind::dual, rest) ? Kind::primal : Kind::dual,
+                                   .of = at,
+                                   .epoch = std::max(symbols.epoch_of(rest), symbols.epoch_of(at)),
+                                   .size = symbols.size_of(rest)});
+    image = image + own->basis.emplace_back(rest, fresh).second;
   }
   if (!std::ranges::contains(own->asked, direction, &std::pair<Vec, Vec>::first))
     own->asked.emplace_back(direction, image);
@@ -237,11 +238,14 @@ Vec UnknownProblem::curved(const std::string& name, const Vec& at, const Vec& di
 }
 
 Vec UnknownProblem::hessian(const Vec& x, const Vec& direction) {
-  const double mu = functions_.convexity;
+  const double mu = is_euclidean() ? functions_.convexity : 0;
+  if (!is_euclidean() && symbols.has(Kind::dual, direction))
+    throw Unreadable("in any norm hess() takes a move of the point, and this is a gradient");
   return mu * direction + (functions_.smoothness - mu) * curved("the Hessian at", x, direction);
 }
 
 Vec UnknownProblem::mirror_slope(const Vec& y, const Vec& direction) {
+  need_dual(direction, "the slope of the mirror map");
   return functions_.constraint == Constraint::none ? direction
                                                    : curved("the slope of the mirror map at", y, direction);
 }

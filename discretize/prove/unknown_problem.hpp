@@ -85,12 +85,14 @@ class UnknownProblem {
  private:
   friend class Premises;
 
-  /// A symmetric matrix with eigenvalues from 0 to 1, known by its products with symbols.
+  /// A symmetric matrix with eigenvalues from 0 to 1, known by its products with some vectors.
   struct Curvature {
+    using Images = std::vector<std::pair<Vec, Vec>>;
+
     std::string name;
     Vec at;
-    std::vector<std::pair<Index, Vec>> images{};
-    std::vector<std::pair<Vec, Vec>> asked{};
+    Images basis{};  ///< no vector of it has the last symbol of an earlier one
+    Images asked{};
   };
   /// The squared norm of a direction.
   struct Length {

@@ -132,14 +132,15 @@ Bound least_bound(Form form, UnknownProblem& problem, bool limits_start, const R
 }
 
 Bound worst_case(const Iteration& method, const Expression& measure, Index steps, const Replay& replay) {
-  if (method.noise.is_present && steps > most_noisy_steps)
-    return {.why_none = fmt::format("under noise it is worked out for {} steps at most", most_noisy_steps)};
   // On a set the gradient at x* is not bounded, and so the gap of many methods is not. Two steps show that at
   // little cost.
   const bool is_dear = method.noise.is_present || method.functions.constraint == Constraint::any_norm;
   if (is_dear && method.functions.constraint != Constraint::none && steps > 2) {
     if (Bound early = worst_case(method, measure, 2); !early.proof) return early;
   }
+  if (method.noise.is_present && steps > most_noisy_steps(method.functions.constraint))
+    return {.why_none = fmt::format("under noise it is worked out for {} steps at most",
+                                    most_noisy_steps(method.functions.constraint))};
   UnknownProblem problem(method.functions, false);
   Iteration::Moment moment = method.start(problem);
   while (moment.steps < steps)

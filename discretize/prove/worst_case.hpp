@@ -7,8 +7,10 @@ namespace mirrorflow::proof {
 
 /// The work grows about with the fourth power of the steps.
 inline constexpr Index most_steps = 250;
-/// Under noise each step adds a condition for each earlier symbol.
-inline constexpr Index most_noisy_steps = 30;
+/// Under noise each step adds a condition for each earlier symbol, and a set has more symbols.
+inline Index most_noisy_steps(Constraint constraint) {
+  return std::array{30, 12, 4}[static_cast<std::size_t>(constraint)];
+}
 
 /// A form's least upper bound over a class.
 struct Bound {

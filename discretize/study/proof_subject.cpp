@@ -16,14 +16,14 @@ proof::NoiseClass noise_class(const Experiment& experiment) {
             variance > 0 && experiment.model.sde->noise().kind != NoiseKind::none};
   const auto flow = experiment.model.flow->flow;
   const GradientNoise& noise = flow->definition().noise;
+  if (!experiment.resolved.prove.variance) return {.depends_on_point = true, .is_unbounded = true};
   const bool follows_sigma = !given && noise.sigma && noise.sigma->depends_on_time();
   const auto at = [=, scale = flow->definition().delta / experiment.model.grid.step_size](double t) {
     const GradientNoise& own = flow->definition().noise;
     return std::pow(own.growth(t), 2) *
            (follows_sigma ? scale * own.sigma->variances(t, flow->problem().start()).sum() : variance);
   };
-  return {at, variance > 0 || follows_sigma, follows_sigma || noise.q != 0,
-          noise.batch > 0 || (noise.sigma && noise.sigma->depends_on_state())};
+  return {at, variance > 0 || follows_sigma, follows_sigma || noise.q != 0, noise.depends_on_point()};
 }
 
 }  // namespace
@@ -89,7 +89,8 @@ proof::Assertion ProofSubject::assertion(Claim claim, const proof::Dynamics& dyn
   // An allowance that names the noise is meant for any, unless the class is said to have none.
   const bool names_noise =
       reads(written->allowance.value_or(0), [](Variable v) { return v.tile == noise_input; });
-  const bool has_noise = noise.is_present || (names_noise && !experiment.given.prove.variance);
+  const bool has_noise =
+      noise.is_present || noise.is_unbounded || (names_noise && !experiment.given.prove.variance);
   return {"the allowance", excess,
           [has_noise, &steps = static_cast<const proof::Iteration&>(dynamics)](double when) {
             if (steps.is_pathwise(std::llround(when)))

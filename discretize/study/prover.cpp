@@ -71,13 +71,15 @@ class Prover {
   }
 
   /// Why a certificate would not settle the claim as it was typed; empty if it would.
-  std::string reservation(const proof::Assertion& assertion) const {
-    if (subject_.noise.depends_on_point && !experiment_.given.prove.variance &&
-        assertion.noise(subject_.times[0]) == proof::NoiseUse::in_mean)
-      return fmt::format(
-          "it holds where the variance is at most {:.6g}, but this noise's depends on x; give a bound as "
-          "prove.variance",
-          subject_.noise.variance(experiment_.model.grid.start));
+  std::string reservation(ProofSubject::Claim part, const proof::Assertion& assertion) const {
+    const auto is_pathwise = [&](double when) {
+      return assertion.noise(when) == proof::NoiseUse::every_path;
+    };
+    // The allowance of a continuous flow is its Itô term, whatever that is.
+    const bool needs_variance = part != ProofSubject::Claim::ledger ||
+                                (subject_.written && !std::ranges::all_of(subject_.times, is_pathwise));
+    if (subject_.noise.is_unbounded && needs_variance)
+      return "it holds without noise, but this noise's variance depends on x; give a bound as prove.variance";
     if (assertion.is_for_any_state && subject_.written && iteration().has_scalar_states())
       return "it holds for the values that the scalar states take, but its domain claims others too";
     return "";
@@ -93,7 +95,7 @@ class Prover {
         if (finding.certificates.empty()) return doubt(claim, part, finding);
         if (part != ProofSubject::Claim::lower_bound) {
           claim.covers = finding.covers;
-          claim.detail = reservation(assertion);
+          claim.detail = reservation(part, assertion);
           const bool is_pathwise = assertion.noise(subject_.times[0]) == proof::NoiseUse::every_path;
           if (claim.detail.empty() && is_pathwise) claim.covers += ", for any noise";
         }
@@ -135,7 +137,7 @@ class Prover {
 
   void decide_exponent() {
     Proof::Claim& claim = proof_.claims.emplace_back("exponent");
-    if (proof_.rate < 1 && !subject_.noise.is_present &&
+    if (proof_.rate < 1 && !subject_.noise.is_present && !subject_.noise.is_unbounded &&
         experiment_.functions.constraint == Constraint::none) {
       claim = {claim.name, Decision::certified, "the rate is linear", "all", rate_slack_};
     } else if (const auto found =
@@ -159,13 +161,13 @@ class Prover {
     parallel_for(2, [&](std::size_t job) {
       try {
         if (job == 0) {
-          if (subject_.written)
+          if (has_steps())
             bound = proof::worst_case(iteration(), subject_.measure, steps_,
                                       std::bind_front(&Prover::attain, this));
         } else {
           const Oracles oracles(experiment_.problem);
           rate = proof::find_linear_rate(*method_, oracles);
-          if (rate) energy = rate->energy;
+          if (rate && !subject_.noise.is_unbounded) energy = rate->energy;
           if (needs_chain(rate.has_value()))
             chain_ = proof::find_chain(iteration(), oracles, subject_.measure, steps_);
         }
@@ -182,9 +184,13 @@ class Prover {
     if (energy || chain_) take_energy(energy ? *energy : *chain_);
   }
 
+  /// Whether a bound after some steps means anything.
+  bool has_steps() const { return subject_.written && !subject_.noise.is_unbounded; }
+
   bool needs_chain(bool has_rate) const {
-    if (!subject_.written) return false;
-    if (subject_.noise.is_present && steps_ > proof::most_noisy_steps) return true;
+    if (!has_steps()) return false;
+    if (subject_.noise.is_present && steps_ > proof::most_noisy_steps(experiment_.functions.constraint))
+      return true;
     return !has_rate && steps_ <= most_chained_steps;
   }
 
@@ -218,7 +224,7 @@ class Prover {
           "the worst case is the bound of a chain of energies, and may not be tight; the exact one is "
           "missing, since " +
           bound.why_none);
-    } else if (subject_.written) {
+    } else if (has_steps()) {
       proof_.notes.push_back("there is no worst case, since " + bound.why_none);
     }
   }

@@ -22,7 +22,7 @@ std::optional<Outcome> verified_witness(const Study& study) {
   }
 }
 
-/// Whether the method's formulas and noise would mean the same on a witness.
+/// Whether the method's formulas would mean the same on a witness.
 bool can_be_replayed(const ProofSubject& subject) {
   const Experiment& experiment = subject.experiment;
   const KeyValue tables = encode(experiment.resolved);
@@ -30,11 +30,7 @@ bool can_be_replayed(const ProofSubject& subject) {
   const bool reads_other_mu =
       experiment.problem->convexity() != experiment.functions.convexity &&
       (names.contains("mu") || names.contains("mu_problem") || !subject.spec.flow.empty());
-  const auto& flow = experiment.model.flow;
-  const bool has_other_noise = flow && !experiment.given.prove.variance &&
-                               flow->flow->definition().noise.sigma &&
-                               flow->flow->definition().noise.sigma->depends_on_time();
-  return !reads_other_mu && !has_other_noise;
+  return !reads_other_mu;
 }
 
 class Refuter {
@@ -88,7 +84,8 @@ class Refuter {
         const proof::Coordinates at(*step.problem, *answer.example, negligible,
                                     scale * stretch_of(*excess, *answer.example, use));
         Witness witness = at.witness(step.point);
-        if (use == NoiseUse::every_path && when == 0 && history > 0) witness.noise = at(step.noise);
+        if (use == NoiseUse::every_path && when == 0 && history > 0 && !subject_.noise.changes)
+          witness.noise = at(step.noise);
         if (auto found = tried(witness, when, history > 0)) return found;
       }
     }
@@ -108,7 +105,7 @@ class Refuter {
     const Experiment& experiment = subject_.experiment;
     const NoiseUse use = assertion_.noise(when);
     double variance = use == NoiseUse::none ? 0 : experiment.resolved.prove.variance.value_or(0);
-    if (use == NoiseUse::every_path && variance == 0) variance = std::pow(method_->functions.smoothness, 2);
+    if (use != NoiseUse::none && variance == 0) variance = std::pow(method_->functions.smoothness, 2);
     Study study = witness_study(experiment, subject_.spec, witness, variance);
     if (claim_ != ProofSubject::Claim::ledger) copy_energy(experiment, subject_.spec, study);
     study.run.budget = 0;

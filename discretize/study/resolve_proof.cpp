@@ -31,6 +31,34 @@ Constraint constraint_of(const Geometry& geometry) {
   return geometry.is_projection() ? Constraint::convex_set : Constraint::any_norm;
 }
 
+/// It stays empty for noise that depends on x, whose variance at a few points bounds nothing.
+void resolve_variance(Resolving& work) {
+  Experiment& experiment = work.experiment;
+  std::optional<double>& variance = work.study.prove.variance;
+  const auto& flow = experiment.model.flow;
+  const GradientNoise noise = flow ? flow->flow->definition().noise : GradientNoise{};
+  const auto dimension = static_cast<double>(experiment.has_stand_in ? 1 : experiment.problem->dimension());
+  const double own =
+      flow ? flow->scales.total_variance * flow->flow->definition().delta / experiment.model.grid.step_size
+           : dimension;
+  if (!variance && noise.depends_on_point()) {
+    experiment.notes.push_back(
+        fmt::format("the noise's variance depends on x, and is up to {:.6g} at x0 and x*. A claim in the "
+                    "mean, a worst case and an energy need a bound "
+                    "on it; give one as prove.variance",
+                    own));
+    return;
+  }
+  const bool has_own_noise =
+      flow ? static_cast<bool>(work.given("noise")) : experiment.model.sde->noise().kind != NoiseKind::none;
+  if (variance && has_own_noise &&
+      (*variance < 0.995 * own || noise.depends_on_point() ||
+       (noise.sigma && noise.sigma->depends_on_time())))
+    experiment.notes.emplace_back(
+        "the verdicts are for noise within prove.variance, which this file's own noise may exceed");
+  or_default(variance, own);
+}
+
 }  // namespace
 
 bool supply_problem(Resolving& work) {
@@ -54,15 +82,23 @@ Problem assume_class(Resolving& work, const Problem& problem) {
   ProveTable& table = work.study.prove;
   FunctionClass& functions = work.experiment.functions;
   KeyPath("problem").blame([&] { problem.need_optimum("prove, unless you leave [problem] out,"); });
+  for (const auto& [name, value] :
+       {std::pair("L", table.L), {"distance", table.distance}, {"variance", table.variance}}) {
+    if (value > 1e50 || (value > 0 && value < 1e-50))
+      (KeyPath("prove") / name).fail("it must be between 1e-50 and 1e50; choose other units");
+  }
   const Constraint own = constraint_of(problem.geometry());
   functions.constraint = static_cast<Constraint>(
       std::ranges::find(constraint_names,
                         or_default(table.constraint, constraint_names[static_cast<std::size_t>(own)])) -
       constraint_names.begin());
   functions.smoothness = table.L ? *table.L : KeyPath("prove.L").blame([&] { return problem.smoothness(); });
-  // The Hessian's eigenvalues say nothing of convexity relative to another h.
+  // The Hessian's eigenvalues say nothing of convexity relative to another h, so there the class assumes what
+  // the flow does.
+  const FlowTable& flow = work.study.flow;
+  const double least = std::max(problem.convexity(), 0.0);
   const double usual_mu =
-      own == Constraint::any_norm ? work.study.flow.mu.value_or(0) : std::max(problem.convexity(), 0.0);
+      own != Constraint::any_norm ? least : flow.mu.value_or(flow.name == "accelerated-strong" ? least : 0);
   const std::optional<double> given_mu = table.mu;
   functions.convexity = or_default(table.mu, usual_mu > functions.smoothness * (1 + 1e-12)
                                                  ? usual_mu
@@ -80,6 +116,10 @@ Problem assume_class(Resolving& work, const Problem& problem) {
 
   if (!work.experiment.has_stand_in) {
     std::vector<std::string>& notes = work.experiment.notes;
+    if (own == Constraint::any_norm && functions.convexity > 0)
+      notes.emplace_back(
+          "the verdicts are about the class, whose mu is relative to h; a ridge does not put this problem in "
+          "it");
     if (!problem.is_certified())
       notes.emplace_back(
           "the verdicts are about the class; this problem's own f is not known to be convex with that L "
@@ -105,13 +145,11 @@ void resolve_proof(Resolving& work) {
     KeyPath("prove.steps")
         .fail(fmt::format("a worst case is worked out for {} steps at most", proof::most_steps));
   if (!table.measure) table.measure = "gap(x)";
-  if (const auto& flow = experiment.model.flow) {
-    or_default(table.variance, flow->scales.total_variance * flow->flow->definition().delta /
-                                   experiment.model.grid.step_size);
-  } else if (experiment.problem) {
-    or_default(table.variance,
-               experiment.has_stand_in ? 1 : static_cast<double>(experiment.problem->dimension()));
-  }
+  if (experiment.problem) resolve_variance(work);
+  const TimeGrid& grid = experiment.model.grid;
+  if (experiment.model.flow && std::abs(grid.length(grid.steps - 1) - grid.step_size) > 1e-6 * grid.step_size)
+    work.experiment.notes.emplace_back(
+        "run.t1 shortens the run's last step, and the verdicts are for steps of the full length dt");
   for (const MethodChoice& choice : experiment.methods) {
     const auto method = make_method(choice.spec, experiment.model);
     if (!method->is_continuous())

@@ -43,6 +43,13 @@ KeyValue scaled_formulas(const KeyValue& formulas, double factor) {
   return KeyValue::of(std::move(entries));
 }
 
+std::string sum_of_squares(const KeyValue& formulas) {
+  if (formulas.list().empty()) return fmt::format("({})^2", Field(formulas, {}).formula_text());
+  std::vector<std::string> terms;
+  std::ranges::transform(formulas.list(), std::back_inserter(terms), sum_of_squares);
+  return fmt::format("{}", fmt::join(terms, " + "));
+}
+
 }  // namespace
 
 Study study_of_method(const Experiment& experiment, const MethodSpec& spec) {
@@ -96,7 +103,16 @@ Study witness_study(const Experiment& experiment, const MethodSpec& spec, const 
   const double each = variance / static_cast<double>(witness.dimension());
   if (experiment.model.flow) {
     const double sigma = std::sqrt(each * experiment.model.grid.step_size / study.flow.delta.value_or(1));
-    study.noise = variance > 0 ? NoiseTable{sigma, study.noise.q} : NoiseTable{};
+    const GradientNoise& own = experiment.model.flow->flow->definition().noise;
+    const bool follows_sigma = !experiment.given.prove.variance && !own.depends_on_point() && own.sigma &&
+                               own.sigma->depends_on_time();
+    const KeyValue& typed = study.noise.sigma;
+    const KeyValue even =
+        follows_sigma ? KeyValue(fmt::format("sqrt(({})*{}/{})", sum_of_squares(typed),
+                                             typed.list().empty() ? experiment.problem->dimension() : 1,
+                                             witness.dimension()))
+                      : KeyValue(sigma);
+    study.noise = variance > 0 ? NoiseTable{even, study.noise.q} : NoiseTable{};
   } else {
     study.sde.observe = {};
     study.sde.diffusion = variance > 0 ? scaled_formulas(study.sde.diffusion, std::sqrt(each)) : KeyValue();

@@ -9,8 +9,8 @@ namespace mirrorflow {
 /// The experiment with only this method, with every default as it was found, and with no claim.
 Study study_of_method(const Experiment& experiment, const MethodSpec& spec);
 
-/// The same on another problem. Its noise is Gaussian and the same in all directions, with the variance at t
-/// = 1.
+/// The same on another problem. Its noise is Gaussian and the same in all directions. It has this variance at
+/// t = 1, or else follows a sigma that is a formula in t.
 Study witness_study(const Experiment& experiment, const MethodSpec& spec, const proof::Witness& witness,
                     double variance);
 

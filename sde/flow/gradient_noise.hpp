@@ -56,6 +56,7 @@ struct GradientNoise {
   /// Refuses noise that cannot drive this problem.
   void check(const Problem& problem) const;
   bool is_present() const { return sigma || batch > 0; }
+  bool depends_on_point() const { return batch > 0 || (sigma && sigma->depends_on_state()); }
   bool allows_rotation() const { return batch == 0 && (!sigma || sigma->is_isotropic()); }
   double growth(double t) const { return q == 0 ? 1 : std::pow(t, q); }
 };

@@ -124,7 +124,46 @@ TEST_CASE("a claim may rest on the steps before it, unless its domain is all") {
   check_decision(proved(cached + "domain = 'all'", short_proof), Decision::refuted);
 }
 
-TEST_CASE("flows are decided in continuous time") {
+TEST_CASE("an energy may stay the same while the step changes" * long_run) {
+  check_decision(proved(typed_rule({"x = x - k/(k + 1)*G(x)/L"}, "energy = 'gap(x)'")), Decision::certified);
+  check_decision(proved("[problem]\nQ = [[1.5, 0], [0, 0.5]]\nb = [1, 1]", {methods({"reference"})}),
+                 Decision::certified);
+}
+
+TEST_CASE("no step of the run goes undecided in a certified claim" * long_run) {
+  const auto descent = [](const std::string& step, const std::string& energy) {
+    return proved(typed_rule({"x = x - " + step + "*G(x)/L"}, "energy = '" + energy + "'"),
+                  {"prove.mu=0.5", "prove.steps=1"});
+  };
+  check_decision(descent("if(k > 900, 30, 1)", "0.1^k*gap(x)"), Decision::undecided, {"underflows"});
+  CHECK(descent("if(k > 450, 3, 1)", "4^k*norm(x - optimum)^2").decision() >= Decision::undecided);
+  CHECK(descent("if(2*k == 7778, 3, 1)", "gap(x)").decision() >= Decision::undecided);
+}
+
+TEST_CASE("noise that depends on x is not taken for its size at x0 and x*") {
+  const std::string text = "[problem]\nQ = [[1, 0], [0, 0.5]]\nx0 = [0, 1]\n[noise]\nsigma = '10*x1'\n";
+  const Proof energy = proved(text + typed_rule({"x = x - G(x)/L"}, "energy = 'gap(x)'"), short_proof);
+  check_decision(energy, Decision::undecided, {"prove.variance"});
+  CHECK(std::isnan(energy.worst_case));
+  CHECK(!energy.energy);
+  check_decision(proved(text + typed_rule({"x = x - G(x)/L"}), short_proof + Settings{"claim.exponent=-1"}),
+                 Decision::undecided);
+  check_decision(proved(text + scheme_rule("(1 - theta)*x + theta*mirror(y)", "0"), short_proof),
+                 Decision::refuted);
+}
+
+TEST_CASE("noise is followed in t, and in any norm") {
+  const std::string growing = "[problem]\nQ = [[1, 0], [0, 0.5]]\n[noise]\nsigma = 't'\n" +
+                              typed_rule({"x = x - G(x)"}, "energy = 'norm(x - optimum)^2'");
+  check_decision(proved(growing + "offset = '2*t^2/dt'", short_proof), Decision::certified);
+  check_decision(proved(growing + "offset = '1.9*t^2/dt'", short_proof), Decision::refuted);
+  check_decision(
+      proved(typed_rule({"x = mirror(dual(x) - G(x)/2)"}, "energy = 'coupling(dual(x))'\noffset = '0.25/dt'"),
+             short_proof + Settings{"prove.variance=1", "prove.constraint=any-norm"}),
+      Decision::certified);
+}
+
+TEST_CASE("flows are decided in continuous time" * long_run) {
   const auto flow = [](const std::string& equation, const std::string& claim) {
     return proved("[prove]\nmu = 0.1\n[sde]\n" + equation + "\n[claim]\n" + claim);
   };

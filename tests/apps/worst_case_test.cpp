@@ -128,6 +128,28 @@ TEST_CASE("random rules reach their bounds, in any units" * long_run) {
   }
 }
 
+TEST_CASE("fast convergence costs no digits" * long_run) {
+  for (const double mu : {0.5, 0.99, 0.996}) {
+    const double rate = (1 - mu) / (1 + mu);
+    for (const char* constraint : {"prove.constraint=none", "prove.constraint=convex-set"}) {
+      const Proof proof = proved(typed_rule({"x = mirror(x - 2/(L + mu)*G(x))"}),
+                                 {fmt::format("prove.mu={}", mu), constraint, proof_steps(5),
+                                  "prove.measure='norm(x - optimum)^2'"});
+      check_worst_case(proof, std::pow(rate, 10));
+      CHECK(proof.rate >= rate);
+      CHECK(proof.rate < rate + 1e-5);
+    }
+  }
+}
+
+TEST_CASE("a rule that singles out the origin is run from a start in its class") {
+  const Proof decay = proved(typed_rule({"x = 0.9*x - G(x)/L"}), {"prove.mu=0.1", proof_steps(3)});
+  CHECK(decay.attained >= 0.99 * decay.worst_case);
+  CHECK(std::ranges::all_of(decay.files.at("worst_case").problem.x0,
+                            [](double entry) { return std::abs(entry) < 1e-6; }));
+  check_mentions(decay.notes.at(0), {"origin"});
+}
+
 TEST_CASE("a worst case that may be infinite, or is too long, is not given") {
   const Proof proof =
       proved(typed_rule({"x = (x + mirror(x - G(x)/L))/2"}), {"prove.constraint=convex-set", proof_steps(2)});
