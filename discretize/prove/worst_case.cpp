@@ -31,7 +31,7 @@ Bound certified_bound(const Form& form, const Maximum& found, const std::vector<
   // Room for the weights to move, so that the bound is what they give and not what limits them.
   gram::Certificate certificate = found.certificate(
       form - (found.solution.bound + 1e-4 * std::abs(found.solution.bound)) * Symbols::one(), premises);
-  if (!(gram::polish(certificate, sizes) <= gram::most_slack)) return {};
+  if (!(gram::polish(certificate, sizes, 1e-14) <= gram::most_slack)) return {};
   double value = constant_of(form);
   double terms = form.size_at(found.solution.gram);
   for (const gram::Certificate::Fact& fact : certificate.facts) {
@@ -61,7 +61,7 @@ Bound solved_bound(const Form& form, const UnknownProblem& problem, const std::v
   // A limit on the total length keeps each round finite. While it binds, the sizes were too small.
   const double room = 10 * static_cast<double>(sizes.size());
   const auto is_held = [&](const gram::Solution& solution) {
-    return solution.weights.tail(1)[0] * room > 1e-4 * std::abs(solution.value);
+    return solution.weights.tail(1)[0] * room > (sizes.size() < 60 ? 1e-7 : 1e-4) * std::abs(solution.value);
   };
   const auto will_do = [&](const gram::Solution& solution) {
     return is_reached = replay && !is_held(solution) && replay(problem, solution.gram, solution.bound, false);
@@ -76,7 +76,10 @@ Bound solved_bound(const Form& form, const UnknownProblem& problem, const std::v
         bound.proof && !(bound.value > best.value)) {
       best = std::move(bound);
       example = solution.gram;
-      if (is_reached || (!grows && std::abs(best.value - solution.value) <= 1e-4 * std::abs(best.value)))
+      // A small program is worth another round for its last digits.
+      const double enough = found.used.size() < 200 ? 1e-7 : 1e-4;
+      if (!grows &&
+          best.value - (is_reached ? solution.bound : solution.value) <= enough * std::abs(best.value))
         break;
     } else if (best.proof && !grows) {
       break;

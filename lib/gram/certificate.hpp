@@ -30,7 +30,7 @@ double slack_of(const Certificate& certificate);
 
 /// Makes a certificate of a solver's weights, which are only nearly right, and returns its slack. It zeroes
 /// those that are noise, and corrects the others where terms must cancel exactly. `sizes` are the lengths of
-/// the symbols.
-double polish(Certificate& certificate, const std::vector<double>& sizes);
+/// the symbols, and less slack than `enough` is not worth more terms.
+double polish(Certificate& certificate, const std::vector<double>& sizes, double enough = 1e-11);
 
 }  // namespace mirrorflow::gram

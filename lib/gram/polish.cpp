@@ -8,9 +8,6 @@
 namespace mirrorflow::gram {
 namespace {
 
-/// Slack below this is rounding, and not worth more terms.
-constexpr double clean_slack = 1e-11;
-
 double largest_term(const Form& form, const std::vector<double>& sizes) {
   const auto longest = [&](const Vec& v) {
     double length = 0;
@@ -116,8 +113,8 @@ std::vector<Matrix> scaled_terms(const Certificate& certificate, Index symbols) 
 
 /// A step of Newton's method toward weights under which the remainder vanishes exactly where it nearly does.
 /// A solver leaves about the root of its precision there if the claim is tight.
-void settle_null_space(Certificate& certificate, Index symbols) {
-  constexpr double nearly_null = 1e-5;
+void settle_null_space(Certificate& certificate, Index symbols, double slack) {
+  const double nearly_null = std::min(1e-5, 100 * slack);
   const std::vector<Matrix> terms = scaled_terms(certificate, symbols);
   const Spectrum remainder =
       spectrum(std::ranges::fold_left(terms, Matrix::Zero(symbols, symbols).eval(),
@@ -134,13 +131,13 @@ void settle_null_space(Certificate& certificate, Index symbols) {
 }
 
 /// Leaves the certificate as it was unless that lessens its slack.
-double settled_slack(Certificate& certificate, double slack, Index symbols) {
+double settled_slack(Certificate& certificate, double slack, double enough, Index symbols) {
   constexpr Index most_symbols = 60;
-  for (int step = 0; step < 3 && slack > clean_slack && slack < 1e-4 && symbols <= most_symbols &&
-                     !certificate.facts.empty();
+  for (int step = 0;
+       step < 4 && slack > enough && slack < 1e-4 && symbols <= most_symbols && !certificate.facts.empty();
        ++step) {
     Certificate other = certificate;
-    settle_null_space(other, symbols);
+    settle_null_space(other, symbols, slack);
     const double own = slack_of(other);
     if (!(own < slack)) break;
     certificate = std::move(other);
@@ -151,7 +148,7 @@ double settled_slack(Certificate& certificate, double slack, Index symbols) {
 
 }  // namespace
 
-double polish(Certificate& certificate, const std::vector<double>& sizes) {
+double polish(Certificate& certificate, const std::vector<double>& sizes, double enough) {
   std::vector<Certificate::Fact>& facts = certificate.facts;
   const double claim_size = largest_term(certificate.claim, sizes);
   std::vector<double> given;
@@ -169,12 +166,12 @@ double polish(Certificate& certificate, const std::vector<double>& sizes) {
     for (std::size_t f = 0; f < facts.size(); ++f) facts[f].weight = shares[f] > noise ? given[f] : 0;
     for (int round = 0; round < 4 && cancel_rows(lone_shares(certificate, sizes.size()), certificate);)
       ++round;
-    if (const double slack = settled_slack(certificate, slack_of(certificate), std::ssize(sizes));
+    if (const double slack = settled_slack(certificate, slack_of(certificate), enough, std::ssize(sizes));
         slack < least / 2) {
       least = slack;
       std::ranges::transform(facts, best.begin(), &Certificate::Fact::weight);
     }
-    if (least <= clean_slack) break;
+    if (least <= enough) break;
   }
   for (std::size_t f = 0; f < facts.size(); ++f) facts[f].weight = best[f];
   return least;
