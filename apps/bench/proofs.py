@@ -88,7 +88,7 @@ def compare_random_rules(count: int = 100) -> None:
         differences.append(abs(last_result() / theirs - 1))
         beaten += differences[-1] > 1e-5 and last_result("attained") > theirs
     apart = sum(difference > 1e-5 for difference in differences)
-    print_header("random rules", "median difference", "over 1e-5 apart", "of those, a run exceeds PEPit's bound")
+    print_header("random rules", "median difference", "over 1e-5 apart", "of those, a run beats PEPit")
     print_row(count, sorted(differences)[count // 2], apart, beaten)
 
 

@@ -25,7 +25,11 @@ def best_time(job: Callable[[], object], budget: float = 1.5) -> float:
 
 
 def program_time(
-    command: str, experiment: str, *settings: str, options: Sequence[str] = ("--no-report",), timed: bool = True
+    command: str,
+    experiment: str,
+    *settings: str,
+    options: Sequence[str] = ("--no-report",),
+    timed: bool = True,
 ) -> float:
     (SCRATCH / "e.toml").write_text(experiment)
     words = [str(BIN / "mirrorflow"), command, "e.toml", "--out", "out", "--quiet", *options]

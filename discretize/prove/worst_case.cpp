@@ -86,9 +86,11 @@ Bound solved_bound(const Form& form, const UnknownProblem& problem, const std::v
     }
     if (!best.proof && grows) best.why_none = "no finite bound was found, and there may be none";
     used = found.used;
-    for (Index i = 1; i < std::ssize(sizes); ++i)
-      sizes[i] =
-          std::max((grows ? 10 : 1) * std::sqrt(solution.gram(i, i)), grows ? sizes[i] : 1e-2 * sizes[i]);
+    for (Index i = 1; i < std::ssize(sizes); ++i) {
+      const double length = std::sqrt(solution.gram(i, i));
+      sizes[i] = grows ? std::max((length > 2 * sizes[i] ? 10 : 1) * length, sizes[i])
+                       : std::max(length, 1e-2 * sizes[i]);
+    }
   }
   if (best.proof && replay && !is_reached) replay(problem, example, best.value, true);
   return best;

@@ -50,6 +50,7 @@ ProofSubject::ProofSubject(const Experiment& experiment, const MethodSpec& spec)
     formulas.append_range(std::array{flow->definition().weight, flow->definition().shrinkage});
     if (written) formulas.push_back(written->allowance.value_or(0));
   }
+  formulas.append_range(method->sde().noise_formulas());
   times = proof::examined_times(experiment.model.grid, method->is_continuous(), formulas);
   if (written)
     measure = Field(experiment.resolved.prove.measure, "prove.measure")

@@ -125,8 +125,8 @@ class Prover {
     claim.detail +=
         experiment_.functions.constraint == Constraint::any_norm
             ? ". In any norm those are not all that is true, and no counter-example was found in the 2-norm"
-            : ". No run from an x0 was found that breaks it, so its proof may need an invariant of the "
-              "states, or its domain";
+            : ". It fails at some state, but no run from an x0 was found that gets there. So it is false, or "
+              "its proof needs an invariant or its domain";
   }
 
   void take(Proof::Claim& claim, const Refutation& found) {

@@ -95,7 +95,17 @@ std::optional<Check> Evidence::numerical_doubt(const std::string& check_name,
     return unsure(
         "the means did not settle within the substeps that were tried, so their step error is unknown");
   if (results.failed_paths() == plan.paths) return unsure("no path reached the end");
+  const double threshold = sampling_threshold(*this, plan.inspections.size());
+  bool was_plainly_positive = false;
   for (std::size_t k = 0; k < plan.inspections.size(); ++k) {
+    // A spread that has overflowed would excuse any mean.
+    const Moments& moments = means().at(k, quantity);
+    if (!was_plainly_positive && moments.count > 1 && moments.mean > 0 &&
+        !std::isfinite(moments.standard_error()))
+      return unsure(
+          fmt::format("by t = {:.6g} its terms have grown to {:.3g}, where their sampling error overflows",
+                      time(k), moments.mean));
+    was_plainly_positive = was_plainly_positive || moments.mean > threshold * moments.standard_error();
     const Index missing = plan.paths - results.failed_paths() - std::llround(means().at(k, quantity).count);
     if (missing > 0)
       return unsure(fmt::format("by t = {:.6g} its terms have no finite value on {} of {} paths", time(k),

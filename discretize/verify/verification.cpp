@@ -40,6 +40,16 @@ void extend(std::deque<Course>& courses, const Leeway& leeway) {
   }
 }
 
+/// How far a step may move the optimum by what is left of noise that cancels, as in G(x) - G(x0).
+double rounding_of_noise(const Sde& sde, const TimeGrid& grid) {
+  const MirrorFlow* flow = sde.as_flow();
+  if (flow == nullptr || !flow->definition().noise.sigma || !flow->problem().has_smoothness()) return 0;
+  const double variance =
+      flow->definition().noise.sigma->variances(grid.start, flow->problem().start()).maxCoeff();
+  return epsilon * std::sqrt(variance * flow->definition().delta / grid.step_size) /
+         flow->problem().smoothness();
+}
+
 void check_names(const Plan& plan, const Claims& claims) {
   std::vector<std::string> known;
   known.reserve(plan.entries.size());
@@ -73,7 +83,8 @@ Verification verify(Plan plan, const Claims& claims, const Runner& runner) {
   for (std::size_t m = 0; m < plan.entries.size(); ++m) {
     Entry& entry = plan.entries[m];
     const Problem* problem = entry.method->sde().problem_if_any();
-    if (problem != nullptr) resolutions.try_emplace(problem, *problem);
+    if (problem != nullptr && resolutions.try_emplace(problem, *problem).second)
+      resolutions[problem].point += rounding_of_noise(entry.method->sde(), plan.grid);
     judges.emplace_back(plan, m, claims, resolutions[problem], bounds).instrument(plan);
     entry.keeps_ends = leeway.may_lengthen && !judges[m].rated_quantity().empty() &&
                        !claims.remakers.contains(entry.name) && can_keep_ends(plan, entry);

@@ -80,6 +80,18 @@ TEST_CASE("the ledger's bound is within a few times the gap") {
   CHECK(last(outcome, "bound").mean < 5 * last(outcome, "gap").mean);
 }
 
+TEST_CASE("verify agrees where noise cancels, or a run blows up" * long_run) {
+  const std::string noisy =
+      "[problem]\nQ = [[1, 0], [0, 0.1]]\nx0 = [1, 1]\n[noise]\nsigma = 1\n[run]\nmethods = ['m']\n";
+  const std::string claim = "energy = 'norm(x - optimum)^2'\n";
+  const std::string cancelled = noisy + typed_rule({"x = x - (G(x) - G(x0) + grad(x0))/L"}, claim);
+  check_decision(proved(cancelled), Decision::certified);
+  CHECK(verified(cancelled).status() == done);
+  const std::string burst =
+      noisy + typed_rule({"x = x - if(abs(t - 6000) < 50, 10, 1)*G(x)/L"}, claim + "offset = '2.1/dt'");
+  CHECK(verified(burst, {"run.steps=12050"}).status() != done);
+}
+
 TEST_CASE("tight contractions are certified, and those off by a little are refuted" * long_run) {
   std::mt19937_64 random(1);
   const auto between = [&](double low, double high) {
@@ -137,6 +149,9 @@ TEST_CASE("no step of the run goes undecided in a certified claim" * long_run) {
   };
   check_decision(descent("if(k > 900, 30, 1)", "0.1^k*gap(x)"), Decision::undecided, {"underflows"});
   CHECK(descent("if(k > 450, 3, 1)", "4^k*norm(x - optimum)^2").decision() >= Decision::undecided);
+  CHECK(proved("[problem]\nQ = [[1]]\n[noise]\nsigma = 'if(abs(t - 6000) < 50, 100, 1)'\n" +
+               typed_rule({"x = x - G(x)"}, "energy = 'gap(x)'\noffset = '1/dt'"))
+            .decision() >= Decision::undecided);
   CHECK(descent("if(2*k == 7778, 3, 1)", "gap(x)").decision() >= Decision::undecided);
 }
 
