@@ -107,7 +107,8 @@ def measure_speed() -> None:
                 print_row(name, steps, seconds, "", "", "")
                 continue
             theirs = []
-            for solver in ("CLARABEL", "SCS"):
+            # Clarabel is already the slower one at this length without a set.
+            for solver in ("SCS",) if rule.has_set and steps == 40 else ("CLARABEL", "SCS"):
                 start = time.perf_counter()
                 value = rule.pepit(solver)
                 theirs.append((time.perf_counter() - start, value))

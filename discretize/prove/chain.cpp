@@ -35,7 +35,8 @@ class Chain {
     for (const double tolerance : {2e-6, 1e-3}) {
       const Fit::Found found = fit.solve(tolerance, 1e-4);
       if (!(found.error < 1e-2)) break;
-      for (const int digits : {4, 7, 10, 13}) {
+      // A long chain has little room in each step, so short numbers would only fail.
+      for (const int digits : steps_ <= 12 ? std::vector{4, 7, 10, 13} : std::vector{13}) {
         if (auto energy = certified(found.coefficients, digits)) return energy;
       }
     }
@@ -111,8 +112,9 @@ class Chain {
 
   std::optional<Checked> bounds_measure(const FoundEnergy& energy) const {
     UnknownProblem problem(method_.functions, true);
-    const Form excess =
-        method_.reader(problem, method_.anywhere(problem, steps_)).scalar(measure_ - energy.claim.energy);
+    const Iteration::Moment last = method_.anywhere(problem, steps_);
+    problem.symbols.label(last.states[0].vector, "x");
+    const Form excess = method_.reader(problem, last).scalar(measure_ - energy.claim.energy);
     std::optional<Checked> proof = Decider().decide(excess, problem).proof;
     if (proof) {
       proof->subject = "that the last energy bounds the measure";

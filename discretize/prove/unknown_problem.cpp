@@ -110,14 +110,14 @@ const UnknownProblem::Sample& UnknownProblem::sample(const Vec& x) {
 Vec UnknownProblem::gradient(const Vec& x) {
   const double mu = functions_.convexity;
   if (!is_euclidean()) return sample(x).slope;
-  const Vec quadratic = optimum_gradient_ + mu * (x - optimum());
+  Vec quadratic = optimum_gradient_ + mu * (x - optimum());
   return mu == functions_.smoothness ? quadratic : quadratic + (functions_.smoothness - mu) * sample(x).slope;
 }
 
 Form UnknownProblem::gap(const Vec& x) {
   const double mu = functions_.convexity;
   if (!is_euclidean()) return sample(x).level;
-  const Form quadratic = gram::dot(optimum_gradient_, x - optimum()) + mu / 2 * square(x - optimum());
+  Form quadratic = gram::dot(optimum_gradient_, x - optimum()) + mu / 2 * square(x - optimum());
   if (mu == functions_.smoothness) return quadratic;
   const Sample& at = sample(x);
   return quadratic + (functions_.smoothness - mu) * (at.level + 0.5 * square(at.slope));

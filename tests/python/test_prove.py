@@ -56,11 +56,11 @@ def test_ranks_change_no_proof():
 
 
 def test_a_sweep_finds_where_a_claim_ends():
-    cli("prove", "d.toml", "--sweep", "flow.parameters.h=[1, 1.5]", "--out", "out", status=1)
+    cli("prove", "d.toml", "--sweep", "flow.parameters.h=[1, 1.9]", "--out", "out", status=1)
     with open("out/sweep.csv") as file:
         rows = [row for row in csv.DictReader(file) if row["quantity"] == "worst_case"]
     assert [row["verdict"] for row in rows] == ["certified", "refuted"]
-    assert [float(row["mean"]) for row in rows] == pytest.approx([1 / 42, 1 / 62], rel=1e-6)
+    assert [float(row["mean"]) for row in rows] == pytest.approx([1 / 42, 0.9**20 / 2], rel=1e-6)
     cli("verify", "out/point-002/counter-example.toml", "--no-report", status=1)
 
 
