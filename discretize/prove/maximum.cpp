@@ -12,23 +12,23 @@ constexpr std::size_t most_conditions = 2500;
 constexpr int most_rounds = 30;
 
 /// Those that are broken by more than the solver's error, the worst first.
-std::vector<std::size_t> broken(const std::vector<Premise>& premises, const Maximum& found) {
+std::vector<std::size_t> broken(const std::vector<Premise>& premises, const std::vector<std::size_t>& used,
+                                const gram::Solution& solution) {
   constexpr std::size_t chunk = 512;
   std::vector<double> shares(premises.size());
   std::vector<bool> is_used(premises.size());
-  for (const std::size_t i : found.used) is_used[i] = true;
+  for (const std::size_t i : used) is_used[i] = true;
   parallel_for((premises.size() + chunk - 1) / chunk, [&](std::size_t part) {
     for (std::size_t i = part * chunk; i < std::min((part + 1) * chunk, premises.size()); ++i) {
       if (is_used[i] || premises[i].use == Premise::Use::built_in) continue;
       const Form form = premises[i].form();
-      const double value = form.at(found.solution.gram);
-      if (value > 0 || premises[i].is_equality)
-        shares[i] = std::abs(value) / form.size_at(found.solution.gram);
+      const double value = form.at(solution.gram);
+      if (value > 0 || premises[i].is_equality) shares[i] = std::abs(value) / form.size_at(solution.gram);
     }
   });
   std::vector<std::size_t> places;
   for (std::size_t i = 0; i < shares.size(); ++i) {
-    if (shares[i] > std::max(1e-8, 100 * found.solution.error)) places.push_back(i);
+    if (shares[i] > std::max(1e-8, 100 * solution.error)) places.push_back(i);
   }
   std::ranges::stable_sort(places, std::greater(), [&](std::size_t i) { return shares[i]; });
   return places;
@@ -53,14 +53,22 @@ Maximum maximise(gram::SemidefiniteProgram program, const std::vector<Premise>& 
       found.forms.push_back(program.conditions[found.forms.size()].form);
     }
     const double last_bound = found.solution.bound;
-    found.solution = gram::solve(program);
+    const bool is_last = round == most_rounds || found.used.size() >= most_conditions;
+    // In a large program, a rough answer that plainly breaks a premise is not worth finishing.
+    std::vector<std::size_t> more;
+    const auto breaks_one = [&](const gram::Solution& rough) {
+      return !(more = broken(premises, found.used, rough)).empty();
+    };
+    found.solution =
+        is_last || found.used.size() <= 100 ? gram::solve(program) : gram::solve(program, breaks_one);
     // Once hundreds more premises leave the bound as it was, further rounds cost much and seldom move it.
     const bool is_settled =
         found.used.size() > 700 && std::abs(last_bound - found.solution.bound) <= 1e-8 * std::abs(last_bound);
-    if ((will_do && will_do(found.solution)) || is_settled || found.solution.error > 1e-3 ||
-        round == most_rounds || found.used.size() >= most_conditions)
-      return found;
-    const std::vector<std::size_t> more = broken(premises, found);
+    if (more.empty()) {
+      if ((will_do && will_do(found.solution)) || is_settled || found.solution.error > 1e-3 || is_last)
+        return found;
+      more = broken(premises, found.used, found.solution);
+    }
     if (more.empty()) return found;
     const std::size_t room =
         std::min(std::max<std::size_t>(40, found.used.size() / 2), most_conditions - found.used.size());

@@ -7,11 +7,13 @@
 #include <Eigen/SparseCholesky>
 
 #include <algorithm>
+#include <utility>
 
 namespace mirrorflow::gram {
 namespace {
 
 constexpr int most_iterations = 120;
+constexpr double rough = 1e-4;
 /// Iterations without a better point after which rounding is taken to have won.
 constexpr int patience = 4;
 /// A value this many times its program's data shows that there is no optimum.
@@ -106,7 +108,7 @@ class InteriorPoint {
     order_ = std::max(1.0, centre_.dot(centre_));
   }
 
-  Solution run() {
+  Solution run(std::function<bool(const Solution&)> is_enough) {
     Solution best;
     double least_merit = infinity;
     double recorded_error = infinity;  // of the weights
@@ -136,6 +138,7 @@ class InteriorPoint {
       if (bound < -diverged * (1 + dual_missed_)) best.status = Solution::Status::infeasible;
       if (value > diverged * (1 + missed)) best.status = Solution::Status::unbounded;
       if (best.status != Solution::Status::stalled) break;
+      if (is_enough && best.error < rough && std::exchange(is_enough, nullptr)(best)) break;
       // Far from an optimum the error need not fall at every step.
       const double merit = std::max({gap, missed, dual_missed_});
       idle = merit < 0.9 * least_merit || (best.error > 1e-5 && merit < 100 * least_merit) || gains
@@ -328,9 +331,9 @@ class InteriorPoint {
 
 }  // namespace
 
-Solution solve(const SemidefiniteProgram& program) {
+Solution solve(const SemidefiniteProgram& program, const std::function<bool(const Solution&)>& is_enough) {
   const FixedBlocking blocking;
-  return InteriorPoint(program).run();
+  return InteriorPoint(program).run(is_enough);
 }
 
 }  // namespace mirrorflow::gram

@@ -2,6 +2,8 @@
 
 #include <mirrorflow/lib/gram/form.hpp>
 
+#include <functional>
+
 namespace mirrorflow::gram {
 
 /// form <= bound, or form = bound.
@@ -37,6 +39,8 @@ struct Solution {
 
 /// A primal-dual interior-point method, with Nesterov and Todd's scaling and Mehrotra's corrector. Symbols
 /// that no product joins fall into separate blocks, and the cost follows the ranks of the conditions.
-Solution solve(const SemidefiniteProgram& program);
+/// `is_enough` is asked once, of the first rough solution, whether that will do.
+Solution solve(const SemidefiniteProgram& program,
+               const std::function<bool(const Solution&)>& is_enough = {});
 
 }  // namespace mirrorflow::gram
