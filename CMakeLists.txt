@@ -102,7 +102,8 @@ set(cold_code lib/system/ lib/formula/[a-z_]*.cpp lib/formula/passes/ lib/linalg
               discretize/verify/ apps/ tests/)
 # These are cold too, in small units of their own, so that an edit rebuilds quickly.
 set(methods_code sde/integrators/rules/ discretize/schemes/ discretize/baselines/)
-set(proofs_code discretize/prove/ discretize/study/pro discretize/study/refutation discretize/study/witness)
+set(proofs_code discretize/prove/ discretize/study/pro discretize/study/refutation discretize/study/witness
+                discretize/study/worst_run)
 
 function(mirrorflow_heat source result)
   cmake_path(ABSOLUTE_PATH source NORMALIZE)

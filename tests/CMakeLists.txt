@@ -4,13 +4,11 @@ find_package(doctest REQUIRED)
 add_library(test_main OBJECT main.cpp)
 target_link_libraries(test_main PUBLIC doctest::doctest)
 target_compile_options(test_main PRIVATE -O0)
-add_custom_target(unit_tests)
 foreach(layer lib sde discretize apps)
   file(GLOB sources CONFIGURE_DEPENDS ${layer}/*.cpp)
   mirrorflow_program(${layer}_tests "${sources}" "mirrorflow_${layer};test_main")
   target_compile_definitions(${layer}_tests PRIVATE SOURCE_FOLDER="${PROJECT_SOURCE_DIR}")
   mirrorflow_compile_together(${layer}_tests)
-  add_dependencies(unit_tests ${layer}_tests)
 endforeach()
 
 # Without the precompiled headers, which would make up for an include that the library has lost.

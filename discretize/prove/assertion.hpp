@@ -5,9 +5,6 @@
 
 namespace mirrorflow::proof {
 
-/// A claim that changes with k is decided at this many steps of a run, and at samples beyond.
-inline constexpr Index most_examined_steps = 10'000;
-
 /// An inequality about each step or instant of a method.
 struct Assertion {
   std::string name;
@@ -31,11 +28,6 @@ struct EnergyClaim {
   /// Without that, decay would prove nothing.
   Assertion lower_bound(const Dynamics& method) const;
 };
-
-/// The values of k, as steps done, or of t: the run's, samples out to a million, and those beside any number
-/// that these formulas name.
-std::vector<double> examined_times(const TimeGrid& grid, bool is_continuous,
-                                   std::span<const Expression> formulas);
 
 struct Finding {
   std::vector<Checked> certificates{};

@@ -1,8 +1,9 @@
 #include <mirrorflow/discretize/observers/ledger.hpp>
 #include <mirrorflow/discretize/prove/diffusion.hpp>
+#include <mirrorflow/discretize/prove/examined_times.hpp>
 #include <mirrorflow/discretize/study/claim_names.hpp>
-#include <mirrorflow/discretize/study/field.hpp>
 #include <mirrorflow/discretize/study/proof_subject.hpp>
+#include <mirrorflow/discretize/study/schema.hpp>
 #include <mirrorflow/sde/model/formula_sde.hpp>
 
 namespace mirrorflow {
@@ -98,6 +99,13 @@ proof::Assertion ProofSubject::assertion(Claim claim, const proof::Dynamics& dyn
               return has_noise ? NoiseUse::every_path : NoiseUse::none;
             return steps.noise.is_present ? NoiseUse::in_mean : NoiseUse::none;
           }};
+}
+
+bool ProofSubject::can_be_replayed() const {
+  if (experiment.problem->convexity() == experiment.functions.convexity) return true;
+  const KeyValue tables = encode(experiment.resolved);
+  const std::set<std::string> read = Field(tables, {}).names();
+  return !read.contains("mu") && !read.contains("mu_problem") && spec.flow.empty();
 }
 
 StateLayout ProofSubject::names() const {

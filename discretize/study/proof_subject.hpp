@@ -27,6 +27,8 @@ class ProofSubject {
   /// For the experiment's class, but with this constraint. It throws Unreadable.
   std::shared_ptr<const proof::Dynamics> dynamics(Constraint constraint) const;
   proof::Assertion assertion(Claim claim, const proof::Dynamics& dynamics) const;
+  /// Whether its formulas would mean the same on another problem of the class.
+  bool can_be_replayed() const;
   /// The states, t and k, for printing a formula.
   StateLayout names() const;
 };

@@ -1,11 +1,10 @@
 #include <mirrorflow/discretize/prove/chain.hpp>
 #include <mirrorflow/discretize/prove/linear_rate.hpp>
 #include <mirrorflow/discretize/prove/worst_case.hpp>
-#include <mirrorflow/discretize/study/field.hpp>
 #include <mirrorflow/discretize/study/prover.hpp>
 #include <mirrorflow/discretize/study/refutation.hpp>
 #include <mirrorflow/discretize/study/witness_study.hpp>
-#include <mirrorflow/lib/error.hpp>
+#include <mirrorflow/discretize/study/worst_run.hpp>
 #include <mirrorflow/lib/formula/passes/printer.hpp>
 #include <mirrorflow/lib/system/parallel.hpp>
 
@@ -36,25 +35,12 @@ class Prover {
     search();
     if (method_->is_stationary() && std::isnan(proof_.rate) &&
         (experiment_.functions.convexity > 0 || experiment_.claims.exponent))
-      noting("no cycle was sought", [&] { cycle_ = cycling_run(subject_); });
-    if (cycle_) {
-      proof_.period = cycle_->period;
-      proof_.files["cycle"] = cycle_->study;
-    }
+      seek_cycle();
     if (experiment_.claims.exponent) decide_exponent();
     return std::move(proof_);
   }
 
  private:
-  /// What cannot be read is a finding, and no error.
-  void noting(std::string_view loss, const std::function<void()>& work) {
-    try {
-      work();
-    } catch (const proof::Unreadable& error) {
-      proof_.notes.push_back(fmt::format("{}, since {}", loss, error.what()));
-    }
-  }
-
   Proof unread(const std::string& why) {
     if (subject_.energy) proof_.claims.push_back({.name = "energy", .detail = why});
     if (subject_.claims_ledger) proof_.claims.push_back({.name = "allowance", .detail = why});
@@ -101,12 +87,10 @@ class Prover {
         }
         certificates.append_range(std::move(finding.certificates));
       }
+    } catch (const proof::UnreadablePart& error) {
+      claim.detail = fmt::format("the claim cannot be read for a class: {}", error.what());
     } catch (const proof::Unreadable& error) {
-      const bool is_of_claim = dynamic_cast<const proof::UnreadablePart*>(&error) != nullptr;
-      claim = {.name = claim.name,
-               .detail = is_of_claim ? fmt::format("the claim cannot be read for a class: {}", error.what())
-                                     : error.what()};
-      return;
+      claim.detail = error.what();
     }
     if (!claim.detail.empty()) return claim.covers.clear();
     claim.decision = Decision::certified;
@@ -135,6 +119,17 @@ class Prover {
     proof_.files.emplace("counter_example", found.study);
   }
 
+  void seek_cycle() {
+    try {
+      cycle_ = cycling_run(subject_);
+    } catch (const proof::Unreadable& error) {
+      proof_.notes.push_back(fmt::format("no cycle was sought, since {}", error.what()));
+    }
+    if (!cycle_) return;
+    proof_.period = cycle_->period;
+    proof_.files["cycle"] = cycle_->study;
+  }
+
   void decide_exponent() {
     Proof::Claim& claim = proof_.claims.emplace_back("exponent");
     if (proof_.rate < 1 && !subject_.noise.is_present && !subject_.noise.is_unbounded &&
@@ -155,6 +150,7 @@ class Prover {
   /// The worst case beside the search for an energy, since each is one long solve.
   void search() {
     proof::Bound bound;
+    WorstRun worst_run(subject_);
     std::optional<proof::LinearRate> rate;
     std::optional<proof::FoundEnergy> energy;
     std::string why_no_energy;
@@ -162,8 +158,7 @@ class Prover {
       try {
         if (job == 0) {
           if (has_steps())
-            bound = proof::worst_case(iteration(), subject_.measure, steps_,
-                                      std::bind_front(&Prover::attain, this));
+            bound = proof::worst_case(iteration(), subject_.measure, steps_, std::ref(worst_run));
         } else {
           const Oracles oracles(experiment_.problem);
           rate = proof::find_linear_rate(*method_, oracles);
@@ -175,7 +170,9 @@ class Prover {
         (job == 0 ? bound.why_none : why_no_energy) = error.what();
       }
     });
-    take_worst_case(bound);
+    take_worst_case(bound, worst_run);
+    if (!why_no_energy.empty() && why_no_energy != bound.why_none)
+      proof_.notes.push_back("no energy was sought, since " + why_no_energy);
     if (rate) {
       proof_.rate = rate->factor;
       rate_slack_ = std::ranges::max(rate->certificates, {}, &proof::Checked::slack).slack;
@@ -194,11 +191,13 @@ class Prover {
     return !has_rate && steps_ <= most_chained_steps;
   }
 
-  void take_worst_case(proof::Bound& bound) {
-    if (bound.proof && proof_.attained - bound.value > 1e-6 * std::abs(bound.value))
+  void take_worst_case(proof::Bound& bound, const WorstRun& run) {
+    if (bound.proof && run.value - bound.value > 1e-6 * std::abs(bound.value))
       bound = {.why_none = "it is lost in rounding: a run exceeded the bound that was found"};
     if (bound.proof) {
       proof_.worst_case = bound.value;
+      proof_.attained = run.value;
+      if (run.study) proof_.files["worst_case"] = *run.study;
       if (bound.limits_norm)
         proof_.notes.push_back(
             fmt::format("its formulas single out the origin, so the worst case is for |x0| <= {:.6g}",
@@ -215,9 +214,6 @@ class Prover {
       };
       return;
     }
-    // Without a bound, a run shows nothing about how bad the worst can be.
-    proof_.attained = not_a_number;
-    proof_.files.erase("worst_case");
     if (chain_) {
       proof_.worst_case = chain_->bound;
       proof_.notes.push_back(
@@ -226,46 +222,6 @@ class Prover {
           bound.why_none);
     } else if (has_steps()) {
       proof_.notes.push_back("there is no worst case, since " + bound.why_none);
-    }
-  }
-
-  /// Runs the method on the function that the solver found, in as few dimensions as show it.
-  bool attain(const proof::UnknownProblem& problem, const gram::GramMatrix& example, double bound,
-              bool is_final) {
-    if (subject_.noise.is_present || !problem.is_euclidean()) return false;
-    const auto is_within = [&](double share) { return bound - proof_.attained <= share * std::abs(bound); };
-    for (const double negligible : {1e-3, 1e-6, 1e-9, 1e-13}) {
-      if (is_final ? is_within(1e-4) : negligible < 1e-3) break;
-      run_on(proof::Coordinates(problem, example, negligible).witness({}));
-    }
-    // Where the run converges fast the solver's error is magnified, and the worst function is often a
-    // quadratic.
-    for (proof::Witness witness : proof::quadratic_witnesses(experiment_.functions)) {
-      if (is_final || is_within(1e-4) || witness.dimension() > 1 || problem.reads_origin() ||
-          problem.starts_at_origin)
-        continue;
-      witness.start *= experiment_.functions.distance;
-      run_on(std::move(witness));
-    }
-    return is_within(3e-7);
-  }
-
-  void run_on(proof::Witness witness) {
-    // The solver may be off by its tolerance, and the start must be in the class.
-    const double distance = (witness.start - witness.optimum).norm();
-    if (distance > experiment_.functions.distance)
-      witness.start =
-          witness.optimum + experiment_.functions.distance / distance * (witness.start - witness.optimum);
-    Study study = witness_study(experiment_, subject_.spec, witness, 0);
-    study.run.steps = steps_;
-    try {
-      const double value = replay(study, Field(experiment_.resolved.prove.measure, {}).formula_text()).back();
-      if (!std::isfinite(value) || value <= proof_.attained) return;
-      proof_.attained = value;
-      proof_.files.insert_or_assign("worst_case", std::move(study));
-    } catch (const InputError&) {
-      // A poor witness, such as one whose start has fallen outside its set, is only one of several.
-      return;
     }
   }
 

@@ -1,37 +1,15 @@
-#include <mirrorflow/discretize/prove/cycle.hpp>
 #include <mirrorflow/discretize/study/counter_example.hpp>
 #include <mirrorflow/discretize/study/refutation.hpp>
-#include <mirrorflow/discretize/study/schema.hpp>
 #include <mirrorflow/discretize/study/witness_study.hpp>
-#include <mirrorflow/lib/error.hpp>
 
 #include <algorithm>
+#include <numeric>
 
 namespace mirrorflow {
 namespace {
 
 using proof::NoiseUse;
 using proof::Witness;
-
-/// Nothing if the witness is no valid problem, as one with a set of no width may not be.
-std::optional<Outcome> verified_witness(const Study& study) {
-  try {
-    return run(resolve(study, Command::verify));
-  } catch (const InputError&) {
-    return std::nullopt;
-  }
-}
-
-/// Whether the method's formulas would mean the same on a witness.
-bool can_be_replayed(const ProofSubject& subject) {
-  const Experiment& experiment = subject.experiment;
-  const KeyValue tables = encode(experiment.resolved);
-  const std::set<std::string> names = Field(tables, {}).names();
-  const bool reads_other_mu =
-      experiment.problem->convexity() != experiment.functions.convexity &&
-      (names.contains("mu") || names.contains("mu_problem") || !subject.spec.flow.empty());
-  return !reads_other_mu;
-}
 
 class Refuter {
  public:
@@ -44,50 +22,92 @@ class Refuter {
   std::optional<Refutation> run(double when) const {
     const auto from_x0 = [&](std::initializer_list<double> steps) -> std::optional<Refutation> {
       for (const double k : steps) {
-        if (method_->is_continuous() || claim_ == ProofSubject::Claim::lower_bound || !fails_somewhere(k))
+        // Any state is far quicker to ask about than a whole run.
+        if (method_->is_continuous() || claim_ == ProofSubject::Claim::lower_bound || !failure_at(k, 0))
           continue;
         if (auto found = from_program(k, std::llround(k) + 1)) return found;
       }
       return std::nullopt;
     };
     if (auto found = from_x0({0, 1, 2, 3, 5})) return found;
-    if (!fails_somewhere(when)) return std::nullopt;
+    if (!failure_at(when, 0)) return std::nullopt;
     // verify's own search finds the states of these functions that a run can reach.
     if (auto found = from_program(when, 0)) return found;
     if (method_->functions.constraint != Constraint::none) return std::nullopt;
     for (const Witness& witness : proof::quadratic_witnesses(method_->functions)) {
       if (auto found = tried(witness, when, false)) return found;
     }
-    return from_x0({8, 12});
+    if (auto found = from_x0({8, 12})) return found;
+    return from_afar(when);
   }
 
  private:
-  /// At any state, which is far quicker to ask than of a whole run.
-  bool fails_somewhere(double when) const {
-    const proof::Transition step = method_->transition(when, 0, assertion_.noise(when));
-    const std::optional<proof::Form> excess = assertion_.excess(step);
-    return excess && excess->is_finite() && proof::Decider().decide(*excess, *step.problem).example;
-  }
+  /// A step at which the claim fails, and the vectors that make it.
+  struct Failure {
+    proof::Transition step;
+    gram::GramMatrix example;
+    double stretch;
 
-  std::optional<Refutation> from_program(double when, Index history) const {
+    proof::Coordinates coordinates(double negligible, double scale = 1) const {
+      return {*step.problem, example, negligible, scale * stretch};
+    }
+  };
+
+  std::optional<Failure> failure_at(double when, Index history) const {
     const NoiseUse use = assertion_.noise(when);
     const proof::Transition step = method_->transition(when, history, use);
     const std::optional<proof::Form> excess = assertion_.excess(step);
     if (!excess || !excess->is_finite()) return std::nullopt;
-    const proof::Answer answer = proof::Decider().decide(*excess, *step.problem);
-    if (!answer.example) return std::nullopt;
+    const std::optional<gram::GramMatrix> example = proof::Decider().decide(*excess, *step.problem).example;
+    if (!example) return std::nullopt;
+    return Failure{step, *example, stretch_of(*excess, *example, use)};
+  }
+
+  std::optional<Refutation> from_program(double when, Index history) const {
+    const std::optional<Failure> failure = failure_at(when, history);
+    if (!failure) return std::nullopt;
+    const bool gives_noise =
+        assertion_.noise(when) == NoiseUse::every_path && when == 0 && history > 0 && !subject_.noise.changes;
     // The program knows nothing of a domain, which may hold only near the optimum or far from it.
     const bool has_domain =
         subject_.energy && subject_.energy->domain && !(*subject_.energy->domain)->uniform;
     for (const double scale : has_domain ? std::vector{1.0, 1e-2, 1e2, 1e-5, 1e5} : std::vector{1.0}) {
       for (const double negligible : {1e-4, 1e-10}) {
-        const proof::Coordinates at(*step.problem, *answer.example, negligible,
-                                    scale * stretch_of(*excess, *answer.example, use));
-        Witness witness = at.witness(step.point);
-        if (use == NoiseUse::every_path && when == 0 && history > 0 && !subject_.noise.changes)
-          witness.noise = at(step.noise);
+        const proof::Coordinates at = failure->coordinates(negligible, scale);
+        Witness witness = at.witness(failure->step.point);
+        if (gives_noise) witness.noise = at(failure->step.noise);
         if (auto found = tried(witness, when, history > 0)) return found;
       }
+    }
+    return std::nullopt;
+  }
+
+  /// By a late step most runs have converged. But the example's function flattens out to the curvature mu, so
+  /// a run from far enough is still on its way, and bisection finds the start from which it arrives just
+  /// then.
+  std::optional<Refutation> from_afar(double when) const {
+    constexpr double latest = 20'000;
+    const std::optional<Failure> failure = failure_at(when, 0);
+    if (!failure || method_->is_continuous() || when > latest || assertion_.noise(when) != NoiseUse::none)
+      return std::nullopt;
+    Witness witness = failure->coordinates(1e-4).witness(failure->step.point);
+    const Vector way = witness.start - witness.optimum;
+    const auto arrival = [&](double reach) {
+      witness.start = witness.optimum + reach * way;
+      Study study = witness_study(subject_.experiment, subject_.spec, witness, 0);
+      study.run.steps = std::llround(when);
+      return replay(study, "dot(x - optimum, x0 - optimum)").back() / (reach * way.squaredNorm());
+    };
+    for (const double target : {1.0, 0.5, 2.0}) {
+      double low = 0;
+      double high = 1;
+      for (; high < 1e100 && arrival(high) < target; high *= 1e3) low = high;
+      for (int round = 0; round < 64 && high < 1e100; ++round) {
+        const double arrived = arrival(std::midpoint(low, high));
+        if (!(std::abs(arrived - target) > 1e-6 * target)) break;
+        (arrived < target ? low : high) = std::midpoint(low, high);
+      }
+      if (auto found = tried(witness, when, true)) return found;
     }
     return std::nullopt;
   }
@@ -147,75 +167,14 @@ class Refuter {
   proof::Assertion assertion_;
 };
 
-/// Whether the largest value over the last fifth is about as large as over the one before.
-bool stays_up(std::span<const double> values) {
-  const std::size_t fifth = values.size() / 5;
-  const double earlier = std::ranges::max(values.last(2 * fifth).first(fifth));
-  return earlier > 1e-9 * std::ranges::max(values.first(fifth)) &&
-         std::ranges::max(values.last(fifth)) >= 0.7 * earlier;
-}
-
 }  // namespace
 
 std::optional<Refutation> refute(const ProofSubject& subject, ProofSubject::Claim claim, double when) {
-  if (!can_be_replayed(subject)) return std::nullopt;
+  if (!subject.can_be_replayed()) return std::nullopt;
   // The whole space is a convex set, and the 2-norm is a norm.
   for (const Constraint constraint : {Constraint::none, Constraint::convex_set}) {
     if (constraint > subject.experiment.functions.constraint) break;
     if (auto found = Refuter(subject, claim, constraint).run(when)) return found;
-  }
-  return std::nullopt;
-}
-
-std::optional<Refutation> cycling_run(const ProofSubject& subject) {
-  const FunctionClass& functions = subject.experiment.functions;
-  if (!subject.written || functions.convexity == functions.smoothness || !can_be_replayed(subject))
-    return std::nullopt;
-  const auto method = std::static_pointer_cast<const proof::Iteration>(subject.dynamics(Constraint::none));
-  for (Index period = 2, tries = 0; period <= proof::longest_period && tries < 3; ++period) {
-    std::optional<proof::Cycle> cycle = proof::find_cycle(*method, period);
-    if (!cycle) continue;
-    ++tries;
-    // A run starts without the cycle's momentum, so it has to be drawn in.
-    for (const double reach : {1.0, 1.5, 2.0, 3.0, 5.0, 10.0, 0.7}) {
-      for (const double turn : {0.0, 0.25, 0.5, 0.75, -0.25, -0.5}) {
-        cycle->witness.start = reach * ((1 - turn) * cycle->points[0] + turn * cycle->points[1]);
-        Study study = witness_study(subject.experiment, subject.spec, cycle->witness, 0);
-        study.run.steps = 1000;
-        const std::vector<double> gaps = replay(study, "gap(x)");
-        const double last = gaps.back();
-        if (last > 1e-9 * gaps[0] && std::abs(gaps[gaps.size() - 1 - period] - last) <= 1e-9 * last)
-          return Refutation{
-              study,
-              fmt::format("a run from x0 enters a cycle of {} steps, in {} variable{}", period,
-                          cycle->witness.dimension(), cycle->witness.dimension() > 1 ? "s" : ""),
-              period};
-      }
-    }
-  }
-  return std::nullopt;
-}
-
-std::optional<Refutation> refute_exponent(const ProofSubject& subject,
-                                          const std::optional<Refutation>& cycle) {
-  const Experiment& experiment = subject.experiment;
-  if (!can_be_replayed(subject)) return std::nullopt;
-  std::vector<Refutation> candidates;
-  if (cycle) candidates.push_back(*cycle);
-  const double variance = subject.noise.is_present ? experiment.resolved.prove.variance.value_or(0) : 0;
-  for (const Witness& witness : proof::quadratic_witnesses(experiment.functions))
-    candidates.push_back({witness_study(experiment, subject.spec, witness, variance),
-                          "on a quadratic the mean gap stops falling"});
-  for (Refutation& candidate : candidates) {
-    candidate.study.claim.exponent = experiment.claims.exponent;
-    candidate.study.run.budget = 0;
-    const std::optional<Outcome> outcome = verified_witness(candidate.study);
-    if (!outcome || outcome->status() != violated) continue;
-    const MethodResults& results = outcome->results.methods[0];
-    std::vector<double> gaps;
-    for (std::size_t save = 0; save < outcome->results.saves.size(); ++save)
-      gaps.push_back(results.at(save, Role::gap).mean);
-    if (results.failed_paths() > 0 || (gaps.size() >= 10 && stays_up(gaps))) return candidate;
   }
   return std::nullopt;
 }

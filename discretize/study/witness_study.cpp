@@ -1,6 +1,7 @@
 #include <mirrorflow/discretize/study/claim_names.hpp>
 #include <mirrorflow/discretize/study/schema.hpp>
 #include <mirrorflow/discretize/study/witness_study.hpp>
+#include <mirrorflow/lib/error.hpp>
 
 #include <fmt/format.h>
 
@@ -48,6 +49,22 @@ std::string sum_of_squares(const KeyValue& formulas) {
   std::vector<std::string> terms;
   std::ranges::transform(formulas.list(), std::back_inserter(terms), sum_of_squares);
   return fmt::format("{}", fmt::join(terms, " + "));
+}
+
+std::vector<double> values_along(const Experiment& experiment, const std::string& formula) {
+  const MethodSpec& spec = experiment.methods[0].spec;
+  const auto method = make_method(spec, experiment.model);
+  const Program measure({parse_formula(formula, claim_scope(experiment, spec, *method))});
+  const TimeGrid& grid = experiment.model.grid;
+  MethodState state;
+  state.live = 1;
+  method->start(grid.start, 1, state);
+  std::vector<double> values{evaluated(measure, grid.start, 0, state)(0, 0)};
+  for (Index k = 0; k < grid.steps; ++k) {
+    method->advance({grid.time(k), grid.time(k + 1), k + 1, {grid.length(k), {nullptr, 1, 0}}}, state);
+    values.push_back(evaluated(measure, grid.time(k + 1), k + 1, state)(0, 0));
+  }
+  return values;
 }
 
 }  // namespace
@@ -125,21 +142,20 @@ void copy_energy(const Experiment& experiment, const MethodSpec& spec, Study& st
   study.claim = {.energy = typed.V, .rate = typed.rate, .offset = typed.offset, .domain = typed.domain};
 }
 
-std::vector<double> replay(const Study& study, const std::string& formula) {
-  const Experiment experiment = resolve(study, Command::simulate);
-  const MethodSpec& spec = experiment.methods[0].spec;
-  const auto method = make_method(spec, experiment.model);
-  const Program measure({parse_formula(formula, claim_scope(experiment, spec, *method))});
-  const TimeGrid& grid = experiment.model.grid;
-  MethodState state;
-  state.live = 1;
-  method->start(grid.start, 1, state);
-  std::vector<double> values{evaluated(measure, grid.start, 0, state)(0, 0)};
-  for (Index k = 0; k < grid.steps; ++k) {
-    method->advance({grid.time(k), grid.time(k + 1), k + 1, {grid.length(k), {nullptr, 1, 0}}}, state);
-    values.push_back(evaluated(measure, grid.time(k + 1), k + 1, state)(0, 0));
+std::optional<Outcome> verified_witness(const Study& study) {
+  try {
+    return run(resolve(study, Command::verify));
+  } catch (const InputError&) {
+    return std::nullopt;
   }
-  return values;
+}
+
+std::vector<double> replay(const Study& study, const std::string& formula) {
+  try {
+    return values_along(resolve(study, Command::simulate), formula);
+  } catch (const InputError&) {
+    return std::vector(study.run.steps.value_or(0) + 1, not_a_number);
+  }
 }
 
 }  // namespace mirrorflow

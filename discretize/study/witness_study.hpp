@@ -2,7 +2,7 @@
 
 #include <mirrorflow/discretize/prove/dynamics.hpp>
 #include <mirrorflow/discretize/prove/witness.hpp>
-#include <mirrorflow/discretize/study/experiment.hpp>
+#include <mirrorflow/discretize/study/outcome.hpp>
 
 namespace mirrorflow {
 
@@ -17,7 +17,11 @@ Study witness_study(const Experiment& experiment, const MethodSpec& spec, const 
 /// Gives a study from above the method's claimed energy.
 void copy_energy(const Experiment& experiment, const MethodSpec& spec, Study& study);
 
-/// A formula's value along the study's run without noise, after each number of steps.
+// A witness may be no valid problem, as one whose start has fallen outside its set is not.
+
+/// Nothing for such a witness.
+std::optional<Outcome> verified_witness(const Study& study);
+/// A formula's value along the study's run without noise, after each number of steps; NaN for such a witness.
 std::vector<double> replay(const Study& study, const std::string& formula);
 
 }  // namespace mirrorflow

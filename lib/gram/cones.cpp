@@ -1,7 +1,8 @@
 #include <mirrorflow/lib/gram/cones.hpp>
+#include <mirrorflow/lib/linalg/linear_algebra.hpp>
 
 #include <algorithm>
-#include <numeric>
+#include <map>
 
 namespace mirrorflow::gram {
 namespace {
@@ -51,21 +52,33 @@ struct OwnedProduct {
   const Product* product;
 };
 
+/// Fills `rows` and `products`, and returns how many distinct left vectors there are.
+Index place_products(const std::vector<OwnedProduct>& products, BlockConditions& conditions) {
+  const auto is_before = [](const Vec* a, const Vec* b) {
+    const auto key = [](const Coefficient& entry) { return std::pair(entry.symbol, entry.value); };
+    return std::ranges::lexicographical_compare(a->entries, b->entries, {}, key, key);
+  };
+  std::map<const Vec*, Index, decltype(is_before)> lefts;
+  for (const OwnedProduct& own : products) {
+    if (own.row < 0) continue;
+    if (conditions.rows.empty() || conditions.rows.back() != own.row) conditions.rows.push_back(own.row);
+    conditions.products.push_back({std::ssize(conditions.rows) - 1,
+                                   lefts.try_emplace(&own.product->left, std::ssize(lefts)).first->second});
+  }
+  return std::ssize(lefts);
+}
+
 void fill_block(const std::vector<OwnedProduct>& products, const std::vector<GramMatrix::Place>& places,
                 const std::vector<double>& sizes, Cones::Block& block) {
   const Index size = std::ssize(block.symbols);
   BlockConditions& conditions = block.conditions;
-  for (const OwnedProduct& own : products) {
-    if (own.row < 0) continue;
-    if (conditions.rows.empty() || conditions.rows.back() != own.row) conditions.rows.push_back(own.row);
-    conditions.owners.push_back(std::ssize(conditions.rows) - 1);
-  }
+  const Index lefts = place_products(products, conditions);
   const Index rows = std::ssize(conditions.rows);
-  const Index count = std::ssize(conditions.owners);
+  const Index count = std::ssize(conditions.products);
   // Multiplications for the inner products, either way.
   const bool keeps_matrices = rows * size * (rows + 4 * size) <= 6 * count * count;
   block.objective.setZero(size, size);
-  conditions.left.setZero(size, keeps_matrices ? rows * size : count);
+  conditions.left.setZero(size, keeps_matrices ? rows * size : lefts);
   conditions.right.setZero(size, keeps_matrices ? 0 : count);
   const auto add = [&](const OwnedProduct& own, Matrix& matrix, Index first) {
     for (const Coefficient& a : own.product->left.entries) {
@@ -81,16 +94,16 @@ void fill_block(const std::vector<OwnedProduct>& products, const std::vector<Gra
     if (own.row < 0) {
       add(own, block.objective, 0);
     } else if (keeps_matrices) {
-      add(own, conditions.left, conditions.owners[column++] * size);
+      add(own, conditions.left, conditions.products[column++].owner * size);
     } else {
       for (const Coefficient& a : own.product->left.entries)
-        conditions.left(places[a.symbol].row, column) = own.weight * a.value * sizes[a.symbol];
+        conditions.left(places[a.symbol].row, conditions.products[column].left) = a.value * sizes[a.symbol];
       for (const Coefficient& b : own.product->right.entries)
-        conditions.right(places[b.symbol].row, column) = b.value * sizes[b.symbol];
+        conditions.right(places[b.symbol].row, column) = own.weight * b.value * sizes[b.symbol];
       ++column;
     }
   }
-  if (keeps_matrices) conditions.owners.clear();
+  if (keeps_matrices) conditions.products.clear();
 }
 
 Cones::Scalar scalar_of(Index symbol, double size, const std::vector<OwnedProduct>& products) {
@@ -148,8 +161,8 @@ Cones::Cones(const SemidefiniteProgram& program)
 
 BlockConditions BlockConditions::in_basis(const Matrix& basis) const {
   const Matrix turn = basis.transpose();
-  BlockConditions turned{rows, owners, turn * left, turn * right};
-  if (!owners.empty()) return turned;
+  BlockConditions turned{rows, products, turn * left, turn * right};
+  if (!products.empty()) return turned;
   const Index size = basis.rows();
   for (Index first = 0; first < left.cols(); first += size)
     turned.left.middleCols(first, size).transposeInPlace();
@@ -158,44 +171,44 @@ BlockConditions BlockConditions::in_basis(const Matrix& basis) const {
 }
 
 void BlockConditions::add_values(const Matrix& symmetric, Vector& values) const {
-  if (owners.empty()) {
+  if (products.empty()) {
     const Vector own = as_columns(left).transpose() * Vector::Map(symmetric.data(), symmetric.size());
     for (Index row = 0; row < own.size(); ++row) values[rows[row]] += own[row];
     return;
   }
-  const Matrix images = symmetric * right;
-  for (Index k = 0; k < images.cols(); ++k) values[rows[owners[k]]] += left.col(k).dot(images.col(k));
+  const Matrix images = symmetric * left;
+  for (Index k = 0; k < right.cols(); ++k)
+    values[rows[products[k].owner]] += right.col(k).dot(images.col(products[k].left));
 }
 
 Matrix BlockConditions::weighted_sum(const Vector& weights) const {
   Matrix sum(left.rows(), left.rows());
-  if (owners.empty()) {
+  if (products.empty()) {
     Vector own(rows.size());
     for (Index row = 0; row < own.size(); ++row) own[row] = weights[rows[row]];
     Vector::Map(sum.data(), sum.size()).noalias() = as_columns(left) * own;
     return sum;
   }
-  Matrix halves = left;
-  for (Index k = 0; k < left.cols(); ++k) halves.col(k) *= weights[rows[owners[k]]] / 2;
-  sum.noalias() = halves * right.transpose();
+  Matrix halves = Matrix::Zero(left.rows(), left.cols());
+  for (Index k = 0; k < right.cols(); ++k)
+    halves.col(products[k].left) += weights[rows[products[k].owner]] / 2 * right.col(k);
+  sum.noalias() = halves * left.transpose();
   return sum + sum.transpose();
 }
 
 Matrix BlockConditions::inner_products() const {
-  const auto lower_gram = [](const auto& columns) {
-    Matrix lower = Matrix::Zero(columns.cols(), columns.cols());
-    lower.selfadjointView<Eigen::Lower>().rankUpdate(columns.transpose());
-    return lower;
-  };
-  if (owners.empty()) return lower_gram(as_columns(left));
-  const Matrix lefts = lower_gram(left);
-  const Matrix rights = lower_gram(right);
+  if (products.empty()) return outer_square(as_columns(left).transpose());
+  const Matrix lefts = outer_square(left.transpose());
+  const Matrix rights = outer_square(right.transpose());
   const Matrix across = left.transpose() * right;
+  const Matrix back = across.transpose();
   Matrix sums = Matrix::Zero(std::ssize(rows), std::ssize(rows));
-  for (Index j = 0; j < left.cols(); ++j) {
-    for (Index i = j; i < left.cols(); ++i) {
-      const double share = i != j && owners[i] == owners[j] ? 1 : 0.5;
-      sums(owners[i], owners[j]) += share * (lefts(i, j) * rights(i, j) + across(i, j) * across(j, i));
+  for (Index j = 0; j < right.cols(); ++j) {
+    for (Index i = j; i < right.cols(); ++i) {
+      const auto [a, b] = std::pair(products[i], products[j]);
+      const double share = i != j && a.owner == b.owner ? 1 : 0.5;
+      sums(a.owner, b.owner) +=
+          share * (lefts(a.left, b.left) * rights(i, j) + across(a.left, j) * back(i, b.left));
     }
   }
   return sums;

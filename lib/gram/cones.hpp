@@ -8,9 +8,15 @@ namespace mirrorflow::gram {
 /// What the conditions say of one block of the Gram matrix. Where they have few products it keeps their
 /// vectors, and otherwise their matrices.
 struct BlockConditions {
-  std::vector<Index> rows;    ///< the conditions that touch the block, increasing
-  std::vector<Index> owners;  ///< for each product, its place in `rows`; empty if the matrices are kept
-  Matrix left;                ///< a column for each product; or the matrices side by side
+  std::vector<Index> rows;  ///< the conditions that touch the block, increasing
+  /// Of a product: its place in `rows`, and the column of `left` that goes with its own column of `right`.
+  /// Many share one, such as the gradient that they all start from.
+  struct Places {
+    Index owner;
+    Index left;
+  };
+  std::vector<Places> products;  ///< empty if the matrices are kept
+  Matrix left;                   ///< the distinct left vectors; or the matrices side by side
   Matrix right;
 
   /// Each matrix A as basis' A basis.

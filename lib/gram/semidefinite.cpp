@@ -57,21 +57,22 @@ class NormalEquations {
         if (sparse_factors_.info() == Eigen::Success) return true;
       } else {
         dense_.diagonal() = dense_.diagonal().array() * (1 + growth) + 1e-300;
-        if (dense_factors_.compute(dense_).info() == Eigen::Success) return true;
+        dense_factors_ = Cholesky::of(dense_);
+        if (dense_factors_) return true;
       }
     }
     return false;
   }
 
   Vector solve(const Vector& right_side) const {
-    return is_sparse_ ? Vector(sparse_factors_.solve(right_side)) : Vector(dense_factors_.solve(right_side));
+    return is_sparse_ ? Vector(sparse_factors_.solve(right_side)) : dense_factors_.value().solve(right_side);
   }
 
  private:
   Index size_;
   bool is_sparse_ = false;
   Matrix dense_;
-  Eigen::LLT<Matrix> dense_factors_;
+  std::optional<Cholesky> dense_factors_;
   std::vector<Eigen::Triplet<double>> entries_;
   Eigen::SparseMatrix<double> sparse_;
   Eigen::SimplicialLLT<Eigen::SparseMatrix<double>> sparse_factors_;

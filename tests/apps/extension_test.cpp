@@ -14,10 +14,6 @@ std::string sgd_claim(const std::string& step, double sigma, double exponent) {
       sigma, exponent, step);
 }
 
-Verdict verdict_of(const std::string& text, const Settings& settings = {}) {
-  return verified(text, settings).verdicts.begin()->second;
-}
-
 }  // namespace
 
 TEST_CASE("an extended run goes on from its ends, and equals one that was planned so long") {

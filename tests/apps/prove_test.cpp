@@ -155,6 +155,17 @@ TEST_CASE("no step of the run goes undecided in a certified claim" * long_run) {
   CHECK(descent("if(2*k == 7778, 3, 1)", "gap(x)").decision() >= Decision::undecided);
 }
 
+TEST_CASE("a claim that fails only at a late step is refuted from a distant start" * long_run) {
+  const std::string claim = "energy = 'gap(x)'\n";
+  for (const std::string& rule :
+       {typed_rule({"x = x - if(2*k == 7778, 3, 1)*G(x)/L"}, claim),
+        typed_rule({"j = 3.9*j*(1 - j)", "x = x - 2.06*j*G(x)/L"}, claim + "state = { j = 0.3 }")}) {
+    const Proof proof = proved(rule, {"prove.steps=1"});
+    check_decision(proof, Decision::refuted);
+    CHECK(!proof.files.at("counter_example").claim.start.state);
+  }
+}
+
 TEST_CASE("noise that depends on x is not taken for its size at x0 and x*") {
   const std::string text = "[problem]\nQ = [[1, 0], [0, 0.5]]\nx0 = [0, 1]\n[noise]\nsigma = '10*x1'\n";
   const Proof energy = proved(text + typed_rule({"x = x - G(x)/L"}, "energy = 'gap(x)'"), short_proof);

@@ -4,6 +4,11 @@
 
 namespace mirrorflow::testing {
 
+/// Of an experiment with one method.
+inline Verdict verdict_of(const std::string& text, const Settings& settings = {}) {
+  return verified(text, settings).verdicts.begin()->second;
+}
+
 /// Every method has a verdict, and every check holds. Only those named, as "method check", must instead say
 /// that they do not apply.
 inline void check_all_hold(const Outcome& outcome, const std::vector<std::string>& not_applicable = {}) {
