@@ -5,7 +5,7 @@
 
 namespace mirrorflow::proof {
 
-/// The work grows about with the fourth power of the steps.
+/// The work grows with the third to the fourth power of the steps.
 inline constexpr Index most_steps = 250;
 /// Under noise each step adds a condition for each earlier symbol, and a set has more symbols.
 inline Index most_noisy_steps(Constraint constraint) {
