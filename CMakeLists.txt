@@ -90,12 +90,12 @@ endfunction()
 # Hot code runs on every step. It is all that is not listed here, and the Python package builds it for each processor.
 # Warm code works on large inputs once, or only passes a step on, and cold code does little work, so they are built more
 # cheaply.
-set(warm_code lib/optimum/ lib/gram/ lib/objectives/envelope lib/geometries/hull lib/linalg/decompositions lib/objectives/curvature_bound sde/accuracy/
+set(warm_code lib/formula/backends/native_loop sde/model/compiled_strider lib/optimum/ lib/gram/ lib/objectives/envelope lib/geometries/hull lib/linalg/decompositions lib/objectives/curvature_bound sde/accuracy/
               sde/integrators/error_controlled sde/integrators/explicit_integrator sde/integrators/integrator
               sde/integrators/rosenbrock sde/model/formula_sde sde/model/observer sde/run/cut_steps sde/run/ensemble
               sde/run/results apps/data/ apps/output/checksum apps/output/csv apps/output/rows
               apps/experiment/large_matrix)
-set(cold_code lib/system/ lib/formula/[a-z_]*.cpp lib/formula/passes/ lib/linalg/fixed_blocking
+set(cold_code lib/system/ lib/formula/[a-z_]*.cpp lib/formula/passes/ lib/formula/backends/loop_source sde/integrators/inlined_equation sde/run/pace lib/linalg/fixed_blocking
               lib/objectives/formula_objective lib/tile/fits sde/flow/flow_defaults sde/flow/flow_description
               sde/model/outputs sde/run/plan sde/run/time_grid discretize/kinds/ discretize/rules/baseline
               discretize/rules/formula_scheme discretize/rules/method_rule discretize/search/ discretize/study/
@@ -192,7 +192,7 @@ endforeach()
 mirrorflow_layer(lib ${lib_sources})
 target_compile_features(mirrorflow_lib PUBLIC cxx_std_23)
 target_compile_definitions(mirrorflow_lib PUBLIC ${alignment})
-target_link_libraries(mirrorflow_lib PUBLIC Eigen3::Eigen fmt::fmt Boost::headers PRIVATE TBB::tbb)
+target_link_libraries(mirrorflow_lib PUBLIC Eigen3::Eigen fmt::fmt Boost::headers PRIVATE TBB::tbb ${CMAKE_DL_LIBS})
 
 mirrorflow_layer(sde ${sde_sources})
 target_link_libraries(mirrorflow_sde PUBLIC mirrorflow_lib)

@@ -21,6 +21,7 @@ class Baseline final : public Method {
   void start(double /*t0*/, Index width, MethodState& state) const override { program_.start(width, state); }
   bool restate(MethodState& state) const override { return program_.restate(state); }
   void advance(const Step& step, MethodState& state) const override { program_.advance(step, state); }
+  const Strider* strider() const override { return program_.strider(); }
   void observe(double t, const MethodState& state, TileOut quantities) const override;
   void write_state(const MethodState& state, TileOut out) const override;
   Tile position(const MethodState& state) const override { return state.tiles[point_and_dual_tile]; }

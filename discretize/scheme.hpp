@@ -2,6 +2,8 @@
 
 #include <mirrorflow/discretize/moves/scheme_step.hpp>
 
+#include <typeinfo>
+
 namespace mirrorflow {
 
 /// The most that the proof lets the remainder exceed the dissipation by on one step, divided by A+.
@@ -55,6 +57,8 @@ class Scheme {
   virtual std::optional<WrittenScheme> written(const std::shared_ptr<const MirrorFlow>& /*flow*/) const {
     return std::nullopt;
   }
+  /// See Method::strider().
+  virtual const Strider* strider() const { return nullptr; }
   /// The last query point.
   virtual TileIn query(const MethodState& state) const { return state.tiles[query_tile]; }
 };
@@ -84,6 +88,10 @@ class Discretization : public Method {
   void start(double t0, Index width, MethodState& state) const override;
   bool restate(MethodState& state) const override;
   void advance(const Step& step, MethodState& state) const override;
+  const Strider* strider() const override {
+    // A subclass may have changed the step.
+    return typeid(*this) == typeid(Discretization) ? scheme_->strider() : nullptr;
+  }
   Outputs outputs() const override;
   void observe(double t, const MethodState& state, TileOut quantities) const override;
   void write_state(const MethodState& state, TileOut out) const override;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <mirrorflow/lib/formula/expression.hpp>
 #include <mirrorflow/lib/objectives/curvature_bound.hpp>
 #include <mirrorflow/lib/tile.hpp>
 
@@ -35,6 +36,9 @@ class Geometry {
   virtual void to_dual(TileIn x, TileOut y) const = 0;
   /// The gradient of h*, which maps any dual point into the set.
   virtual void to_primal(TileIn y, TileOut w) const = 0;
+
+  /// The same as a formula, if it has a simple one. A step can then be compiled as a whole.
+  virtual std::optional<Expression> primal_formula(const Expression& /*y*/) const { return std::nullopt; }
 
   /// The Fenchel coupling F(u, y) = h(u) + h*(y) - <y, u> of u.primal and y.dual.
   /// With y.dual the gradient of h at p, it is the Bregman divergence D_h(u, p).
@@ -89,6 +93,8 @@ class Geometry {
   /// Whether dual_norm_squared() ignores the order of the components, and how many of them are zero if one
   /// is.
   virtual bool has_symmetric_norm() const { return is_projection(); }
+  /// Whether to_primal gives a lane the same bytes in a tile of its own.
+  virtual bool keeps_lanes_apart() const { return false; }
   virtual bool is_rotation_invariant() const { return false; }
   virtual bool is_whole_space() const { return false; }
 

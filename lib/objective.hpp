@@ -63,6 +63,7 @@ struct RotatedObjective {
 };
 
 class Geometry;
+class LinearModel;
 
 /// f as a mean of functions f_i, one for each row of data.
 class FiniteSum {
@@ -76,6 +77,8 @@ class FiniteSum {
   virtual Vector gradient_variances(const Vector& x) const = 0;
   /// The largest smoothness of one f_i.
   virtual double row_smoothness(const Geometry& geometry) const = 0;
+  /// Null unless each f_i is a loss of a linear prediction.
+  virtual const LinearModel* linear_model() const { return nullptr; }
 };
 
 /// x'Qx/2 - b'x + constant. Refuses a Q that is not symmetric.

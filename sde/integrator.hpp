@@ -4,6 +4,7 @@
 
 #include <memory>
 #include <optional>
+#include <typeinfo>
 
 namespace mirrorflow {
 
@@ -13,6 +14,7 @@ class IntegratorRule {
   explicit IntegratorRule(Rule rule) : kept(std::move(rule)) {}
   virtual ~IntegratorRule() = default;
   virtual void step(const Step& step, TileOut x, double& drift_calls) const = 0;
+  virtual const Strider* strider() const { return nullptr; }
 
   const Rule kept;
 };
@@ -68,6 +70,10 @@ class Integration : public Method {
   const Sde& sde() const override { return *sde_; }
   void start(double t0, Index width, MethodState& state) const override;
   void advance(const Step& step, MethodState& state) const override;
+  const Strider* strider() const override {
+    // A subclass may have changed the step.
+    return rule_ && typeid(*this) == typeid(Integration) ? rule_->strider() : nullptr;
+  }
   void observe(double t, const MethodState& state, TileOut quantities) const override {
     sde_->observe(t, state.tiles[0], quantities);
   }

@@ -33,6 +33,7 @@ inline const std::string unsolved = "unsolved";  ///< an implicit solve did not 
 }  // namespace incident
 
 class Integrator;
+class Strider;
 
 /// What an integrator may carry from one step to the next.
 struct IntegratorMemory {
@@ -92,6 +93,9 @@ class Method {
   virtual void observe(double t, const MethodState& state, TileOut quantities) const = 0;
   virtual void write_state(const MethodState& state, TileOut out) const = 0;
   virtual Tile position(const MethodState& state) const = 0;
+
+  /// Null unless it can take many steps at once.
+  virtual const Strider* strider() const { return nullptr; }
 
   /// The parts of its state that a claim may read.
   virtual StateLayout layout() const { return sde().layout(); }

@@ -59,9 +59,12 @@ class MirrorFlow final : public Sde {
   double work(Index lanes) const override;
   Index pilot_paths() const override { return 32; }
   Index widest_tile() const override;
+  bool likes_narrow_tiles() const override { return definition_.noise.batch > 0; }
 
   /// G = grad f(p) + epsilon for a discrete step; sigma is taken at `noise_point`.
   void noisy_gradient(const Step& step, TileIn p, TileIn noise_point, TileOut out) const;
+  /// The same as a function for formulas, of p, the step's noise, t and dt. The flow must outlive it.
+  TileFunction noisy_gradient_function() const;
   /// Adds the epsilon of sigma, which is none under mini-batches.
   void add_step_noise(const Step& step, TileIn noise_point, TileOut out) const;
   /// Splits the result of noisy_gradient() into grad f(p) and epsilon.

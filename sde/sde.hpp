@@ -91,6 +91,8 @@ class Sde {
 
   /// The widest tile that keeps a step's data in the cache.
   virtual Index widest_tile() const { return tile_width_for(initial_state().size()); }
+  /// Whether a few paths are better shared among threads than kept together for a matrix product.
+  virtual bool likes_narrow_tiles() const { return false; }
   static Index tile_width_for(Index components);
   static Index tile_width_for(const Problem& problem);
 

@@ -23,6 +23,13 @@ struct TimeGrid {
   double time(Index step) const {
     return step == steps ? end : start + static_cast<double>(step) * step_size;
   }
+  /// The same where each step is cut into 2^level equal substeps.
+  double time(Index substep, int level) const {
+    const Index step = substep >> level;
+    const Index inner = substep - (step << level);
+    if (inner == 0) return time(step);
+    return time(step) + length(step) * static_cast<double>(inner) / static_cast<double>(Index{1} << level);
+  }
   /// The length of the step that begins at time(step).
   double length(Index step) const { return step + 1 == steps ? end - time(step) : step_size; }
 };

@@ -1,7 +1,9 @@
 #include <mirrorflow/discretize/rules/method_program.hpp>
 #include <mirrorflow/lib/error.hpp>
 #include <mirrorflow/lib/formula/conditions.hpp>
+#include <mirrorflow/lib/formula/passes/inlining.hpp>
 #include <mirrorflow/lib/formula/passes/mirror_maps.hpp>
+#include <mirrorflow/sde/model/compiled_strider.hpp>
 
 namespace mirrorflow {
 
@@ -18,6 +20,18 @@ StepWeights::StepWeights(const MirrorFlow& flow, const Step& step) {
   shrink = (next.shrinkage - now.shrinkage) * scale;
   divisor = stiffness + definition.mu * theta + (definition.anchored ? shrink : 0);
 }
+
+namespace {
+
+void write_weights(const std::shared_ptr<const MirrorFlow>& flow, const StepBlock& block, TileOut out) {
+  for (Index k = 0; k < block.count; ++k) {
+    const Step step = block.step(k);
+    const StepNumbers numbers = step_numbers(step, {*flow, step});
+    std::copy(numbers.end() - out.rows(), numbers.end(), &out(0, k));
+  }
+}
+
+}  // namespace
 
 MethodProgram::MethodProgram(const MethodRule& written)
     : flow_(written.shared_flow()), rule_(written.rule()), gradients_(needed_gradients(rule_.nexts())) {
@@ -42,11 +56,23 @@ MethodProgram::MethodProgram(const MethodRule& written)
     if (calls.size() == 1 && !written.mu.is(0) && written.dual(query) != query)
       keep(query_dual_tile, written.dual(x), written.dual(query));
   }
-  if (gradients_->op != Op::constant) gradients_ = keep(own_tile, 0, gradients_);
+  if (gradients_->op != Op::constant) {
+    const Expression count = run.add_state("", own_tile, 0);
+    // A path that has failed needs none.
+    run.state(count).next = count + chain(Expression::apply(Op::less, 0, gradients_), gradients_);
+    gradients_ = count;
+  }
   for (const auto& [value, what] : written.positives())
     positives_.emplace_back(keep(Variable::uniform, 0, value)->variable.index, what);
 
   run = with_careful_mirror_maps(std::move(run), flow_->oracles(), own_tile);
+  StridingRule striding{.loop = {run, {noise_input, noise_input}, flow_->noise().drivers},
+                        .gradient_calls = gradients_->op == Op::constant ? gradients_->value : 0,
+                        .more_numbers = std::bind_front(write_weights, flow_)};
+  striding.loop.rule = run = with_definitions(std::move(run));
+  for (const auto& positive : positives_)
+    striding.positives.push_back(run.state(Expression::input({Variable::uniform, positive.first})).next);
+  strider_ = compiled_strider(std::move(striding));
   Rule kept{.states = {run.states.begin() + std::ssize(rule_.states), run.states.end()}};
   for (Rule::State& state : kept.states) state.next = state.start;
   restate_ = Program(kept.variables(), kept.nexts());
@@ -103,8 +129,7 @@ void MethodProgram::advance(const Step& step, MethodState& state, const StepWeig
   if (gradients_->op == Op::constant) {
     state.gradient_calls += gradients_->value;
   } else {
-    const TileIn counts(state[gradients_].data(), state.live, 1);
-    state.gradient_calls += counts.isNaN().select(0.0, counts).mean();
+    state.gradient_calls = TileIn(state[gradients_].data(), state.live, 1).mean();
   }
 }
 

@@ -22,6 +22,7 @@ class MethodProgram {
   bool restate(MethodState& state) const;
   /// It works out the weights itself if it needs them and gets none.
   void advance(const Step& step, MethodState& state, const StepWeights* weights = nullptr) const;
+  const Strider* strider() const { return strider_.get(); }
 
  private:
   Program::Frame frame_of(MethodState& state) const;
@@ -31,13 +32,14 @@ class MethodProgram {
   Expression query_;
   bool query_is_point_ = false;
   bool reads_weights_ = false;
-  Expression gradients_;  // that a path needs in a step: a constant, or the state that has it
+  Expression gradients_;  // that a path needs in a step: a constant, or the state that adds them up
   std::vector<std::pair<Index, std::string>> positives_;
   std::vector<Index> columns_;  // of each tile
   Index numbers_ = 0;
   Program start_;    // of the rule's states
   Program restate_;  // the others, from those
   Program update_;
+  std::shared_ptr<const Strider> strider_;
 };
 
 }  // namespace mirrorflow

@@ -35,11 +35,10 @@ MethodRule::MethodRule(std::shared_ptr<const MirrorFlow> flow, bool has_dual)
       has_dual_(has_dual) {
   x = declared_.add_state("x", point_and_dual_tile, x0());
   y = has_dual ? declared_.add_state("y", point_and_dual_tile, dual(x0())) : absent_dual(flow_->dimension());
-  const auto evaluate = [own = flow_](std::span<const TileIn> in, TileOut out) {
-    own->noisy_gradient({in[2](0), in[2](0) + in[3](0), 0, {in[3](0), in[1]}}, in[0], in[0], out);
-  };
-  noisy_gradient_ = std::make_shared<TileFunction>(TileFunction{
-      .name = "G", .components = flow_->dimension(), .evaluate = evaluate, .oracle = Oracle::noisy_gradient});
+  // It keeps the flow alive.
+  const auto owner = std::make_shared<std::pair<std::shared_ptr<const MirrorFlow>, TileFunction>>(
+      flow_, flow_->noisy_gradient_function());
+  noisy_gradient_ = {owner, &owner->second};
 }
 
 Expression MethodRule::number(std::string_view name) {

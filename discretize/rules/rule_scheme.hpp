@@ -15,6 +15,7 @@ class RuleScheme final : public Scheme {
   }
   bool restate(MethodState& state) const override { return program_.restate(state); }
   void advance(SchemeStep& step) const override { program_.advance(step.step, step.state, &step.weights); }
+  const Strider* strider() const override { return program_.strider(); }
   Allowance allowance(const SchemeStep& step, TileIn noise) const override;
 
   const Rule* rule() const override { return &program_.rule(); }

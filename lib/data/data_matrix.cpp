@@ -16,6 +16,7 @@ class DenseData final : public DataMatrix {
   Index rows() const override { return transposed_.cols(); }
   Index cols() const override { return transposed_.rows(); }
   Index stored_entries() const override { return transposed_.size(); }
+  bool is_sparse() const override { return false; }
   DataRow row(Index number) const override {
     return {{&transposed_(0, number), static_cast<std::size_t>(cols())}};
   }
@@ -75,6 +76,7 @@ class SparseData final : public DataMatrix {
   Index rows() const override { return static_cast<Index>(rows_.starts.size()) - 1; }
   Index cols() const override { return rows_.cols; }
   Index stored_entries() const override { return rows_.starts.back(); }
+  bool is_sparse() const override { return true; }
 
   DataRow row(Index number) const override {
     const Index start = rows_.starts[number];
@@ -169,6 +171,24 @@ Matrix DataMatrix::gram(const Vector& weights) const {
   Matrix sum = of_block(0);
   for (Index first = block_rows; first < rows(); first += block_rows) sum += of_block(first);
   return sum;
+}
+
+void copy_drawn_rows(const double* entries, Index rows, TileIn draws, TileOut out) {
+  const auto row_of = [&](Index lane) {
+    return entries + static_cast<Index>(draws(lane) * static_cast<double>(rows)) * out.cols();
+  };
+  if (out.rows() == 1) return void(std::copy_n(row_of(0), out.cols(), out.data()));
+  for (Index lane = 0; lane < out.rows(); ++lane) __builtin_prefetch(row_of(lane));
+  detail::over_lanes(out.rows(), [&]<class Group>(Group lanes) {
+    using Value = typename Group::Value;
+    lanes.each([&, target = out.data(), width = out.rows(), columns = out.cols()](Index, Index first) {
+      std::array<const double*, sizeof(Value) / sizeof(double)> sources;
+      for (Index k = 0; k < std::ssize(sources); ++k) sources[k] = row_of(first + k);
+      for (Index j = 0; j < columns; ++j) {
+        for (Index k = 0; k < std::ssize(sources); ++k) target[j * width + first + k] = sources[k][j];
+      }
+    });
+  });
 }
 
 std::shared_ptr<const DataMatrix> dense_data(Matrix transposed) {

@@ -32,6 +32,8 @@ class DataMatrix {
   virtual Index cols() const = 0;
   virtual Index stored_entries() const = 0;
   virtual DataRow row(Index number) const = 0;
+  /// Otherwise its rows follow one another in memory.
+  virtual bool is_sparse() const = 0;
 
   /// out(lane, k) = <row first + k, x(lane)>.
   virtual void margins(TileIn x, Index first, TileOut out) const = 0;
@@ -47,6 +49,9 @@ class DataMatrix {
   /// A' diag(weights) A, for weights that are not negative.
   virtual Matrix gram(const Vector& weights) const;
 };
+
+/// Each lane takes the one of `rows` rows that its uniform draw picks.
+void copy_drawn_rows(const double* entries, Index rows, TileIn draws, TileOut out);
 
 /// Each column of `transposed` is one row of data.
 std::shared_ptr<const DataMatrix> dense_data(Matrix transposed);

@@ -147,6 +147,18 @@ struct TileFunction {
   /// The size of terms that cancel inside it, whatever its arguments are.
   double hidden_size = 0;
   Oracle oracle = Oracle::unknown;
+
+  // For those who run it:
+
+  /// The same, to rounding, as a formula that can be fused with what is around it. It may be empty.
+  std::function<Expression(std::span<const Expression> arguments)> definition{};
+  /// Whether a lane gets the same bytes in a tile of its own.
+  bool keeps_lanes_apart = false;
+  /// If it has rows, the result is the one that the argument picks: a uniform draw from [0, 1).
+  struct Table {
+    const double* entries = nullptr;  ///< row after row
+    Index rows = 0;
+  } table{};
 };
 
 struct Node {

@@ -1,4 +1,4 @@
-// The table of element-wise operations: all that the parser, the passes and the interpreter know of each.
+// The table of element-wise operations: all that the parser, the passes and the back ends know of each.
 #pragma once
 
 #include <mirrorflow/lib/formula/expression.hpp>
@@ -29,6 +29,8 @@ struct Operation {
   /// The change of y. Null for abs, min and max, whose slope at a tie depends on the rest of the formula.
   Expression (*tangent)(const Change&) = nullptr;
   std::array<Kernel, 3> kernels{};  ///< with no uniform operand, with a uniform, and with b
+  /// Its value in C++, from operands {0} and {1} of type {2}. Without one, generated code calls the kernel.
+  std::string_view code{};
 
   Kernel kernel(bool a_is_uniform, bool b_is_uniform) const {
     return kernels[a_is_uniform ? 1 : b_is_uniform ? 2 : 0];
@@ -41,7 +43,8 @@ std::span<const Operation> operations();
 /// It must be element-wise.
 const Operation& operation(Op op);
 
-/// gamma (alpha a c + beta b) + delta e, the commonest run of operations. A null c or e is left out.
+/// gamma (alpha a c + beta b) + delta e, the commonest run of operations. A null c or e is left out. Where the
+/// processor can, the last product of alpha a c and that of delta e are fused with their additions.
 struct Combination {
   const double* a;
   const double* b;
@@ -55,5 +58,20 @@ struct Combination {
   /// In one pass; `out` may be an operand.
   void write(double* out, Index size) const;
 };
+
+/// Component j of a vector goes to the partial sum j modulo this. Then the upper half of those is added to the
+/// lower until one is left. That order fills the registers whether they run across paths or components.
+inline constexpr Index partial_sums = 16;
+
+/// For each lane the sum of a or, unless b is null, of a times b.
+void ordered_sum(TileIn a, const double* b, TileOut out);
+
+/// The processor that the kernels were built for, which generated code must match.
+struct Processor {
+  Index register_lanes;
+  std::vector<std::string> compiler_flags;
+  double (*multiply_add)(double a, double b, double c);
+};
+Processor kernels_processor();
 
 }  // namespace mirrorflow

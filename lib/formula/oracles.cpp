@@ -85,11 +85,15 @@ Oracles::Oracles(std::shared_ptr<const Problem> problem)
   objective_ = make(
       Oracle::objective, "objective", 0, [p = problem_](Tiles in, TileOut out) { out = p->value(in[0]); },
       along(grad_));
-  mirror_ = make(
+  TileFunction mirror = *make(
       Oracle::mirror, "mirror", d,
       [p = problem_](Tiles in, TileOut out) { p->geometry().to_primal(in[0], out); },
       through(slope_function(Oracle::mirror_slope, "the slope of mirror", d, geometry.is_whole_space(),
                              mirror_slope)));
+  if (geometry.primal_formula(start_))
+    mirror.definition = [p = problem_](Arguments in) { return p->geometry().primal_formula(in[0]).value(); };
+  mirror.keeps_lanes_apart = geometry.keeps_lanes_apart();
+  mirror_ = std::make_shared<TileFunction>(std::move(mirror));
   dual_ = make(
       Oracle::dual, "dual", d, [p = problem_](Tiles in, TileOut out) { p->geometry().to_dual(in[0], out); },
       through(slope_function(Oracle::unknown, "the slope of dual", d, geometry.is_projection(), dual_slope)));

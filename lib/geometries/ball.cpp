@@ -17,6 +17,10 @@ class Ball final : public ProjectionGeometry {
     map_tile(w, [](auto v, auto factor) { return v * factor; }, y, shrink_factor(squared_norm(y)));
   }
 
+  std::optional<Expression> primal_formula(const Expression& y) const override {
+    return y * (radius_ / sqrt(max(dot(y, y), radius_ * radius_)));
+  }
+
   void primal_slope(Mirrored y, TileIn direction, TileOut out) const override {
     const Lanes length_squared = squared_norm(y.dual);
     const Lanes radial = outside_only(length_squared, dot(y.dual, direction));

@@ -11,11 +11,18 @@ class Box final : public ProjectionGeometry {
   explicit Box(Polytope bounds) : bounds_(std::move(bounds)) {}
 
   std::string name() const override { return "box"; }
+  bool keeps_lanes_apart() const override { return true; }
 
   void to_primal(TileIn y, TileOut w) const override {
     map_tile(
         w, [](auto v, auto low, auto high) { return at_most(at_least(v, low), high); }, y, bounds_.lower,
         bounds_.upper);
+  }
+
+  std::optional<Expression> primal_formula(const Expression& y) const override {
+    const auto& [lower, upper] = std::tie(bounds_.lower, bounds_.upper);
+    if (lower.minCoeff() != lower.maxCoeff() || upper.minCoeff() != upper.maxCoeff()) return std::nullopt;
+    return min(max(y, lower[0]), upper[0]);
   }
 
   void primal_slope(Mirrored y, TileIn direction, TileOut out) const override {

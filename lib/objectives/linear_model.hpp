@@ -25,6 +25,8 @@ class LinearModel : public Objective, public FiniteSum {
   Vector gradient_variances(const Vector& x) const override;
   double row_smoothness(const Geometry& geometry) const override;
 
+  const LinearModel* linear_model() const override { return this; }
+
   const Dataset& data() const { return data_; }
   double ridge() const { return ridge_; }
   /// The value at x, given the margins of all rows there.
@@ -32,15 +34,15 @@ class LinearModel : public Objective, public FiniteSum {
   /// The first and second derivatives of each row's loss.
   Vector slopes_at(Vector margins) const;
   Vector curvatures_at(Vector margins) const;
+  /// These replace each margin by the first or second derivative of its loss.
+  virtual void loss_slope(TileIn targets, TileOut margins) const = 0;
+  virtual void loss_curvature(TileOut margins) const = 0;
 
  protected:
   static constexpr Index block_rows = 96;
 
   /// The sum of the losses of a block of at most `block_rows` rows.
   virtual Lanes total_loss(TileIn targets, TileIn margins) const = 0;
-  /// These replace each margin by the first or second derivative of its loss.
-  virtual void loss_slope(TileIn targets, TileOut margins) const = 0;
-  virtual void loss_curvature(TileOut margins) const = 0;
   virtual double largest_loss_curvature() const = 0;
 
   Vector all_margins(const Vector& x) const;

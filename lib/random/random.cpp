@@ -16,24 +16,26 @@ constexpr Index batch_size = Batch::size;
 constexpr std::uint64_t bits_of_one = std::bit_cast<std::uint64_t>(1.0);
 constexpr std::uint64_t sign_bit = std::uint64_t{1} << 63;
 
+template <class Words>
+[[gnu::always_inline]] inline Words xoshiro(Words& a, Words& b, Words& c, Words& d) {
+  const Words old_a = a, old_b = b, result = a + d, turned = d ^ old_b;
+  a = old_a ^ turned;
+  b = old_b ^ c ^ old_a;
+  c = c ^ old_a ^ (old_b << 17);
+  d = (turned << 45) | (turned >> 19);
+  return result;
+}
+
 /// The next `Count` outputs of the generators of one vector of lanes. The compiler's own vector type lets it
 /// use rotations and three-way logic where the processor has them. Copy no arrays of vectors here: GCC does
 /// that in halves for most processors, and each load of a whole then waits for both.
 template <int Count>
 [[gnu::always_inline]] inline void next_bits(std::uint64_t* words, Bits* results) {
   using Words = std::uint64_t __attribute__((vector_size(sizeof(Bits))));
-  const auto rotated = [](Words x, int count) { return (x << count) | (x >> (64 - count)); };
   auto* state = reinterpret_cast<Words*>(words);
   Words a = state[0], b = state[1], c = state[2], d = state[3];
 #pragma GCC unroll 8
-  for (int k = 0; k < Count; ++k) {
-    results[k] = std::bit_cast<Bits>(a + d);
-    const Words old_a = a, old_b = b;
-    a = old_a ^ d ^ old_b;
-    b = old_b ^ c ^ old_a;
-    c = c ^ old_a ^ (old_b << 17);
-    d = rotated(d ^ old_b, 45);
-  }
+  for (int k = 0; k < Count; ++k) results[k] = std::bit_cast<Bits>(xoshiro(a, b, c, d));
   state[0] = a;
   state[1] = b;
   state[2] = c;
@@ -121,6 +123,42 @@ template <class Put>
   }
 }
 
+/// A lone path would leave all lanes but one idle, so its registers run across its draws. The bits of a group
+/// are made while the one before turns into normals. Returns how many it made: all but less than a group.
+[[gnu::flatten]] Index normals_in_a_row(std::uint64_t* words, double* out, Index count, double deviation) {
+  using Pairs = std::array<std::array<std::uint64_t, group_lanes>, 2>;
+  alignas(Batch) std::array<Pairs, 2> drawn;
+  std::uint64_t a = words[0], b = words[batch_size], c = words[2 * batch_size], d = words[3 * batch_size];
+  const auto draw = [&](Pairs& pairs) {
+#pragma GCC unroll 4
+    for (Index i = 0; i < group_lanes; ++i) {
+      for (auto& half : pairs) half[i] = xoshiro(a, b, c, d);
+    }
+  };
+  const Index groups = count / (2 * group_lanes);
+  if (groups > 0) draw(drawn[0]);
+  for (Index group = 0; group < groups; ++group, out += 2 * group_lanes) {
+    if (group + 1 < groups) draw(drawn[(group + 1) % 2]);
+    std::array<Bits, 2 * interleaved> bits;
+    for (Index k = 0; k < 2 * interleaved; ++k)
+      bits[k] = Bits::load_aligned(&drawn[group % 2][k % 2][k / 2 * batch_size]);
+    Batch first;
+    make_normals(bits, deviation, [&](Index k, Index second, Batch value) {
+      if (second == 0) {
+        first = value;
+        return;
+      }
+      xsimd::zip_lo(first, value).store_unaligned(out + 2 * k * batch_size);
+      xsimd::zip_hi(first, value).store_unaligned(out + (2 * k + 1) * batch_size);
+    });
+  }
+  words[0] = a;
+  words[batch_size] = b;
+  words[2 * batch_size] = c;
+  words[3 * batch_size] = d;
+  return groups * 2 * group_lanes;
+}
+
 }  // namespace
 
 RandomStreams::RandomStreams(std::uint64_t seed, Index first_path, Index width, Purpose purpose, int level) {
@@ -140,6 +178,12 @@ RandomStreams::RandomStreams(std::uint64_t seed, Index first_path, Index width, 
 
 void RandomStreams::normals(TileOut out, double deviation) {
   if (out.rows() == std::ssize(spare_)) return fill_whole_vectors(out, deviation);
+  if (out.rows() == 1 && out.cols() > 2 * group_lanes) {
+    Index done = has_spare_ ? 1 : 0;
+    normals(out.columns(0, done), deviation);
+    done += normals_in_a_row(words_.data(), out.data() + done, out.cols() - done, deviation);
+    return normals(out.columns(done, out.cols() - done), deviation);
+  }
   Scratch padded(std::ssize(spare_), out.cols());
   fill_whole_vectors(padded, deviation);
   for (Index lane = 0; lane < out.rows(); ++lane) out.row(lane) = padded.row(lane);
@@ -196,14 +240,21 @@ void RandomStreams::normals(TileOut out, double deviation) {
 
 void RandomStreams::uniforms(TileOut out) {
   Scratch bits(std::ssize(spare_), out.cols());
-  for (Index j = 0; j < bits.cols(); ++j) {
-    for (Index lane = 0; lane < bits.rows(); lane += batch_size) {
-      Bits drawn;
-      next_bits<1>(words_.data() + 4 * lane, &drawn);
-      (one_to_two(drawn) - 1.0).store_unaligned(&bits(lane, j));
-    }
+  const auto draw = [&]<int Count>(Index lane, Index first) {
+    std::array<Bits, Count> drawn;
+    next_bits<Count>(words_.data() + 4 * lane, drawn.data());
+    for (Index k = 0; k < Count; ++k) (one_to_two(drawn[k]) - 1.0).store_unaligned(&bits(lane, first + k));
+  };
+  for (Index lane = 0; lane < bits.rows(); lane += batch_size) {
+    Index j = 0;
+    for (; j + 8 <= bits.cols(); j += 8) draw.operator()<8>(lane, j);
+    for (; j < bits.cols(); ++j) draw.operator()<1>(lane, j);
   }
-  out = bits.topRows(out.rows());
+  if (out.rows() == 1) {
+    out.row(0) = bits.row(0);
+  } else {
+    out = bits.topRows(out.rows());
+  }
 }
 
 }  // namespace mirrorflow

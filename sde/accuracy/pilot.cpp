@@ -11,7 +11,9 @@ namespace {
 /// A method less its state columns, which a pilot would keep for every path.
 class QuantitiesOnly final : public Watched {
  public:
-  explicit QuantitiesOnly(std::shared_ptr<const Method> method) : Watched(std::move(method), {}) {}
+  explicit QuantitiesOnly(const std::shared_ptr<const Method>& method) : Watched(method, {}), strider_(method->strider()) {}
+
+  const Strider* strider() const override { return strider_; }
 
   Outputs outputs() const override {
     Outputs names = Watched::outputs();
@@ -19,6 +21,9 @@ class QuantitiesOnly final : public Watched {
     return names;
   }
   void write_state(const MethodState& /*state*/, TileOut /*out*/) const override {}
+
+ private:
+  const Strider* strider_;
 };
 
 class UnevenIntegration final : public Integration {

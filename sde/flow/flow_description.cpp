@@ -1,4 +1,5 @@
 // The flow's formulas and names, which are worked out once.
+#include <mirrorflow/lib/formula/batch_gradient.hpp>
 #include <mirrorflow/lib/formula/passes/derivative.hpp>
 #include <mirrorflow/lib/formula/passes/mirror_maps.hpp>
 #include <mirrorflow/sde/mirror_flow.hpp>
@@ -62,6 +63,24 @@ std::vector<Expression> MirrorFlow::drift_formulas() const {
   const auto [primal, dual] =
       drifts(weight, derivative(weight, time_input()), shrinkage, derivative(shrinkage, time_input()));
   return {primal, dual};
+}
+
+TileFunction MirrorFlow::noisy_gradient_function() const {
+  const auto evaluate = [this](std::span<const TileIn> in, TileOut out) {
+    noisy_gradient({in[2](0), in[2](0) + in[3](0), 0, {in[3](0), in[1]}}, in[0], in[0], out);
+  };
+  TileFunction function{.name = "G", .components = dimension(), .evaluate = evaluate, .oracle = Oracle::noisy_gradient};
+  const GradientNoise& noise = definition_.noise;
+  if (noise.batch > 0) {
+    const LinearModel* model = problem_->objective().finite_sum()->linear_model();
+    function.keeps_lanes_apart = model != nullptr;
+    if (model != nullptr) function.definition = batch_gradient_definition(*model, noise.batch);
+  } else if (const auto sigma = noise.sigma ? noise.sigma->scalar() : 0.0) {
+    function.definition = [this, size = *sigma * std::sqrt(definition_.delta)](std::span<const Expression> in) {
+      return oracles_.grad(in[0]) + size * pow(in[2], definition_.noise.q) / in[3] * in[1];
+    };
+  }
+  return function;
 }
 
 Outputs MirrorFlow::point_outputs() const {

@@ -19,6 +19,9 @@ class Sigma {
   /// Whether it is a multiple of the identity, and so the same in any basis.
   virtual bool is_isotropic() const { return false; }
 
+  /// The number c, if it is c times the identity.
+  virtual std::optional<double> scalar() const { return std::nullopt; }
+
   /// Refuses if it is not made for a problem in this many variables.
   virtual void check_size(Index /*variables*/) const {}
 

@@ -1,7 +1,10 @@
 #include <mirrorflow/lib/formula/backends/program.hpp>
 #include <mirrorflow/lib/formula/conditions.hpp>
 #include <mirrorflow/lib/formula/oracles.hpp>
+#include <mirrorflow/lib/formula/passes/inlining.hpp>
 #include <mirrorflow/sde/integrators/explicit_integrator.hpp>
+#include <mirrorflow/sde/integrators/inlined_equation.hpp>
+#include <mirrorflow/sde/model/compiled_strider.hpp>
 
 #include <atomic>
 #include <tuple>
@@ -16,10 +19,20 @@ std::atomic<std::uint64_t> integrators_made = 0;
 
 class CompiledIntegrator final : public IntegratorRule {
  public:
-  explicit CompiledIntegrator(Rule rule)
-      : IntegratorRule(std::move(rule)),
-        program_(kept.variables(), kept.nexts()),
-        drifts_(needed_gradients(kept.nexts())) {}
+  /// With an `inlined` rule, it runs that.
+  CompiledIntegrator(Rule rule, const std::optional<Rule>& inlined, Index drivers)
+      : IntegratorRule(std::move(rule)), drifts_(needed_gradients(kept.nexts())) {
+    const Rule run = inlined ? with_definitions(*inlined) : kept;
+    program_ = Program(run.variables(), run.nexts());
+    const auto write_ends = [](const StepBlock& block, TileOut ends) {
+      for (Index k = 0; k < block.count; ++k) ends(k) = block.step(k).end;
+    };
+    strider_ = compiled_strider({.loop = {run, {equation_increments, equation_areas}, drivers},
+                                 .gradient_calls = drifts_->value,
+                                 .more_numbers = write_ends});
+  }
+
+  const Strider* strider() const override { return strider_.get(); }
 
   void step(const Step& step, TileOut x, double& drift_calls) const override {
     std::array<double, equation_numbers> numbers{step.time, static_cast<double>(step.number), step.size(),
@@ -35,7 +48,13 @@ class CompiledIntegrator final : public IntegratorRule {
  private:
   Program program_;
   Expression drifts_;
+  std::shared_ptr<const Strider> strider_;
 };
+
+Rule rule_of(const ExplicitIntegrator& integrator, const Sde& sde, Index components) {
+  const Equation equation(sde, components);
+  return {equation_numbers, {{"x", equation.x, constant_vector(sde.initial_state()), integrator.next(equation)}}};
+}
 
 }  // namespace
 
@@ -82,9 +101,10 @@ Expression Equation::ito_correction() const {
 ExplicitIntegrator::ExplicitIntegrator() : identity_(++integrators_made) {}
 
 std::shared_ptr<const IntegratorRule> ExplicitIntegrator::rule_for(const Sde& sde, Index components) const {
-  const Equation equation(sde, components);
-  return std::make_shared<CompiledIntegrator>(
-      Rule{equation_numbers, {{"x", equation.x, constant_vector(sde.initial_state()), next(equation)}}});
+  const Rule rule = rule_of(*this, sde, components);
+  const SdeFormulas* formulas = sde.as_formulas();
+  const auto inlined = formulas != nullptr ? with_equation_inlined(rule, *formulas, sde.noise().kind) : std::nullopt;
+  return std::make_shared<CompiledIntegrator>(rule, inlined, sde.noise().drivers);
 }
 
 void ExplicitIntegrator::step(const Sde& sde, const Step& step, TileOut x, IntegratorMemory& memory) const {
@@ -92,7 +112,7 @@ void ExplicitIntegrator::step(const Sde& sde, const Step& step, TileOut x, Integ
   using Key = std::tuple<std::uint64_t, const Sde*, Index, NoiseKind, Index>;
   thread_local std::pair<Key, std::shared_ptr<const IntegratorRule>> last;
   if (const Key key{identity_, &sde, x.cols(), sde.noise().kind, sde.noise().drivers}; key != last.first)
-    last = {key, rule_for(sde, x.cols())};
+    last = {key, std::make_shared<CompiledIntegrator>(rule_of(*this, sde, x.cols()), std::nullopt, 0)};
   // A copy, since the SDE may itself take steps of another.
   std::shared_ptr(last.second)->step(step, x, memory.drift_calls);
 }

@@ -71,6 +71,7 @@ class FormulaSde final : public Sde {
   Index widest_tile() const override {
     return formulas_.problem ? tile_width_for(*formulas_.problem) : Sde::widest_tile();
   }
+  bool likes_narrow_tiles() const override { return !formulas_.problem; }
   Index pilot_paths() const override { return formulas_.has_vectors() ? 32 : Sde::pilot_paths(); }
   double work(Index lanes) const override;
 

@@ -51,6 +51,19 @@ TileIn BrownianPath::next(double step_length, const Matrix* given) {
   return level() == 0 ? whole_ : current_.increments;
 }
 
+void BrownianPath::next_block(double step_length, const Matrix* given, TileOut increments, TileOut areas) {
+  const Index drivers = whole_.cols();
+  if (level() == 0 && !with_areas_ && given == nullptr) {
+    streams_.normals(increments, std::sqrt(step_length));
+    parts_done_ += increments.cols() / drivers;
+    return;
+  }
+  for (Index first = 0; first < increments.cols(); first += drivers) {
+    increments.columns(first, drivers) = next(step_length, given);
+    if (with_areas_) areas.columns(first, drivers) = current_.areas;
+  }
+}
+
 TileIn BrownianPath::beginning_of_next(double step_length, double fraction, const Matrix* given) {
   const BaseStep step = reach_step(step_length, given);
   current_.increments.resizeLike(whole_);

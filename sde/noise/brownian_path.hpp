@@ -15,7 +15,9 @@ class BrownianPath {
   /// The next part of a step of length `step_length`. `given`, if not null, has the increments of whole steps
   /// in its rows, in place of drawn ones.
   TileIn next(double step_length, const Matrix* given = nullptr);
-  /// The same for only the first `fraction` of the part, whose rest is lost.
+  /// As many parts as `increments` has room for, one after another.
+  void next_block(double step_length, const Matrix* given, TileOut increments, TileOut areas);
+  /// The same as next() for only the first `fraction` of the part, whose rest is lost.
   TileIn beginning_of_next(double step_length, double fraction, const Matrix* given = nullptr);
   /// Those of the last result; no columns unless they were asked for.
   TileIn areas() const { return {current_.areas.data(), whole_.rows(), with_areas_ ? whole_.cols() : 0}; }

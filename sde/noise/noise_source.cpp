@@ -45,6 +45,12 @@ NoiseSource::NoiseSource(const NoiseRequest& request, Index first_path, Index wi
   }
 }
 
+void NoiseSource::next_block(const NoiseRequest& request, double step_length, TileOut values, TileOut areas) {
+  if (auto* const uniform = std::get_if<noise_law::Uniform>(&law_)) return uniform->streams.uniforms(values);
+  if (auto* const brownian = std::get_if<noise_law::Brownian>(&law_))
+    brownian->path.next_block(step_length, request.given, values, areas);
+}
+
 NoiseSource::Law NoiseSource::blank_law(std::size_t index) {
   const std::array<Law, std::variant_size_v<Law>> blanks{noise_law::Silence{}, noise_law::Brownian{},
                                                          noise_law::Uniform{}};

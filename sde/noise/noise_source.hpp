@@ -75,6 +75,9 @@ class NoiseSource {
     return std::visit([&](auto& law) { return law.next(request, step_length); }, law_);
   }
 
+  /// As many substeps as `values` has room for, one after another. Their steps must have the same length.
+  void next_block(const NoiseRequest& request, double step_length, TileOut values, TileOut areas);
+
   /// The first `fraction` of the next substep. The source cannot go on from there, so call it on a copy.
   Increment beginning_of_next(const NoiseRequest& request, double step_length, double fraction) {
     return std::visit([&](auto& law) { return law.beginning_of_next(request, step_length, fraction); }, law_);

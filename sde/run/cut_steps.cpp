@@ -55,8 +55,17 @@ std::span<const Switch> switches_near(std::span<const Switch> switches, const Su
   return {first, std::ranges::upper_bound(first, switches.end(), substep.end, {}, &Switch::before)};
 }
 
-void advance_in_pieces(const Method& method, const Substep& substep, std::span<const Switch> switches,
-                       const NoiseRequest& request, NoiseSource& noise, MethodState& state) {
+void take_substep(const Route& route, const Substep& substep, Walker& walker) {
+  const Method& method = route.method;
+  const NoiseRequest& request = route.noise;
+  auto& [state, noise, substeps_done] = walker;
+  const auto switches = switches_near(route.switches, substep);
+  if (switches.empty()) {
+    return method.advance({substep.time, substep.end, substep.number,
+                           substep.fraction == 1 ? noise.next(request, substep.step_length)
+                                                 : noise.beginning_of_next(request, substep.step_length, substep.fraction)},
+                          state);
+  }
   const auto pieces = pieces_of(substep, switches);
   const double length = request.substep_length(substep.step_length);
   const Tile none = Tile::Zero(state.tiles[0].rows(), request.structure.drivers);

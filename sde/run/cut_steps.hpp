@@ -22,9 +22,8 @@ struct Substep {
 /// Those that lie in it or touch it.
 std::span<const Switch> switches_near(std::span<const Switch> switches, const Substep& substep);
 
-/// Takes the substep in pieces that end at the switches, each with its own part of the noise. Before each
-/// comes a step of no length, on which observers see the formulas' new values.
-void advance_in_pieces(const Method& method, const Substep& substep, std::span<const Switch> switches,
-                       const NoiseRequest& request, NoiseSource& noise, MethodState& state);
+/// Takes it, in pieces that end at any switches, each with its own part of the noise. Before each piece comes
+/// a step of no length, on which observers see the formulas' new values.
+void take_substep(const Route& route, const Substep& substep, Walker& walker);
 
 }  // namespace mirrorflow

@@ -72,6 +72,7 @@ Index Plan::open_tiles() const {
 Index Plan::tile_width() const {
   if (paths == 1) return 1;
   if (const auto& ends = entries.front().from) return ends->front().state.tiles[0].rows();
+  if (paths <= 8 && entries.front().method->sde().likes_narrow_tiles()) return paths == 2 ? 1 : paths <= 4 ? 2 : 4;
   // At least four tiles where they are not too narrow, and an even number, so that threads share them evenly.
   Index tiles = rounded_up(paths, entries.front().method->sde().widest_tile()) /
                 entries.front().method->sde().widest_tile();

@@ -1,4 +1,3 @@
-#include <mirrorflow/lib/lanewise.hpp>
 #include <mirrorflow/lib/linalg/fixed_blocking.hpp>
 #include <mirrorflow/sde/run/tile_run.hpp>
 
@@ -9,22 +8,6 @@
 namespace mirrorflow {
 
 namespace {
-
-void note_failures(TileIn values, Index step, double time, MethodState& state) {
-  if (surely_finite(values)) return;
-  // Zero times a number is zero, unless the number is not finite.
-  const Lanes probe = sum_components([](auto v) { return v * 0.0; }, values);
-
-  state.note(incident::failed, step, time, probe.isNaN().cast<double>(), Lanes::Zero(probe.size()));
-}
-
-double substep_time(const TimeGrid& grid, int level, Index substep) {
-  const Index step = substep >> level;
-  const Index inner = substep - (step << level);
-  return inner == 0 ? grid.time(step)
-                    : grid.time(step) + grid.length(step) * static_cast<double>(inner) /
-                                            static_cast<double>(Index{1} << level);
-}
 
 Index lanes_below(Index path_limit, const MethodState& state) {
   return std::clamp<Index>(path_limit - state.first_path, 0, state.live);
@@ -57,16 +40,20 @@ void record(Statistics& statistics, std::size_t time, const std::vector<std::str
 
 Layout::Layout(const Plan& checked_plan) : plan(checked_plan), width(plan.tile_width()) {
   for (const Entry& entry : plan.entries) {
-    parts.push_back({{.seed = plan.seed,
-                      .structure = entry.method->sde().noise(),
-                      .level = entry.level,
-                      .area = entry.method->uses_area(),
-                      .given = plan.increments ? &*plan.increments : nullptr},
+    const NoiseRequest noise{.seed = plan.seed,
+                             .structure = entry.method->sde().noise(),
+                             .level = entry.level,
+                             .area = entry.method->uses_area(),
+                             .given = plan.increments ? &*plan.increments : nullptr};
+    const Index earlier = entry.from ? entry.from->front().substeps_done : 0;
+    const auto substeps = static_cast<double>((plan.grid.steps << entry.level) - earlier);
+    parts.push_back({{*entry.method, plan.grid, entry.level, noise, switches_in_time(*entry.method, plan.grid)},
                      entry.method->outputs(),
                      plan.saved_names(entry),
                      entry.inspected_names(),
                      plan.sampled_paths(entry),
-                     switches_in_time(*entry.method, plan.grid)});
+                     std::make_shared<Pace>(entry.method->strider(), width,
+                                            substeps * static_cast<double>(plan.tile_count()))});
   }
 }
 
@@ -83,7 +70,7 @@ void TileRun::start(const Layout& layout) {
       state.first_path = plan.first_path + number_ * layout.width;
       state.live = std::min(layout.width, plan.paths - number_ * layout.width);
       plan.entries[m].method->start(plan.grid.start, layout.width_of(number_), state);
-      walker.noise = NoiseSource(part.noise, state.first_path, layout.width_of(number_));
+      walker.noise = NoiseSource(part.route.noise, state.first_path, layout.width_of(number_));
     }
 
     const Index quantities = std::ssize(part.quantity_names);
@@ -136,49 +123,18 @@ bool TileRun::walk_all(const Layout& layout, Index step, Clock::time_point deadl
   for (std::size_t m = 0; m < walkers_.size(); ++m) {
     Walker& walker = walkers_[m];
     const Index target = step << layout.plan.entries[m].level;
-    // The slices grow while they are short, so that neither cheap steps pay for the clock nor slow ones
-    // overrun it.
-    for (Index slice = 1; walker.substeps_done < target;) {
-      walk(layout, m, walker, std::min(target, walker.substeps_done + slice));
+    const Layout::Part& part = layout.parts[m];
+    while (walker.substeps_done < target) {
+      const Index count = std::min(target - walker.substeps_done, part.pace->slice());
+      walk(part.route, walker, walker.substeps_done + count);
       const Clock::time_point before = std::exchange(now, Clock::now());
-      results_[m].seconds += std::chrono::duration<double>(now - before).count();
+      const double seconds = std::chrono::duration<double>(now - before).count();
+      results_[m].seconds += seconds;
+      part.pace->note(count, seconds);
       if (now > deadline) return false;
-      if (now - before < std::chrono::microseconds(100)) slice *= 8;
     }
   }
   return true;
-}
-
-void TileRun::take(const Layout& layout, std::size_t method, const Substep& substep, Walker& walker) {
-  const Method& stepper = *layout.plan.entries[method].method;
-  const Layout::Part& part = layout.parts[method];
-  if (const auto near = switches_near(part.switches, substep); !near.empty())
-    return advance_in_pieces(stepper, substep, near, part.noise, walker.noise, walker.state);
-  stepper.advance({substep.time, substep.end, substep.number,
-                   substep.fraction == 1
-                       ? walker.noise.next(part.noise, substep.step_length)
-                       : walker.noise.beginning_of_next(part.noise, substep.step_length, substep.fraction)},
-                  walker.state);
-}
-
-void TileRun::walk(const Layout& layout, std::size_t method, Walker& walker, Index until_substep) {
-  const TimeGrid& grid = layout.plan.grid;
-  const Entry& entry = layout.plan.entries[method];
-  const Layout::Part& part = layout.parts[method];
-  double time = substep_time(grid, entry.level, walker.substeps_done);
-  while (walker.substeps_done < until_substep) {
-    const Index step = walker.substeps_done++ >> entry.level;
-    const double end = substep_time(grid, entry.level, walker.substeps_done);
-    // One cheap path would feel the detour.
-    if (part.switches.empty()) {
-      entry.method->advance(
-          {time, end, walker.substeps_done, walker.noise.next(part.noise, grid.length(step))}, walker.state);
-    } else {
-      take(layout, method, {time, end, walker.substeps_done, grid.length(step)}, walker);
-    }
-    note_failures(walker.state.tiles[0], step + 1, end, walker.state);
-    time = end;
-  }
 }
 
 /// A side step from a copy, so that asking for a time never changes the path.
@@ -191,10 +147,10 @@ MethodState TileRun::state_between_steps(const Layout& layout, std::size_t metho
   const double position =
       std::ldexp((save.time - grid.time(save.step)) / grid.length(save.step), entry.level);
   Walker side = walkers_[method];
-  walk(layout, method, side, side.substeps_done + static_cast<Index>(position));
+  walk(layout.parts[method].route, side, side.substeps_done + static_cast<Index>(position));
   if (const double fraction = position - std::floor(position); fraction > 0) {
-    const double time = substep_time(grid, entry.level, side.substeps_done);
-    take(layout, method, {time, save.time, side.substeps_done + 1, grid.length(save.step), fraction}, side);
+    const double time = grid.time(side.substeps_done, entry.level);
+    take_substep(layout.parts[method].route, {time, save.time, side.substeps_done + 1, grid.length(save.step), fraction}, side);
   }
   return side.state;
 }

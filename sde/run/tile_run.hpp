@@ -2,6 +2,7 @@
 
 #include <mirrorflow/sde/results.hpp>
 #include <mirrorflow/sde/run/cut_steps.hpp>
+#include <mirrorflow/sde/run/pace.hpp>
 
 #include <chrono>
 
@@ -14,12 +15,12 @@ struct Layout {
   explicit Layout(const Plan& checked_plan);
 
   struct Part {
-    NoiseRequest noise;
+    Route route;
     Outputs outputs;
     std::vector<std::string> quantity_names;  ///< at the saved times
     std::vector<std::string> inspected_names;
     Index sampled_paths;
-    std::vector<Switch> switches;
+    std::shared_ptr<Pace> pace;
   };
 
   /// The lanes of the tile of this number.
@@ -71,8 +72,6 @@ class TileRun {
 
   void start(const Layout& layout);
   bool walk_all(const Layout& layout, Index step, Clock::time_point deadline);
-  static void take(const Layout& layout, std::size_t method, const Substep& substep, Walker& walker);
-  static void walk(const Layout& layout, std::size_t method, Walker& walker, Index until_substep);
   MethodState state_between_steps(const Layout& layout, std::size_t method, const SavePoint& save) const;
   void measure(const Layout& layout, const SavePoint& time, const std::vector<MethodState>& between,
                bool may_fail);

@@ -69,10 +69,10 @@ void Program::execute(const double* uniforms, double* new_uniforms, Frame& frame
                   vector(term_b),
                   vector(term_c),
                   vector(term_e),
-                  step.signs[0] * slots[in[alpha].column],
-                  step.signs[1] * slots[in[beta].column],
-                  slots[in[gamma].column],
-                  step.signs[2] * slots[in[delta].column]}
+                  step.signs[0] * slots[in[term_alpha].column],
+                  step.signs[1] * slots[in[term_beta].column],
+                  slots[in[term_gamma].column],
+                  step.signs[2] * slots[in[term_delta].column]}
           .write(target, size);
     } else if (step.kind == Kind::call) {
       call(step, frame, {target, width, step.target.count});
@@ -100,9 +100,18 @@ bool Program::is_taken(std::size_t branch, const Frame& frame, double* known) co
 void Program::reshape(const TileStep& step, const Frame& frame, TileOut target) {
   const TileIn operand = tile(frame, step.operands[0]);
   if (step.kind == Kind::sum) {
-    target = sum_components([](auto v) { return v; }, operand);
+    ordered_sum(operand, step.operands.size() == 2 ? address(frame, step.operands[1]) : nullptr, target);
+  } else if (step.kind == Kind::scaling) {
+    const TileIn factor = tile(frame, step.operands[1]);
+    if (factor.size() == 1) {
+      target = operand * factor(0);
+    } else {
+      map_tile(target, [](auto v, auto f) { return v * f; }, operand, Lanes(factor));
+    }
   } else if (operand.cols() == target.cols()) {
     target = operand;
+  } else if (operand.size() == 1) {
+    target.setConstant(operand(0));
   } else {
     map_tile(target, [](auto v) { return v; }, Lanes(operand));
   }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <mirrorflow/lib/formula/operations.hpp>
+#include <mirrorflow/lib/formula/passes/fusion.hpp>
 
 #include <array>
 #include <initializer_list>
@@ -73,9 +74,7 @@ class Program {
     Index from;
     Index to;
   };
-  enum class Kind : std::uint8_t { kernel, gate, combination, call, sum, fill, copy };
-  /// The operands of a Combination. Those that it lacks are uniform.
-  enum Term : std::uint8_t { term_a, term_b, term_c, term_e, alpha, beta, gamma, delta, terms };
+  enum class Kind : std::uint8_t { kernel, gate, combination, scaling, call, sum, fill, copy };
   struct TileStep {
     Kind kind = Kind::kernel;
     std::vector<Place> operands{};

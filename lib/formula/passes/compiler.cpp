@@ -1,37 +1,35 @@
-// Turns a graph into a Program's steps: it fuses combinations, finds branches and hands out registers.
+// Turns a fused graph into a Program's steps, and hands out registers.
 #include <mirrorflow/lib/formula/backends/program.hpp>
 
 #include <algorithm>
 #include <map>
 #include <optional>
 #include <stdexcept>
-#include <unordered_map>
 
 namespace mirrorflow {
 
 class ProgramCompiler {
   using Place = Program::Place;
   using Kind = Program::Kind;
-  using enum Program::Term;
 
  public:
-  explicit ProgramCompiler(Program& program) : program_(program), one_(number(1)) {}
-
-  void add_output(const Expression& formula, Place target) {
-    if (target.bank == Variable::uniform && !formula->uniform)
-      throw std::logic_error("a uniform state cannot take a value that differs between paths");
-    const std::size_t id = number(formula);
-    ++values_[id].readers;
-    outputs_.push_back({id, target});
+  ProgramCompiler(Program& program, std::span<const Expression> formulas, std::span<const Place> targets)
+      : program_(program) {
+    FusedGraph graph(formulas);
+    branches_ = std::move(graph.branches);
+    for (FusedGraph::Value& value : graph.values) {
+      if (const Node& node = *value.node; node.op == Op::variable)
+        inputs_[{node.variable.tile, node.variable.index}] = values_.size();
+      values_.push_back({std::move(value)});
+    }
+    for (std::size_t k = 0; k < formulas.size(); ++k) {
+      if (targets[k].bank == Variable::uniform && !formulas[k]->uniform)
+        throw std::logic_error("a uniform state cannot take a value that differs between paths");
+      outputs_.push_back({graph.outputs[k], targets[k]});
+    }
   }
 
   void compile() {
-    for (Value& value : values_) {
-      fuse_products(value);
-      fuse_addend(value);
-      fuse_factor(value);
-    }
-    find_branches();
     place_inputs_and_numbers();
     for (Output& output : outputs_) start_output(output);
     for (std::size_t id = 0; id < values_.size(); ++id) {
@@ -42,25 +40,13 @@ class ProgramCompiler {
       if (!output.written) copy(output.source.value_or(values_[output.value].place), output.target);
     }
     if (branches_.size() == 1) return;
-    for (const Branch& branch : branches_)
+    for (const FusedGraph::Branch& branch : branches_)
       program_.branches_.push_back({branch.parent, values_[branch.condition].place});
   }
 
  private:
-  struct Value {
-    Expression node;
-    std::vector<std::size_t> arguments;
+  struct Value : FusedGraph::Value {
     Place place{};
-    int readers = 0;
-    bool fused = false;                            // into the combination that reads it
-    std::optional<std::array<double, 3>> signs{};  // if it is a combination
-    std::optional<std::size_t> branch{};           // the innermost that holds all its readers
-    std::size_t gated_branch = 0;
-  };
-  struct Branch {
-    std::size_t parent = 0;
-    std::size_t condition = 0;
-    bool operator==(const Branch&) const = default;
   };
   struct Output {
     std::size_t value;
@@ -69,113 +55,7 @@ class ProgramCompiler {
     bool written = false;
   };
 
-  /// A part has a higher number than its arguments.
-  std::size_t number(const Expression& formula) {
-    if (const auto found = numbers_.find(&*formula); found != numbers_.end()) return found->second;
-    std::vector<std::size_t> arguments;
-    for (const Expression& argument : formula->arguments) arguments.push_back(number(argument));
-    // A gate's condition comes last but one. A scalar tells as much as its spread, which can then be skipped.
-    if (formula->op == Op::gate && formula->arguments[0]->op == Op::spread)
-      arguments.insert(arguments.begin() + 1, values_[arguments[0]].arguments[0]);
-    for (const std::size_t argument : arguments) ++values_[argument].readers;
-    if (formula->op == Op::variable)
-      inputs_[{formula->variable.tile, formula->variable.index}] = values_.size();
-    values_.push_back({formula, std::move(arguments)});
-    return numbers_[&*formula] = values_.size() - 1;
-  }
-
   bool is_uniform(std::size_t id) const { return values_[id].node->uniform; }
-
-  /// Turns alpha a + beta b, or a c + beta b, into one step, where nothing else reads the products.
-  void fuse_products(Value& sum) {
-    const Op op = sum.node->op;
-    std::vector<std::size_t>& in = sum.arguments;
-    if ((op != Op::add && op != Op::subtract) || is_uniform(in[0]) || is_uniform(in[1])) return;
-    in.resize(terms, one_);
-    sum.signs = {1, op == Op::add ? 1.0 : -1.0, 1};
-    for (std::size_t side = 0; side < 2; ++side) {
-      Value& product = values_[in[side]];
-      if (product.node->op != Op::multiply || product.readers != 1 || product.signs) continue;
-      const std::size_t factor = is_uniform(product.arguments[0]) ? 0 : 1;
-      const bool scales = is_uniform(product.arguments[factor]);
-      if (!scales && in[term_c] != one_) continue;
-      product.fused = true;
-      in[side] = product.arguments[1 - factor];
-      in[scales ? alpha + side : std::size_t{term_c}] = product.arguments[factor];
-      if (scales || side == 0) continue;
-      std::swap(in[term_a], in[term_b]);
-      std::swap(in[alpha], in[beta]);
-      sum.signs = {(*sum.signs)[1], 1, 1};
-    }
-  }
-
-  bool can_grow(const Value& value) const {
-    return value.signs && value.readers == 1 && value.arguments[term_e] == one_;
-  }
-
-  /// Makes a combination plus delta e one step.
-  void fuse_addend(Value& sum) {
-    if (!sum.signs || sum.arguments[term_c] != one_) return;
-    for (std::size_t side = 0; side < 2; ++side) {
-      Value& inner = values_[sum.arguments[side]];
-      if (!can_grow(inner) || sum.arguments[alpha + side] != one_) continue;
-      const std::array<double, 3> outer = *sum.signs;
-      std::vector<std::size_t> in = inner.arguments;
-      in[term_e] = sum.arguments[1 - side];
-      in[delta] = sum.arguments[beta - side];
-      sum.signs = {outer[side] * inner.signs.value()[0], outer[side] * inner.signs.value()[1],
-                   outer[1 - side]};
-      sum.arguments = std::move(in);
-      inner.fused = true;
-      return;
-    }
-  }
-
-  /// Makes a uniform factor before a combination a part of it.
-  void fuse_factor(Value& product) {
-    if (product.node->op != Op::multiply || product.node->uniform) return;
-    const std::size_t side = is_uniform(product.arguments[0]) ? 1 : 0;
-    const std::size_t factor = product.arguments[1 - side];
-    Value& sum = values_[product.arguments[side]];
-    if (!is_uniform(factor) || !can_grow(sum) || sum.arguments[gamma] != one_) return;
-    sum.fused = true;
-    product.signs = sum.signs;
-    product.arguments = sum.arguments;
-    product.arguments[gamma] = factor;
-  }
-
-  /// A gate's condition has a lower number than what only its branch needs, so it is computed first.
-  void find_branches() {
-    for (const Output& output : outputs_) values_[output.value].branch = 0;
-    for (auto value = values_.rbegin(); value != values_.rend(); ++value) {
-      if (!value->branch || value->node->uniform) continue;
-      const std::size_t outer = value->branch.value();
-      const bool is_gate = value->node->op == Op::gate;
-      const std::size_t condition = is_gate ? value->arguments[value->arguments.size() - 2] : 0;
-      if (is_gate) value->gated_branch = number_of({outer, condition});
-      for (const std::size_t argument : value->arguments) {
-        const std::size_t branch = is_gate && argument != condition ? value->gated_branch : outer;
-        std::optional<std::size_t>& own = values_[argument].branch;
-        own = enclosing(own.value_or(branch), branch);
-      }
-    }
-  }
-
-  std::size_t number_of(Branch branch) {
-    const auto found = std::find(branches_.begin() + 1, branches_.end(), branch);
-    if (found != branches_.end()) return found - branches_.begin();
-    branches_.push_back(branch);
-    return branches_.size() - 1;
-  }
-
-  /// A branch has a higher number than its parent.
-  std::size_t enclosing(std::size_t first, std::size_t second) const {
-    while (first != second) {
-      std::size_t& inner = first > second ? first : second;
-      inner = branches_[inner].parent;
-    }
-    return first;
-  }
 
   void place_inputs_and_numbers() {
     Index& slots = program_.slots_;
@@ -234,6 +114,9 @@ class ProgramCompiler {
     if (value.signs) {
       step.kind = Kind::combination;
       step.signs = *value.signs;
+    } else if (node.op == Op::multiply && !is_uniform(value.arguments[0]) && !is_uniform(value.arguments[1]) &&
+               step.operands[1].count < node.columns()) {
+      step.kind = Kind::scaling;
     } else if (is_element_wise(node.op)) {
       step.kind = node.op == Op::gate ? Kind::gate : Kind::kernel;
       step.kernel =
@@ -308,31 +191,30 @@ class ProgramCompiler {
   Program& program_;
   std::vector<Value> values_;
   std::vector<Output> outputs_;
-  std::vector<Branch> branches_{1};
-  std::unordered_map<const Node*, std::size_t> numbers_;
+  std::vector<FusedGraph::Branch> branches_;
   std::map<std::pair<int, Index>, std::size_t> inputs_;
   std::map<Index, std::vector<Place>> free_;
-  std::size_t one_;
 };
 
 Program::Program(const std::vector<Expression>& outputs) {
-  ProgramCompiler compiler(*this);
+  std::vector<Place> places;
   for (const Expression& formula : outputs) {
-    compiler.add_output(formula, {output, output_columns_, formula->columns()});
+    places.push_back({output, output_columns_, formula->columns()});
     output_columns_ += formula->columns();
   }
-  compiler.compile();
+  ProgramCompiler(*this, outputs, places).compile();
 }
 
 Program::Program(const std::vector<Expression>& targets, const std::vector<Expression>& values) {
-  ProgramCompiler compiler(*this);
+  std::vector<Expression> formulas;
+  std::vector<Place> places;
   for (std::size_t k = 0; k < targets.size(); ++k) {
     const Node& target = *targets[k];
-    if (values[k] != targets[k])
-      compiler.add_output(values[k].spread_to(target.components),
-                          {target.variable.tile, target.variable.index, target.columns()});
+    if (values[k] == targets[k]) continue;
+    formulas.push_back(values[k].spread_to(target.components));
+    places.push_back({target.variable.tile, target.variable.index, target.columns()});
   }
-  compiler.compile();
+  ProgramCompiler(*this, formulas, places).compile();
 }
 
 }  // namespace mirrorflow

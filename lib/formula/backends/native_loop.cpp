@@ -1,0 +1,114 @@
+#include <mirrorflow/lib/error.hpp>
+#include <mirrorflow/lib/formula/backends/native_loop.hpp>
+#include <mirrorflow/lib/formula/operations.hpp>
+#include <mirrorflow/lib/system/compiled_code.hpp>
+
+#include <boost/container/static_vector.hpp>
+
+#include <algorithm>
+
+namespace mirrorflow {
+namespace {
+
+/// Where each path draws its own rows, registers across paths would have to gather them entry by entry.
+bool is_best_path_by_path(const Rule& rule) {
+  constexpr Index shortest_vector = 8;
+  const std::vector<Expression> nexts = rule.nexts();
+  const auto draws_rows = [](const Node& part) {
+    return part.op == Op::call && part.components >= shortest_vector &&
+           (part.function->table.rows > 0 || (part.is(Oracle::noisy_gradient) && part.function->keeps_lanes_apart));
+  };
+  const auto needs_tile = [](const Node& part) {
+    return part.op == Op::call && !part.function->keeps_lanes_apart && !part.arguments.empty();
+  };
+  return has_part(nexts, draws_rows) && !has_part(nexts, needs_tile);
+}
+
+void call_for_loop(const LoopHost* host, long id, const double* const* arguments, double* out) {
+  const Index width = host->plan->width;
+  const Node& call = *host->plan->graph.values[id].node;
+  boost::container::static_vector<TileIn, TileFunction::max_arguments> tiles;
+  for (const Expression& argument : call.arguments)
+    tiles.emplace_back(*arguments++, argument->uniform ? 1 : width, argument->columns());
+  call.function->evaluate({tiles.data(), tiles.size()}, {out, width, call.columns()});
+}
+
+CompiledCode& code_of(const LoopPlan& plan) {
+  Processor processor = kernels_processor();
+  processor.compiler_flags.append_range(std::array{"-O2", "-ffp-contract=off", "-fno-math-errno"});
+  return CompiledCode::of(loop_source(plan, processor.register_lanes), processor.compiler_flags);
+}
+
+}  // namespace
+
+NativeLoop::NativeLoop(const LoopRule& loop, Index width)
+    : width_(width),
+      plan_(loop, is_best_path_by_path(loop.rule) ? 1 : width),
+      host_{plan_.addresses.data(), call_for_loop, &plan_},
+      code_(code_of(plan_)) {}
+
+void NativeLoop::announce(double seconds) const {
+  code_.announce(seconds);
+  if (wanted_compilation() == Compilation::always && !is_ready())
+    refuse("MIRRORFLOW_COMPILE is always, but compiled code would round in another way than this build");
+}
+
+bool NativeLoop::is_ready() const {
+  // On a processor that the flags describe badly, the last digits would change.
+  constexpr double factor = 1 + 0x1p-30;
+  static const double expected = kernels_processor().multiply_add(factor, factor, -1);
+  auto* const multiply_add = reinterpret_cast<decltype(Processor::multiply_add)>(code_.symbol("multiply_add"));
+  return multiply_add != nullptr && multiply_add(factor, factor, -1) == expected;
+}
+
+Index NativeLoop::block_steps() const {
+  constexpr Index numbers = 2048;
+  // Paths that take turns lose the rows that were fetched ahead, and may push each other's states out.
+  if (plan_.width < width_) return std::max<Index>(numbers / plan_.drivers / 4, 1);
+  return std::max<Index>(numbers / (width_ * plan_.drivers + plan_.table_columns), 1);
+}
+
+template <class Move>
+void NativeLoop::Run::for_states(Move move) {
+  const LoopPlan& plan = loop_.plan_;
+  for (const auto& [variable, offset] : plan.states) {
+    const Index columns = variable->columns();
+    TileOut state(tiles_[variable->variable.tile] + variable->variable.index * loop_.width_, loop_.width_, columns);
+    for (Index part = 0; part < work_.cols(); ++part)
+      move(state.middleRows(part, plan.width), TileOut(&work_(offset, part), plan.width, columns));
+  }
+}
+
+NativeLoop::Run::Run(const NativeLoop& loop, std::vector<double*> tiles, std::span<double> shared, Index live)
+    : loop_(loop),
+      tiles_(std::move(tiles)),
+      shared_(shared),
+      numbers_(reinterpret_cast<NumbersFunction*>(loop.code_.symbol("numbers"))),
+      steps_(reinterpret_cast<StepsFunction*>(loop.code_.symbol("steps"))),
+      work_(Matrix::Zero((loop.plan_.work_size + 7) / 8 * 8, loop.plan_.width == 1 ? live : 1)),
+      table_(loop.plan_.table_columns, loop.block_steps()) {
+  if (loop.plan_.width == 1) own_noise_.setZero((loop.block_steps() + steps_ahead) * loop.plan_.drivers);
+  for_states([](const auto& state, TileOut work) { work = state; });
+}
+
+Eigen::Map<Vector, 0, Eigen::InnerStride<>> NativeLoop::Run::numbers(Index index, Index steps) {
+  return {&table_(index, 0), loop_.plan_.reads_number[index] ? steps : 0, Eigen::InnerStride<>(table_.rows())};
+}
+
+void NativeLoop::Run::take(Index steps, TileIn noise, TileIn more_noise) {
+  const double* const constants = loop_.plan_.constants.data();
+  numbers_(&loop_.host_, constants, table_.data(), shared_.data(), steps);
+  for (Index part = 0; part < work_.cols(); ++part) {
+    const bool is_apart = loop_.plan_.width == 1;
+    if (is_apart) own_noise_.head(noise.cols()) = noise.row(part);
+    double* const work = work_.col(part).data();
+    steps_(&loop_.host_, constants, table_.data(), work, work, is_apart ? own_noise_.data() : noise.data(),
+           more_noise.data(), steps);
+  }
+}
+
+void NativeLoop::Run::finish() {
+  for_states([](auto state, TileIn work) { state = work; });
+}
+
+}  // namespace mirrorflow

@@ -1,0 +1,77 @@
+#pragma once
+
+#include <mirrorflow/lib/formula/passes/fusion.hpp>
+#include <mirrorflow/lib/formula/rule.hpp>
+
+namespace mirrorflow {
+
+/// A rule that is to run for many steps in a row.
+struct LoopRule {
+  Rule rule;
+  /// The tiles that are no state but new in each step, and how many columns each has.
+  std::array<int, 2> noise_tiles{};
+  Index drivers = 0;
+};
+
+/// When each value of a step is computed and where it is kept, for any emitter. A step is a sequence of
+/// stages. A stage is one pass over the tile, so what only it reads never leaves the registers.
+struct LoopPlan {
+  LoopPlan(const LoopRule& loop, Index width);
+
+  /// Stages take turns in this order.
+  enum Kind : std::uint8_t { calls, scalars, vectors, kinds };
+  static constexpr int before_all = -1;
+
+  struct Home {
+    enum Bank : std::uint8_t {
+      none,
+      work,       ///< the tile's states and what passes between stages
+      constants,  ///< in the order of `constants`
+      table,      ///< a column of this step's row of uniform numbers
+      shared,     ///< a uniform state
+      noise,      ///< of the two noise tiles, one after the other
+      row = noise + 2,  ///< in the data, where a draw has picked it
+    } bank = none;
+    Index offset = 0;
+  };
+  struct Item {
+    bool is_live = false;
+    int stage = before_all;
+    Home home{};
+    Index address = 0;  ///< in `addresses`, of its function or data
+    Index partial = 0;  ///< in the work space, where a sum keeps its parts; or in `constants`, a table's rows
+  };
+  struct Write {
+    std::size_t value;
+    Expression variable;
+    Home home{};
+    int stage = before_all;
+  };
+  struct State {
+    Expression variable;
+    Index offset;
+  };
+
+  /// Whether generated code leaves it to the library.
+  bool is_call(std::size_t id) const;
+  /// Whether generated code reads it straight from the data.
+  bool is_row(std::size_t id) const;
+  /// What is read in its place by a loop: a scalar needs no copies there.
+  std::size_t unspread(std::size_t id) const;
+
+  Index width;
+  Index drivers;
+  Index step_numbers;
+  FusedGraph graph{{}};
+  std::vector<Item> items;  ///< for each value
+  std::vector<Write> writes;
+
+  std::vector<State> states;  ///< those that the work space holds
+  Index work_size = 0;
+  Index table_columns;            ///< the step's own numbers come first
+  std::vector<bool> reads_number;  ///< for each of those
+  std::vector<double> constants;
+  std::vector<const void*> addresses;
+};
+
+}  // namespace mirrorflow

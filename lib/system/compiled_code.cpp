@@ -1,0 +1,159 @@
+#include <mirrorflow/lib/error.hpp>
+#include <mirrorflow/lib/system/compiled_code.hpp>
+
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <spawn.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <fstream>
+#include <map>
+#include <mutex>
+#include <random>
+
+namespace mirrorflow {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::chrono::days cache_lifetime{30};
+
+std::string environment_text(const char* name) {
+  const char* value = std::getenv(name);
+  return value == nullptr ? "" : value;
+}
+
+/// What is loaded from it runs as the user, so nobody else may be able to write there.
+bool is_private_folder(const fs::path& folder) {
+  std::error_code ignored;
+  fs::create_directories(folder.parent_path(), ignored);
+  mkdir(folder.c_str(), S_IRWXU);
+  struct stat status{};
+  return lstat(folder.c_str(), &status) == 0 && S_ISDIR(status.st_mode) && status.st_uid == geteuid() &&
+         (status.st_mode & (S_IWGRP | S_IWOTH)) == 0 && access(folder.c_str(), W_OK) == 0;
+}
+
+fs::path cache_folder() {
+  fs::path usual = environment_text("XDG_CACHE_HOME");
+  if (!usual.is_absolute()) usual = fs::path(environment_text("HOME")) / ".cache";
+  std::error_code ignored;
+  for (const fs::path& folder :
+       {usual / "mirrorflow", fs::temp_directory_path(ignored) / fmt::format("mirrorflow-cache-{}", geteuid())}) {
+    if (folder.is_absolute() && is_private_folder(folder)) return folder;
+  }
+  return {};
+}
+
+void drop_old_code(const fs::path& folder) {
+  std::error_code ignored;
+  for (const fs::directory_entry& entry : fs::directory_iterator(folder, ignored)) {
+    if (entry.path().filename().string().starts_with("loop-") &&
+        entry.last_write_time(ignored) < fs::file_time_type::clock::now() - cache_lifetime)
+      fs::remove(entry.path(), ignored);
+  }
+}
+
+/// It may outlive this process, so it gets none of its files: no pipe that a reader waits on, and no lock.
+/// Returns its number, or 0.
+pid_t start_apart(std::vector<std::string> words) {
+  std::vector<char*> arguments;
+  for (std::string& word : words) arguments.push_back(word.data());
+  arguments.push_back(nullptr);
+  posix_spawn_file_actions_t files;
+  posix_spawn_file_actions_init(&files);
+  for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO})
+    posix_spawn_file_actions_addopen(&files, stream, "/dev/null", O_RDWR, 0);
+  posix_spawn_file_actions_addclosefrom_np(&files, STDERR_FILENO + 1);
+  pid_t process = 0;
+  const int error = posix_spawnp(&process, arguments[0], &files, nullptr, arguments.data(), environ);
+  posix_spawn_file_actions_destroy(&files);
+  return error == 0 ? process : 0;
+}
+
+struct AllCode {
+  std::mutex mutex;
+  std::map<std::pair<std::string, std::vector<std::string>>, CompiledCode> entries;
+};
+
+AllCode& all_code() {
+  static auto* const all = new AllCode;
+  return *all;
+}
+
+}  // namespace
+
+Compilation wanted_compilation() {
+  const std::string word = environment_text("MIRRORFLOW_COMPILE");
+  if (word.empty() || word == "auto") return Compilation::automatic;
+  if (word != "never" && word != "always") refuse("MIRRORFLOW_COMPILE must be auto, never or always, not {}", word);
+  return word == "never" ? Compilation::never : Compilation::always;
+}
+
+CompiledCode& CompiledCode::of(const std::string& source, const std::vector<std::string>& flags) {
+  const std::string compiler = environment_text("MIRRORFLOW_COMPILER");
+  std::vector<std::string> command{compiler.empty() ? "c++" : compiler, "-shared", "-fPIC", "-nostdlib", "-pipe"};
+  command.append_range(flags);
+  const std::scoped_lock lock(all_code().mutex);
+  auto& entries = all_code().entries;
+  for (auto& entry : entries) entry.second.look_after_compilers(false);
+  return entries.emplace(std::pair(source, command), CompiledCode(source, command)).first->second;
+}
+
+CompiledCode::CompiledCode(std::string source, std::vector<std::string> command)
+    : source_(std::move(source)), command_(std::move(command)), library_(cache_folder()) {
+  if (library_.empty()) return;
+  const std::size_t hash = std::hash<std::string>{}(fmt::format("{}\n{}", fmt::join(command_, " "), source_));
+  library_ /= fmt::format("loop-{:016x}-{}.so", hash, source_.size());
+}
+
+void CompiledCode::announce(double seconds) {
+  const std::scoped_lock lock(all_code().mutex);
+  if (load()) return;
+  announced_ += seconds;
+  const double compiling = 0.05 + 1e-5 * static_cast<double>(source_.size());
+  // A shorter run would feel the loss of a core. It leaves the compiler only what is idle, for its next time.
+  const Progress due = announced_ > 10 * compiling  ? Progress::urgent
+                       : announced_ > compiling / 2 ? Progress::in_spare_time
+                                                    : Progress::none;
+  if (due > progress_ && !library_.empty()) start_compiler(due);
+  if (wanted_compilation() != Compilation::always) return;
+  look_after_compilers(true);
+  if (library_.empty()) refuse("MIRRORFLOW_COMPILE is always, but there is no private folder for compiled code");
+  if (!load())
+    refuse("MIRRORFLOW_COMPILE is always, but {} made nothing that could be loaded from {}", command_[0],
+           library_.parent_path().string());
+}
+
+void* CompiledCode::symbol(const char* name) {
+  const std::scoped_lock lock(all_code().mutex);
+  look_after_compilers(false);
+  return handle_ == nullptr ? nullptr : dlsym(handle_, name);
+}
+
+bool CompiledCode::load() {
+  if (handle_ == nullptr && !library_.empty()) handle_ = dlopen(library_.c_str(), RTLD_NOW | RTLD_LOCAL);
+  return handle_ != nullptr;
+}
+
+void CompiledCode::start_compiler(Progress urgency) {
+  progress_ = urgency;
+  drop_old_code(library_.parent_path());
+  const std::string draft = fmt::format("{}.{:x}", library_.string(), std::random_device{}());
+  std::ofstream(draft + ".cpp") << source_;
+  // Only a whole library gets its name, whoever else is making or loading it.
+  std::vector<std::string> words{
+      "/bin/sh", "-c",
+      R"("$@" "$0.cpp" -o "$0" && sync "$0" && mv -f "$0" "${0%.*}"; rm -f "$0" "$0.cpp")", draft};
+  if (urgency == Progress::in_spare_time) words.append_range(std::array{"nice", "-n", "19"});
+  words.append_range(command_);
+  if (const pid_t process = start_apart(std::move(words))) compilers_.push_back(process);
+}
+
+void CompiledCode::look_after_compilers(bool wait) {
+  const auto has_ended = [wait](pid_t process) { return waitpid(process, nullptr, wait ? 0 : WNOHANG) != 0; };
+  if (std::erase_if(compilers_, has_ended) > 0) load();
+}
+
+}  // namespace mirrorflow

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <mirrorflow/lib/formula/passes/loop_plan.hpp>
+#include <mirrorflow/sde/stride.hpp>
+
+namespace mirrorflow {
+
+/// The rule that a method's Program runs, and what the method does around it.
+struct StridingRule {
+  LoopRule loop;
+  double gradient_calls = 0;  ///< of a step
+  std::vector<Expression> positives{};  ///< uniform values that the method refuses unless positive and finite
+  /// Writes the uniform inputs after t, k and dt for each step, in a column. It is called if they are read.
+  std::function<void(const StepBlock& block, TileOut numbers)> more_numbers{};
+};
+
+/// A uniform state that stays 1 for as long as all of `positives` are positive and finite.
+Expression add_guard(Rule& rule, std::span<const Expression> positives);
+
+/// Strides in machine code, once a run is long enough to have it made.
+std::shared_ptr<const Strider> compiled_strider(StridingRule rule);
+
+}  // namespace mirrorflow
