@@ -1,5 +1,6 @@
 #pragma once
 
+#include <mirrorflow/lib/data/factored_vectors.hpp>
 #include <mirrorflow/sde/sde.hpp>
 
 #include <bitset>
@@ -56,6 +57,7 @@ struct MethodState {
   Index live = 0;               ///< the lanes from here on only pad the tile
   std::vector<Tile> tiles;      ///< a path fails when its lane of the first stops being finite
   std::vector<double> numbers;  ///< the same for all lanes
+  FactoredVectors factored;     ///< if not empty, the tiles only show these
   IntegratorMemory solver;
   std::vector<std::vector<Tile>> watched;  ///< what each observer keeps
   double gradient_calls = 0;               ///< of one path
@@ -74,7 +76,7 @@ struct MethodState {
 
   template <class Archive>
   void serialize(Archive& archive) {
-    archive(first_path, live, tiles, numbers, solver, watched, gradient_calls, largest_residual, incidents,
+    archive(first_path, live, tiles, numbers, factored, solver, watched, gradient_calls, largest_residual, incidents,
             affected);
   }
 };

@@ -37,8 +37,8 @@ class Strider {
   virtual ~Strider() = default;
   /// Says that single steps on tiles of this width would take about so long, in seconds of all threads.
   virtual void announce(Index /*width*/, double /*seconds*/) const {}
-  /// How many steps it takes before beginning and finishing cost little beside them.
-  virtual Index worthwhile_steps() const { return 1; }
+  /// A stride should last as long as this many single steps, or its beginning and its end will cost much.
+  virtual double shortest_slice() const { return 0; }
   /// Null if it is not ready. The state must outlive the result.
   virtual std::unique_ptr<Stride> begin(MethodState& state) const = 0;
 };

@@ -4,16 +4,15 @@ All run in double precision on every core. `run.py` limits BLAS to one thread, s
 threads is faster.
 """
 
-import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
+from timing import CORES
 from workloads import LORENZ_NOISE, LORENZ_STEP, SIGMA, STEPS, Workload
 
 Job = Callable[[], float]
-CORES = len(os.sched_getaffinity(0))
 KICK = LORENZ_NOISE * LORENZ_STEP**0.5
 
 

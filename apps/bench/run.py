@@ -25,6 +25,10 @@ def main(what: str = "peers", scheme: str = "hybrid") -> None:
     elif what == "sizes" and scheme in workloads.SCHEMES:
         sizes = [replace(work, scheme=scheme) for work in workloads.SIZES]
         versus.compare_with_peers(sizes, ["Numba", "NumPy"])
+    elif what == "shapes":
+        import shapes
+
+        shapes.compare_shapes()
     elif what == "features":
         features.ratios()
         features.sizes()

@@ -1,6 +1,7 @@
 """Times the program as a whole process, and prints tables as Markdown."""
 
 import csv
+import os
 import shutil
 import subprocess
 import tempfile
@@ -11,6 +12,8 @@ from pathlib import Path
 BIN = Path(__file__).parents[2] / "build" / "bin"
 _SCRATCH = tempfile.TemporaryDirectory()
 SCRATCH = Path(_SCRATCH.name)
+CORES = len(os.sched_getaffinity(0))
+os.environ["XDG_CACHE_HOME"] = str(SCRATCH / "cache")
 
 
 def best_time(job: Callable[[], object], budget: float = 1.5) -> float:
@@ -47,11 +50,22 @@ def program_time(
     return best_time(job)
 
 
+def first_time(command: str, experiment: str) -> float:
+    """With nothing compiled yet. Afterwards the cache has all that the run can use."""
+    shutil.rmtree(SCRATCH / "cache", ignore_errors=True)
+    start = time.perf_counter()
+    program_time(command, experiment, timed=False)
+    seconds = time.perf_counter() - start
+    while any((SCRATCH / "cache").glob("*/*.cpp")):
+        time.sleep(0.01)
+    return seconds
+
+
 def last_mean(quantity: str) -> tuple[float, float]:
     """The mean and its standard error at the end of the last run."""
     with open(SCRATCH / "out" / "stats.csv") as file:
         row = [row for row in csv.DictReader(file) if row["quantity"] == quantity][-1]
-    return float(row["mean"]), float(row["stderr"])
+    return float(row["mean"]), float(row["stderr"] or "nan")
 
 
 def print_row(*cells: object) -> None:

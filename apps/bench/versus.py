@@ -5,8 +5,18 @@ import subprocess
 from collections.abc import Sequence
 
 import numpy as np
-from peers import CORES, PEERS
-from timing import BIN, SCRATCH, best_time, last_mean, print_header, print_row, program_time
+from peers import PEERS
+from timing import (
+    BIN,
+    CORES,
+    SCRATCH,
+    best_time,
+    first_time,
+    last_mean,
+    print_header,
+    print_row,
+    program_time,
+)
 from workloads import STEPS, Workload
 
 
@@ -39,8 +49,9 @@ def floor_seconds(work: Workload) -> float:
 
 def compare_with_peers(workloads: Sequence[Workload], names: Sequence[str]) -> None:
     print("\nNanoseconds on one core:", {name: round(cost, 4) for name, cost in core_costs().items()})
-    print_header("workload", "paths", *names, "mirrorflow", "ratio", "over floor")
+    print_header("workload", "paths", *names, "mirrorflow", "first run", "ratio", "over floor")
     for work in workloads:
+        first = first_time("simulate", work.experiment())
         own = program_time("simulate", work.experiment())
         floor = floor_seconds(work)  # right beside the run, since a machine's speed drifts
         mean, error = last_mean("z" if work.kind == "lorenz" else "objective")
@@ -56,4 +67,4 @@ def compare_with_peers(workloads: Sequence[Workload], names: Sequence[str]) -> N
             if abs(answer - mean) > 4 * 2**0.5 * error and (name != "Diffrax" or work.kind == "lorenz"):
                 raise RuntimeError(f"{work.name}: {name} gives {answer}, and mirrorflow {mean} ± {error}")
             times.append(seconds)
-        print_row(work.name, work.paths, *times, own, min(times) / own, own / floor)
+        print_row(work.name, work.paths, *times, own, first, min(times) / own, own / floor)

@@ -1,9 +1,9 @@
 #include <mirrorflow/discretize/rules/method_program.hpp>
+#include <mirrorflow/discretize/rules/sparse_steps.hpp>
 #include <mirrorflow/lib/error.hpp>
 #include <mirrorflow/lib/formula/conditions.hpp>
 #include <mirrorflow/lib/formula/passes/inlining.hpp>
 #include <mirrorflow/lib/formula/passes/mirror_maps.hpp>
-#include <mirrorflow/sde/model/compiled_strider.hpp>
 
 namespace mirrorflow {
 
@@ -69,18 +69,15 @@ MethodProgram::MethodProgram(const MethodRule& written)
   StridingRule striding{.loop = {run, {noise_input, noise_input}, flow_->noise().drivers},
                         .gradient_calls = gradients_->op == Op::constant ? gradients_->value : 0,
                         .more_numbers = std::bind_front(write_weights, flow_)};
+  for (const auto& positive : written.positives()) striding.positives.push_back(positive.first);
+  sparse_ = SparseSteps::of(*flow_, striding);
   striding.loop.rule = run = with_definitions(std::move(run));
-  for (const auto& positive : positives_)
-    striding.positives.push_back(run.state(Expression::input({Variable::uniform, positive.first})).next);
-  strider_ = compiled_strider(std::move(striding));
+  strider_ = sparse_ ? sparse_ : compiled_strider(std::move(striding));
   Rule kept{.states = {run.states.begin() + std::ssize(rule_.states), run.states.end()}};
   for (Rule::State& state : kept.states) state.next = state.start;
   restate_ = Program(kept.variables(), kept.nexts());
   update_ = Program(run.variables(), run.nexts());
-  reads_weights_ = has_part(run.nexts(), [first = written.theta->variable.index, &run](const Node& part) {
-    return part.op == Op::variable && part.uniform && part.variable.index >= first &&
-           part.variable.index < run.step_numbers;
-  });
+  reads_weights_ = reads_more_numbers(run);
   for (int tile = 0; tile < scheme_tiles; ++tile) columns_.push_back(run.columns(tile));
   while (columns_.back() == 0) columns_.pop_back();
   numbers_ = run.columns(Variable::uniform);
@@ -102,11 +99,14 @@ void MethodProgram::start(Index width, MethodState& state) const {
   Program::Frame frame = frame_of(state);
   start_.update(state.numbers, frame);
   restate(state);
+  if (sparse_) sparse_->start(state);
 }
 
 bool MethodProgram::restate(MethodState& state) const {
   Program::Frame frame = frame_of(state);
   restate_.update(state.numbers, frame);
+  // Each lane may now have scalars of its own, which one basis could not follow.
+  state.factored = {};
   return true;
 }
 
@@ -121,7 +121,8 @@ void MethodProgram::advance(const Step& step, MethodState& state, const StepWeig
     numbers[2] = step.size();
   }
   Program::Frame frame = frame_of(state);
-  update_.update(numbers, frame.reading(noise_input, step.noise.values.data()));
+  const auto update = [&] { update_.update(numbers, frame.reading(noise_input, step.noise.values.data())); };
+  state.factored.basis.size() == 0 ? update() : sparse_->advance(step, state, update);
   for (const auto& [index, what] : positives_) {
     if (!(numbers[index] > 0 && numbers[index] < infinity))
       refuse("{} is {} at k = {}; it must be positive and finite", what, numbers[index], step.number);

@@ -6,7 +6,9 @@
 
 namespace mirrorflow {
 
-/// A method's rule, compiled for the interpreter. Beside the states it keeps the last query point and, for a
+class SparseSteps;
+
+/// A method's rule, made ready to run. Beside the states it keeps the last query point and, for a
 /// method with a dual point, what the ledger reads.
 class MethodProgram {
  public:
@@ -39,6 +41,7 @@ class MethodProgram {
   Program start_;    // of the rule's states
   Program restate_;  // the others, from those
   Program update_;
+  std::shared_ptr<const SparseSteps> sparse_;
   std::shared_ptr<const Strider> strider_;
 };
 

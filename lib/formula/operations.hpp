@@ -44,7 +44,7 @@ std::span<const Operation> operations();
 const Operation& operation(Op op);
 
 /// gamma (alpha a c + beta b) + delta e, the commonest run of operations. A null c or e is left out. Where the
-/// processor can, the last product of alpha a c and that of delta e are fused with their additions.
+/// processor can, the last product of alpha a c and that with gamma are fused with their additions.
 struct Combination {
   const double* a;
   const double* b;

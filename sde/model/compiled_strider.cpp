@@ -64,13 +64,12 @@ class CompiledStride final : public Stride {
     };
     fill(0, [&](Index k) { return block.grid.time(block.first + k, block.level); });
     fill(1, [&](Index k) { return static_cast<double>(block.first + k + 1); });
-    fill(2, [&](Index) { return block.noise.duration; });
-    constexpr Index usual = 3;
+    if (std::exchange(duration_, block.noise.duration) != block.noise.duration) run_->numbers(2, block_steps()).setConstant(duration_);
     std::optional<Scratch> more;
-    for (Index number = usual; number < rule_.loop.rule.step_numbers; ++number) {
+    for (Index number = usual_step_numbers; number < rule_.loop.rule.step_numbers; ++number) {
       if (run_->numbers(number, 1).size() == 0) continue;
-      if (!more) rule_.more_numbers(block, more.emplace(rule_.loop.rule.step_numbers - usual, block.count));
-      fill(number, [&](Index k) { return (*more)(number - usual, k); });
+      if (!more) rule_.more_numbers(block, more.emplace(rule_.loop.rule.step_numbers - usual_step_numbers, block.count));
+      fill(number, [&](Index k) { return (*more)(number - usual_step_numbers, k); });
     }
     run_->take(block.count, block.noise.values, block.noise.area);
     state_.gradient_calls += rule_.gradient_calls * static_cast<double>(block.count);
@@ -86,6 +85,7 @@ class CompiledStride final : public Stride {
   const StridingRule& rule_;
   const NativeLoop& loop_;
   MethodState& state_;
+  double duration_ = not_a_number;  // as the table has it
   Lanes probe_;
   std::vector<double> shared_;
   std::optional<NativeLoop::Run> run_;
@@ -125,6 +125,13 @@ class CompiledStrider final : public Strider {
 };
 
 }  // namespace
+
+bool reads_more_numbers(const Rule& rule) {
+  return has_part(rule.nexts(), [&](const Node& part) {
+    return part.op == Op::variable && part.uniform && part.variable.index >= usual_step_numbers &&
+           part.variable.index < rule.step_numbers;
+  });
+}
 
 Expression add_guard(Rule& rule, std::span<const Expression> positives) {
   Expression guard = rule.add_state("", Variable::uniform, 1);

@@ -24,8 +24,9 @@ class Pace {
   const Strider* strider_;
   Index width_;
   double substeps_;
-  Index least_slice_;
-  std::atomic<Index> slice_;
+  double shortest_slice_;
+  std::atomic<double> single_step_seconds_ = 0;
+  std::atomic<Index> slice_ = 1;
   std::atomic<double> seconds_spent_ = 0;
   std::atomic<double> substeps_done_ = 0;
 };

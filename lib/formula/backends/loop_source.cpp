@@ -72,6 +72,8 @@ class LoopWriter {
     line("extern \"C\" void steps(const Host* __restrict host, const double* __restrict c,");
     line("const double* __restrict t, double* __restrict z, double* __restrict w,");
     line("const double* __restrict n0, const double* __restrict n1, long count) {{");
+    for (const LoopPlan::LateScaling& late : plan_.late_scalings)
+      line("const double* from{0} = {1};\ndouble by{0} = 1;", late.state, address(late.state));
     line("for (long step = 0; step < count; ++step, t += {0}, n0 += {1}, n1 += {1}) {{", plan_.table_columns,
          plan_.drivers * width_);
     std::map<std::pair<int, Index>, Pass> passes;
@@ -87,7 +89,14 @@ class LoopWriter {
       passes[{write.stage, write.variable->components}].writes.emplace(write.value, &write);
     }
     for (const auto& [key, pass] : passes) write_pass(key.first, key.second, pass);
-    line("}}\n}}");
+    for (const auto& [state, vector, factor] : plan_.late_scalings)
+      line("from{0} = {1};\nby{0} = *({2});", state, address(vector), address(factor));
+    line("}}");
+    for (const LoopPlan::LateScaling& late : plan_.late_scalings) {
+      line("for (long j = 0; j < {1}; ++j) ({2})[j] = from{0}[j] * by{0};", late.state, node(late.state).components,
+           address(late.state));
+    }
+    line("}}");
     return std::move(text_);
   }
 
@@ -103,6 +112,7 @@ class LoopWriter {
     std::string element;  ///< its offset in a vector
     std::string lane;     ///< and in a scalar
     std::function<std::string(std::size_t sum)> total{};
+    bool starts_cache_line = false;
     std::set<std::size_t> named{};
   };
 
@@ -134,9 +144,13 @@ class LoopWriter {
       const bool is_vector = node(id).components > 0;
       if (node(id).uniform || (!is_vector && width_ == 1)) {
         line("const {0} v{1} = *({2}) - {0}();", piece.type, id, address(id));
+      } else if (plan_.items[id].is_scaled_late) {
+        line("const {} v{} = {} * by{};", piece.type, id, place(piece, fmt::format("from{}", id), true), id);
       } else {
         line("const {} v{} = {};", piece.type, id, place(piece, address(id), is_vector));
       }
+      if (plan_.is_row(id) && piece.starts_cache_line && fetching_pass_.emplace(id, pass_).first->second == pass_)
+        line("__builtin_prefetch(later{} + {});", id, piece.element);
     }
     return fmt::format("v{}", id);
   }
@@ -148,20 +162,25 @@ class LoopWriter {
     const auto scaled = [&](double sign, Term factor, Term which) {
       return fmt::format("{}{}{}", sign < 0 ? "-" : "", has(factor) ? term(factor) + " * " : "", term(which));
     };
-    // A factor of 1 loses nothing, so the plain addition rounds as the interpreter's fused one does.
-    const auto add = [&](double sign, Term factor, Term which) {
-      if (!has(factor)) return line("v{0} = {1} + v{0};", id, scaled(sign, factor, which));
-      line("v{0} = fused({1}{2}, {3}, v{0});", id, sign < 0 ? "-" : "", term(factor), term(which));
+    // A factor of 1 loses nothing, so a plain addition rounds as the interpreter's fused one does.
+    const auto assign = [&](double sign, Term factor, const std::string& scaled_part, const std::string& addend) {
+      const char* const minus = sign < 0 ? "-" : "";
+      if (!has(factor)) return line("v{} = {}{} + {};", id, minus, scaled_part, addend);
+      line("v{} = fused({}{}, {}, {});", id, minus, term(factor), scaled_part, addend);
     };
     const auto [alpha_sign, beta_sign, delta_sign] = value.signs.value();
-    line("{} v{} = {};", piece.type, id, scaled(beta_sign, term_beta, term_b));
+    const std::string own = fmt::format("v{}", id);
+    line("{} {} = {};", piece.type, own, scaled(beta_sign, term_beta, term_b));
     if (has(term_c)) {
-      line("v{0} = fused({1}, {2}, v{0});", id, scaled(alpha_sign, term_alpha, term_a), term(term_c));
+      assign(1, term_c, scaled(alpha_sign, term_alpha, term_a), own);
     } else {
-      add(alpha_sign, term_alpha, term_a);
+      assign(alpha_sign, term_alpha, term(term_a), own);
     }
-    if (has(term_gamma)) line("v{0} = v{0} * {1};", id, term(term_gamma));
-    if (has(term_e)) add(delta_sign, term_delta, term_e);
+    if (has(term_e)) {
+      assign(1, term_gamma, own, scaled(delta_sign, term_delta, term_e));
+    } else if (has(term_gamma)) {
+      line("{0} = {0} * {1};", own, term(term_gamma));
+    }
   }
 
   void define(std::size_t id, Piece& piece) {
@@ -191,8 +210,8 @@ class LoopWriter {
     line("for (long step = 0; step < count; ++step, t += {}) {{", plan_.table_columns);
     Piece piece{"double", "0", "0"};
     for (std::size_t id = 0; id < plan_.items.size(); ++id) {
-      const auto [is_live, stage, home, function, partial] = plan_.items[id];
-      if (!is_live || !node(id).uniform) continue;
+      const Home home = plan_.items[id].home;
+      if (!plan_.items[id].is_live || !node(id).uniform) continue;
       if (node(id).op == Op::variable && node(id).variable.index >= plan_.step_numbers) {
         line("const double v{} = shared[{}];", id, node(id).variable.index);
         piece.named.insert(id);
@@ -214,10 +233,9 @@ class LoopWriter {
                          node(id).columns());
     };
     line("const double* __restrict row{} = {};", id, row(0));
-    // A drawn row is seldom in the cache. The processor follows a long one by itself, once it is under way.
+    // A drawn row is seldom in the cache. The first pass that reads this one fetches the rest of that.
     line("const double* later{} = {};", id, row(steps_ahead));
-    for (Index j = 0; j < std::min<Index>(node(id).columns() + 7, 256); j += 8)
-      line("__builtin_prefetch(later{} + {});", id, std::min(j, node(id).columns() - 1));
+    line("__builtin_prefetch(later{} + {});", id, node(id).columns() - 1);
   }
 
   void write_call(std::size_t id) {
@@ -305,7 +323,7 @@ class LoopWriter {
       for (Index r = 0; r < count; r += r + lanes_ <= count ? lanes_ : 1) {
         const bool is_whole = r + lanes_ <= count;
         write_piece(pass, {is_whole ? "Pack" : "double", fmt::format("{} + {}", first, r), "0",
-                           [&](std::size_t sum) { return is_whole ? whole(sum, r) : single(sum, r); }});
+                           [&](std::size_t sum) { return is_whole ? whole(sum, r) : single(sum, r); }, r % 8 == 0});
       }
     };
     for (const std::size_t sum : sums) {
@@ -328,6 +346,7 @@ class LoopWriter {
   }
 
   void write_pass(int stage, Index components, const Pass& pass) {
+    ++pass_;
     if (stage % LoopPlan::kinds == LoopPlan::calls) {
       for (const std::size_t id : pass.values) write_call(id);
       return;
@@ -351,6 +370,8 @@ class LoopWriter {
   Index width_;
   Index lanes_;
   std::map<const Node*, std::size_t> variables_ = live_variables();
+  int pass_ = 0;
+  std::map<std::size_t, int> fetching_pass_;  // of each row
   std::string text_;
 };
 

@@ -6,6 +6,7 @@
 #include <boost/container/static_vector.hpp>
 
 #include <algorithm>
+#include <bit>
 
 namespace mirrorflow {
 namespace {
@@ -65,7 +66,9 @@ Index NativeLoop::block_steps() const {
   constexpr Index numbers = 2048;
   // Paths that take turns lose the rows that were fetched ahead, and may push each other's states out.
   if (plan_.width < width_) return std::max<Index>(numbers / plan_.drivers / 4, 1);
-  return std::max<Index>(numbers / (width_ * plan_.drivers + plan_.table_columns), 1);
+  // A power of two, since normals are made in groups.
+  const auto steps = static_cast<std::size_t>(numbers / (width_ * plan_.drivers + plan_.table_columns / 4 + 1));
+  return std::max<Index>(static_cast<Index>(std::bit_floor(steps)), 1);
 }
 
 template <class Move>
@@ -100,7 +103,11 @@ void NativeLoop::Run::take(Index steps, TileIn noise, TileIn more_noise) {
   numbers_(&loop_.host_, constants, table_.data(), shared_.data(), steps);
   for (Index part = 0; part < work_.cols(); ++part) {
     const bool is_apart = loop_.plan_.width == 1;
-    if (is_apart) own_noise_.head(noise.cols()) = noise.row(part);
+    if (loop_.width_ == 1) {
+      std::copy_n(noise.data(), noise.cols(), own_noise_.data());
+    } else if (is_apart) {
+      own_noise_.head(noise.cols()) = noise.row(part);
+    }
     double* const work = work_.col(part).data();
     steps_(&loop_.host_, constants, table_.data(), work, work, is_apart ? own_noise_.data() : noise.data(),
            more_noise.data(), steps);

@@ -161,8 +161,11 @@ template <bool HasC, bool HasE, bool HasGamma = true>
     } else {
       sum = multiply_add(spread<Value>(terms.alpha), a, sum);
     }
-    if constexpr (HasGamma) sum *= terms.gamma;
-    if constexpr (HasE) sum = multiply_add(spread<Value>(terms.delta), load<Value>(terms.e + i), sum);
+    if constexpr (HasE) {
+      sum = multiply_add<Value>(spread<Value>(terms.gamma), sum, terms.delta * load<Value>(terms.e + i));
+    } else if constexpr (HasGamma) {
+      sum *= terms.gamma;
+    }
     store(out + i, sum);
   });
 }

@@ -23,6 +23,7 @@ class LoopPlanner {
     time_writes();
     place_writes();
     for (const std::size_t id : live_) place(id);
+    if (plan_.width == 1) std::erase_if(plan_.writes, [this](const auto& write) { return scales_late(write); });
   }
 
  private:
@@ -197,6 +198,25 @@ class LoopPlanner {
     } else if (item.home.bank == Home::none && (travels || plan_.is_call(id))) {
       item.home = {Home::work, reserve(part.columns())};
     }
+  }
+
+  /// It can if all that reads the state is a loop, and is over before the vector is made again.
+  bool scales_late(const LoopPlan::Write& write) {
+    const FusedGraph::Value& product = plan_.graph.values[write.value];
+    const auto state = variables_.find(&*write.variable);
+    if (product.node->op != Op::multiply || product.signs || product.readers != 1 || state == variables_.end())
+      return false;
+    const std::size_t vector = product.arguments[0];
+    const std::size_t factor = product.arguments[1];
+    const auto is_call = [this](std::size_t reader) { return plan_.is_call(reader); };
+    if (node(vector).components == 0 || node(factor).components > 0 || node(factor).op == Op::variable || !items_[state->second].is_live ||
+        last_read(write.variable) >= items_[vector].stage || items_[vector].stage >= items_[write.value].stage ||
+        std::ranges::any_of(readers_[state->second], is_call))
+      return false;
+    items_[write.value].is_live = false;
+    items_[state->second].is_scaled_late = true;
+    plan_.late_scalings.push_back({state->second, vector, factor});
+    return true;
   }
 
   LoopPlan& plan_;

@@ -36,6 +36,7 @@ struct LoopPlan {
   };
   struct Item {
     bool is_live = false;
+    bool is_scaled_late = false;
     int stage = before_all;
     Home home{};
     Index address = 0;  ///< in `addresses`, of its function or data
@@ -46,6 +47,13 @@ struct LoopPlan {
     Expression variable;
     Home home{};
     int stage = before_all;
+  };
+  /// A state whose next value is `vector` times `factor`, which the next step multiplies as it reads them. That
+  /// saves a pass after each projection onto a ball.
+  struct LateScaling {
+    std::size_t state;
+    std::size_t vector;
+    std::size_t factor;
   };
   struct State {
     Expression variable;
@@ -65,6 +73,7 @@ struct LoopPlan {
   FusedGraph graph{{}};
   std::vector<Item> items;  ///< for each value
   std::vector<Write> writes;
+  std::vector<LateScaling> late_scalings;
 
   std::vector<State> states;  ///< those that the work space holds
   Index work_size = 0;

@@ -1,0 +1,136 @@
+#include <mirrorflow/lib/data/factored_vectors.hpp>
+#include <mirrorflow/lib/objectives/linear_model.hpp>
+
+#include <Eigen/LU>
+
+#include <array>
+#include <utility>
+
+namespace mirrorflow {
+namespace {
+
+/// Terms of basis Z may be this many times as large as their sum, which then has lost four digits. The loss
+/// does not build up, since the basis is multiplied into Z before it gets worse.
+constexpr double most_cancellation = 1e4;
+/// Z must stay far from overflow while V decays, and from underflow while it grows.
+constexpr double largest_scale = 1e30;
+
+template <int Count>
+struct FactoredStepper {
+  using Square = Eigen::Matrix<double, Count, Count, Eigen::DontAlign>;
+  using Column = Eigen::Matrix<double, Count, 1, Eigen::DontAlign>;
+
+  struct Step {
+    Eigen::Map<Column> query;
+    Eigen::Map<Column> push;
+    Eigen::Map<Square> mix;
+  };
+  static Step step_in(TileOut coefficients, Index k) {
+    double* const first = &coefficients(0, k);
+    return {Eigen::Map<Column>(first), Eigen::Map<Column>(first + Count),
+            Eigen::Map<Square>(first + Index{2} * Count)};
+  }
+
+  /// Turns each step's coefficients into those that act on Z. Returns the steps that must still mix it.
+  static std::vector<Index> turn_to_basis(Matrix& kept, TileOut coefficients) {
+    std::vector<Index> rebasing;
+    Square basis = kept;
+    for (Index k = 0; k < coefficients.cols(); ++k) {
+      auto [query, push, mix] = step_in(coefficients, k);
+      query = basis.transpose() * query;
+      basis = mix * basis;
+      const Square inverse = basis.inverse();
+      if ((basis.cwiseAbs() * inverse.cwiseAbs()).sum() < most_cancellation &&
+          basis.cwiseAbs().sum() + inverse.cwiseAbs().sum() < largest_scale) {
+        push = inverse * push;
+      } else {
+        mix = std::exchange(basis, Square::Identity());
+        rebasing.push_back(k);
+      }
+    }
+    kept = basis;
+    rebasing.push_back(coefficients.cols());
+    return rebasing;
+  }
+
+  /// A row's products with the vectors of Z. Several sums, so that each need not wait for the last.
+  static Column products(const DataRow& row, const double* z) {
+    const auto term = [&](std::size_t n) -> Column {
+      return row.values[n] * Eigen::Map<const Column>(z + Index{Count} * row.columns[n]);
+    };
+    Column sum = Column::Zero();
+    std::size_t n = 0;
+    for (; n + 4 <= row.values.size(); n += 4) sum += (term(n) + term(n + 1)) + (term(n + 2) + term(n + 3));
+    for (; n < row.values.size(); ++n) sum += term(n);
+    return sum;
+  }
+
+  static void fetch(const DataRow& row) {
+    const std::size_t count = std::min<std::size_t>(row.values.size(), 128);
+    for (std::size_t n = 0; n < count + 7; n += 8) __builtin_prefetch(row.values.data() + n);
+    for (std::size_t n = 0; n < count + 15; n += 16) __builtin_prefetch(row.columns + n);
+  }
+
+  [[gnu::flatten]] static void advance(FactoredVectors& vectors, const LinearModel& model, TileOut coefficients,
+                                       TileIn draws, Index live) {
+    constexpr Index rows_ahead = 3;
+    const std::vector<Index> rebasing = turn_to_basis(vectors.basis, coefficients);
+    const Index batch = draws.cols() / coefficients.cols();
+    const auto rows = static_cast<double>(model.rows());
+    std::vector<DataRow> drawn(draws.cols());
+    Scratch targets(1, draws.cols());
+    Scratch slopes(1, batch);
+    for (Index lane = 0; lane < live; ++lane) {
+      for (Index i = 0; i < draws.cols(); ++i) {
+        const auto number = static_cast<Index>(draws(lane, i) * rows);
+        drawn[i] = model.data().features->row(number);
+        targets(i) = model.data().target[number];
+      }
+      double* const z = &vectors.entries(0, lane);
+      auto next_rebasing = rebasing.begin();
+      for (Index k = 0, first = 0; k < coefficients.cols(); ++k, first += batch) {
+        const auto [query, push, mix] = step_in(coefficients, k);
+        for (Index b = 0; b < batch; ++b) {
+          fetch(drawn[std::min(first + b + rows_ahead, draws.cols() - 1)]);
+          slopes(b) = query.dot(products(drawn[first + b], z));
+        }
+        model.loss_slope(targets.columns(first, batch), slopes);
+        if (k == *next_rebasing) {
+          ++next_rebasing;
+          const Square all = mix;
+          for (Index at = 0; at < vectors.entries.rows(); at += Count)
+            Eigen::Map<Column>(z + at) = all * Eigen::Map<Column>(z + at);
+        }
+        for (Index b = 0; b < batch; ++b) {
+          const Column change = (push / static_cast<double>(batch)) * slopes(b);
+          drawn[first + b].for_entries(
+              [&](Index j, double entry) { Eigen::Map<Column>(z + Count * j) += entry * change; });
+        }
+      }
+    }
+  }
+};
+
+}  // namespace
+
+void FactoredVectors::advance(const LinearModel& model, TileOut coefficients, TileIn draws, Index live) {
+  constexpr std::array steppers{FactoredStepper<1>::advance, FactoredStepper<2>::advance,
+                                FactoredStepper<3>::advance, FactoredStepper<most>::advance};
+  steppers.at(basis.rows() - 1)(*this, model, coefficients, draws, live);
+}
+
+void FactoredVectors::write(Index number, Index live, TileOut out) const {
+  constexpr Index block = 256;
+  const Index count = basis.rows();
+  for (Index first = 0; first < out.cols(); first += block) {
+    for (Index lane = 0; lane < live; ++lane) {
+      for (Index j = first; j < std::min(first + block, out.cols()); ++j) {
+        double sum = 0;
+        for (Index k = 0; k < count; ++k) sum += basis(number, k) * entries(count * j + k, lane);
+        out(lane, j) = sum;
+      }
+    }
+  }
+}
+
+}  // namespace mirrorflow
