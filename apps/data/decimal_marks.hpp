@@ -12,16 +12,16 @@ class DecimalMarks {
  public:
   DecimalMarks(std::optional<char> given, std::size_t columns) : given_(given), columns_(columns) {}
 
-  /// NaN if it is no number.
-  double parse(std::string_view cell, std::size_t line, std::size_t column) {
-    if (const auto value = parse_number(cell)) {
+  /// NaN if it is no number. `plain` is what parse_number() made of it, or NaN.
+  double parse(std::string_view cell, double plain, std::size_t line, std::size_t column) {
+    if (!std::isnan(plain)) {
       if (!point_.certain) {
         const bool dotted = cell.contains('.');
         if (dotted) point_.see(cell, '.', line);
         columns_[column].whole = columns_[column].whole || !dotted;
         columns_[column].padded = columns_[column].padded || (dotted && cell.ends_with('0'));
       }
-      return given_ == ',' && point_.line > 0 ? not_a_number : *value;
+      return given_ == ',' && point_.line > 0 ? not_a_number : plain;
     }
     const auto value = given_ == '.' ? std::nullopt : with_decimal_comma(cell);
     if (value && !comma_.certain) comma_.see(cell, ',', line);

@@ -1,5 +1,6 @@
 #include <mirrorflow/apps/data/decimal_marks.hpp>
 #include <mirrorflow/apps/data/delimited.hpp>
+#include <mirrorflow/apps/data/records_ahead.hpp>
 #include <mirrorflow/apps/data/totals.hpp>
 #include <mirrorflow/lib/error.hpp>
 #include <mirrorflow/lib/system/memory.hpp>
@@ -127,8 +128,9 @@ Matrix DelimitedTable::read(const std::vector<Index>& columns, bool labels) cons
   const std::vector<Index> labelled = label_columns(columns, std::ssize(names()));
   std::size_t rows = 0;
   bool notes_comment = options_.note && !options_.comments;
-  RecordReader reader(text_, delimiter_, options_);
-  for (Record row; reader.next(row);) {
+  RecordsAhead reader(text_, delimiter_, options_, columns);
+  while (const RecordsAhead::Row* const next = reader.next()) {
+    const RecordsAhead::Row& row = *next;
     if (row.breaks > 0) refuse_swallowed_rows(row);
     if (row.is_comment && notes_comment && looks_like_data(row.cells) && !labelled.empty()) {
       options_.note(
@@ -141,7 +143,7 @@ Matrix DelimitedTable::read(const std::vector<Index>& columns, bool labels) cons
     for (const Index j : labelled) totals.see(row.cells[j], row.line, rows);
     for (std::size_t k = 0; k < columns.size(); ++k) {
       const std::string_view cell = row.cells[columns[k]];
-      const double value = marks.parse(cell, row.line, k);
+      const double value = marks.parse(cell, row.numbers[k], row.line, k);
       const bool word = labels && k + 1 == columns.size() && words.size() == rows && is_word(cell);
       if (word) words.push_back(cell);
       if (!word && (!std::isfinite(value) || (k + 1 == columns.size() && !words.empty())))

@@ -1,13 +1,15 @@
 #include <mirrorflow/apps/data/libsvm.hpp>
+#include <mirrorflow/apps/data/pieces.hpp>
 #include <mirrorflow/apps/data/text.hpp>
 #include <mirrorflow/lib/error.hpp>
-#include <mirrorflow/lib/system/interrupt.hpp>
+#include <mirrorflow/lib/system/parallel.hpp>
 
 #include <boost/algorithm/string/predicate.hpp>
 
 #include <algorithm>
 #include <charconv>
 #include <cmath>
+#include <ranges>
 
 namespace mirrorflow {
 
@@ -71,6 +73,57 @@ std::optional<std::int32_t> declared_base(std::string_view text) {
   return std::nullopt;
 }
 
+struct LabelledRows {
+  SparseRows rows;
+  std::vector<double> labels;
+  std::string fault;  // the first
+
+  void read(TextPiece piece) {
+    for (std::size_t number = piece.first_line; !piece.text.empty() && fault.empty(); ++number) {
+      std::string_view line = take_content(piece.text);
+      if (line.empty()) continue;
+      try {
+        const std::string_view word = take_word(line);
+        const auto label = parse_number(word);
+        if (!label || !std::isfinite(*label))
+          refuse("the label {} is not a finite number; a comment starts with #", shown(word));
+        labels.push_back(*label);
+        read_entries(line, rows);
+      } catch (const InputError& error) {
+        fault = fmt::format("line {}: {}", number, error.what());
+      }
+    }
+  }
+
+  void append(const LabelledRows& more) {
+    for (const Index start : more.rows.starts | std::views::drop(1))
+      rows.starts.push_back(std::ssize(rows.columns) + start);
+    rows.columns.append_range(more.rows.columns);
+    rows.values.append_range(more.rows.values);
+    labels.append_range(more.labels);
+  }
+};
+
+LabelledRows read_on_all_threads(std::string_view text, const std::string& source) {
+  LabelledRows all;
+  for (std::size_t line = 1; !text.empty();) {
+    const std::vector<TextPiece> pieces = next_pieces(text, line);
+    std::vector<LabelledRows> parts(pieces.size());
+    parallel_for(pieces.size(), [&](std::size_t k) {
+      LabelledRows own;  // apart from its neighbours, whose cache lines it would share
+      own.read(pieces[k]);
+      parts[k] = std::move(own);
+    });
+    for (const LabelledRows& part : parts) {
+      if (!part.fault.empty()) refuse("{}, {}", source, part.fault);
+      all.append(part);
+    }
+    line = pieces.back().first_line + line_ends(pieces.back().text);
+    text = {pieces.back().text.end(), text.end()};
+  }
+  return all;
+}
+
 }  // namespace
 
 bool looks_like_libsvm(std::string_view text) {
@@ -85,23 +138,7 @@ bool looks_like_libsvm(std::string_view text) {
 
 LibsvmData parse_libsvm(std::string_view text, const std::string& source) {
   const auto declared = declared_base(text);
-  SparseRows rows;
-  std::vector<double> labels;
-  for (std::size_t number = 1; !text.empty(); ++number) {
-    stop_if_interrupted();
-    std::string_view line = take_content(text);
-    if (line.empty()) continue;
-    try {
-      const std::string_view word = take_word(line);
-      const auto label = parse_number(word);
-      if (!label || !std::isfinite(*label))
-        refuse("the label {} is not a finite number; a comment starts with #", shown(word));
-      labels.push_back(*label);
-      read_entries(line, rows);
-    } catch (const InputError& error) {
-      refuse("{}, line {}: {}", source, number, error.what());
-    }
-  }
+  auto [rows, labels, fault] = read_on_all_threads(text, source);
   if (rows.columns.empty()) refuse("{} has no features", source);
   const auto [lowest, highest] = std::ranges::minmax(rows.columns);
   const std::int32_t base = declared.value_or(lowest == 0 ? 0 : 1);

@@ -15,8 +15,8 @@ std::size_t comment_mark(std::string_view line) {
              : 1;
 }
 
-bool RecordReader::next(Record& record) {
-  while (!rest_.empty()) {
+bool RecordReader::next(Record& record, std::size_t left_alone) {
+  while (rest_.size() > left_alone) {
     if (next_line_ % 64 == 0) stop_if_interrupted();
     record.line = next_line_++;
     if (options_->skip_lines.contains(record.line)) {

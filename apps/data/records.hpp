@@ -20,11 +20,13 @@ std::size_t comment_mark(std::string_view line);
 class RecordReader {
  public:
   /// `options` says which lines are comments or skipped, and must outlive it.
-  RecordReader(std::string_view text, char delimiter, const DelimitedOptions& options)
-      : rest_(text), delimiter_(delimiter), options_(&options) {}
+  RecordReader(std::string_view text, char delimiter, const DelimitedOptions& options, std::size_t first_line = 1)
+      : rest_(text), delimiter_(delimiter), options_(&options), next_line_(first_line) {}
 
-  /// Skips rows with no content; false at the end.
-  bool next(Record& record);
+  /// Skips rows with no content; false at the end. It begins no record within the last `left_alone` bytes.
+  bool next(Record& record, std::size_t left_alone = 0);
+  std::string_view rest() const { return rest_; }
+  std::size_t next_line() const { return next_line_; }
 
  private:
   bool at_comment() const;
@@ -38,7 +40,7 @@ class RecordReader {
   std::string_view rest_;
   char delimiter_;
   const DelimitedOptions* options_;
-  std::size_t next_line_ = 1;
+  std::size_t next_line_;
 };
 
 /// The start of a file, by which its layout is judged.

@@ -58,7 +58,7 @@ class SparseSteps::Steps final : public Stride {
     for (Index k = 0; k < steps; ++k) {
       set_numbers(k);
       owner_.numbers_.update(numbers_, frame);
-      std::copy_n(&numbers_[owner_.guard_ + 1], coefficients.rows(), &coefficients(0, k));
+      coefficients.col(k) = Eigen::ArrayXd::Map(&numbers_[owner_.guard_ + 1], coefficients.rows());
     }
     state_.factored.advance(owner_.model_, coefficients, draws, state_.live);
   }

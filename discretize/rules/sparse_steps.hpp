@@ -20,7 +20,7 @@ class SparseSteps final : public Strider {
   /// `dense` is the rule's own step on the tiles. It is needed for what only observers read.
   void advance(const Step& step, MethodState& state, const std::function<void()>& dense) const;
 
-  double shortest_slice() const override { return 32; }
+  double shortest_slice() const override { return 64; }
   std::unique_ptr<Stride> begin(MethodState& state) const override;
 
  private:

@@ -4,7 +4,6 @@
 #include <Eigen/LU>
 
 #include <array>
-#include <utility>
 
 namespace mirrorflow {
 namespace {
@@ -34,7 +33,7 @@ struct FactoredStepper {
   /// Turns each step's coefficients into those that act on Z. Returns the steps that must still mix it.
   static std::vector<Index> turn_to_basis(Matrix& kept, TileOut coefficients) {
     std::vector<Index> rebasing;
-    Square basis = kept;
+    Square basis = Eigen::Map<Square>(kept.data());
     for (Index k = 0; k < coefficients.cols(); ++k) {
       auto [query, push, mix] = step_in(coefficients, k);
       query = basis.transpose() * query;
@@ -44,11 +43,12 @@ struct FactoredStepper {
           basis.cwiseAbs().sum() + inverse.cwiseAbs().sum() < largest_scale) {
         push = inverse * push;
       } else {
-        mix = std::exchange(basis, Square::Identity());
+        mix = basis;
+        basis.setIdentity();
         rebasing.push_back(k);
       }
     }
-    kept = basis;
+    Eigen::Map<Square>(kept.data()) = basis;
     rebasing.push_back(coefficients.cols());
     return rebasing;
   }
@@ -65,6 +65,18 @@ struct FactoredStepper {
     return sum;
   }
 
+  /// Meanwhile it fetches the entries of Z that the next row will want.
+  static void add_row(DataRow row, const Column& change, double* z, DataRow next) {
+    const auto add = [&](std::size_t n) { Eigen::Map<Column>(z + Index{Count} * row.columns[n]) += row.values[n] * change; };
+    std::size_t n = 0;
+#pragma GCC unroll 4
+    for (; n < std::min(row.values.size(), next.values.size()); ++n) {
+      __builtin_prefetch(z + Index{Count} * next.columns[n]);
+      add(n);
+    }
+    for (; n < row.values.size(); ++n) add(n);
+  }
+
   static void fetch(const DataRow& row) {
     const std::size_t count = std::min<std::size_t>(row.values.size(), 128);
     for (std::size_t n = 0; n < count + 7; n += 8) __builtin_prefetch(row.values.data() + n);
@@ -73,7 +85,7 @@ struct FactoredStepper {
 
   [[gnu::flatten]] static void advance(FactoredVectors& vectors, const LinearModel& model, TileOut coefficients,
                                        TileIn draws, Index live) {
-    constexpr Index rows_ahead = 3;
+    constexpr Index rows_ahead = 4;
     const std::vector<Index> rebasing = turn_to_basis(vectors.basis, coefficients);
     const Index batch = draws.cols() / coefficients.cols();
     const auto rows = static_cast<double>(model.rows());
@@ -103,8 +115,7 @@ struct FactoredStepper {
         }
         for (Index b = 0; b < batch; ++b) {
           const Column change = (push / static_cast<double>(batch)) * slopes(b);
-          drawn[first + b].for_entries(
-              [&](Index j, double entry) { Eigen::Map<Column>(z + Count * j) += entry * change; });
+          add_row(drawn[first + b], change, z, drawn[std::min(first + batch + b, draws.cols() - 1)]);
         }
       }
     }

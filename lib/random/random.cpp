@@ -142,15 +142,14 @@ template <class Put>
     std::array<Bits, 2 * interleaved> bits;
     for (Index k = 0; k < 2 * interleaved; ++k)
       bits[k] = Bits::load_aligned(&drawn[group % 2][k % 2][k / 2 * batch_size]);
-    Batch first;
-    make_normals(bits, deviation, [&](Index k, Index second, Batch value) {
-      if (second == 0) {
-        first = value;
-        return;
-      }
-      xsimd::zip_lo(first, value).store_unaligned(out + 2 * k * batch_size);
-      xsimd::zip_hi(first, value).store_unaligned(out + (2 * k + 1) * batch_size);
-    });
+    alignas(Batch) std::array<std::array<double, group_lanes>, 2> made;
+    make_normals(bits, deviation,
+                 [&](Index k, Index second, Batch value) { value.store_aligned(&made[second][k * batch_size]); });
+    // Not xsimd::zip_lo, whose order differs between its versions.
+    for (Index i = 0; i < group_lanes; ++i) {
+      out[2 * i] = made[0][i];
+      out[2 * i + 1] = made[1][i];
+    }
   }
   words[0] = a;
   words[batch_size] = b;

@@ -1,5 +1,7 @@
 #include <mirrorflow/sde/model/outputs.hpp>
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <array>
 
@@ -25,8 +27,8 @@ std::vector<std::string> Outputs::observables_first() const {
 }
 
 std::vector<std::string> numbered(const std::string& stem, Index count) {
-  std::vector<std::string> names;
-  for (Index j = 1; j <= count; ++j) names.push_back(stem + std::to_string(j));
+  std::vector<std::string> names(count, stem);
+  for (Index j = 0; j < count; ++j) names[j] += fmt::format_int(j + 1).c_str();
   return names;
 }
 

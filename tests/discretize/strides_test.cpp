@@ -140,7 +140,8 @@ struct Opaque final : Sde {
 /// Each row has `filled` entries.
 std::array<Dataset, 2> dense_and_sparse(Index rows, Index d, Index filled, std::uint64_t seed) {
   const Tile values = normal_tile(filled + 1, rows, seed) / std::sqrt(static_cast<double>(filled));
-  SparseRows sparse{.cols = d};
+  SparseRows sparse;
+  sparse.cols = d;
   std::mt19937_64 random(seed);
   for (Index i = 0; i < rows; ++i) {
     for (Index k = 0; k < filled; ++k) {
@@ -208,7 +209,7 @@ TEST_CASE("generated methods give the same bytes compiled" * long_run) {
     std::shared_ptr<const Method> method = baseline(flow, [&](MethodRule& rule) { invent_rule(inventor, rule); });
     if (seed % 2 == 1) {
       method = inventor.one_of(std::vector{discretize(flow, hybrid_scheme()), discretize(flow, averaged_scheme()),
-                                           discretize(flow, three_sequence_scheme()), ac_sa(flow, 0.001),
+                                           discretize(flow, three_sequence_scheme()), ac_sa(flow, 30),
                                            stochastic_mirror_descent(flow, 0.01)});
     }
     INFO("seed ", seed);
@@ -255,7 +256,7 @@ const std::map<std::string, MethodMaker> linear_methods{
     {"hybrid", [](const auto& flow) { return discretize(flow, hybrid_scheme()); }},
     {"averaged", [](const auto& flow) { return discretize(flow, averaged_scheme()); }},
     {"three-sequence", [](const auto& flow) { return discretize(flow, three_sequence_scheme()); }},
-    {"ac-sa", [](const auto& flow) { return ac_sa(flow, 1e-5); }},
+    {"ac-sa", [](const auto& flow) { return ac_sa(flow, 3000); }},
     {"sage", [](const auto& flow) { return sage(flow, 30, 0.01); }},
     {"heavy ball", typed({{"v = 0.9*v - 0.01*G(x)", "x = x + v"}, {{"v", "0*x0"}}})},
     {"dual averaging", typed({{"z = z + G(x)", "x = x0 - 0.1*z/sqrt(k)"}, {{"z", "0*x0"}}})},

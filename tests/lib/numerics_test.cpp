@@ -151,6 +151,14 @@ TEST_CASE("a path's normals depend neither on its tile nor on how they are drawn
   Tile row(1, 21);
   for (Index first = 0; first < 21; first += 3) single.normals(TileOut(row).columns(first, 3));
   CHECK((row == wide.row(37)).all());
+
+  const Tile many = normal_tile(8, 1000, 5);
+  RandomStreams alone(5, 3, 1, Purpose::probing);
+  for (Index first = 0; const Index count : {129, 3, 256, 65, 300, 247}) {
+    Tile part(1, count);
+    alone.normals(part);
+    CHECK((part == many.block(3, std::exchange(first, first + count), 1, count)).all());
+  }
 }
 
 TEST_CASE("merged moments and quantiles equal those of the whole sample") {
