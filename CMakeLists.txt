@@ -88,9 +88,9 @@ function(mirrorflow_reuse_headers target)
 endfunction()
 
 # Hot code runs on every step. It is all that is not listed here, and the Python package builds it for each processor.
-# Warm code works on large inputs once, or only passes a step on, and cold code does little work, so they are built more
+# Warm code works on large inputs once, only passes a step on or waits for memory, and cold code does little work, so they are built more
 # cheaply.
-set(warm_code lib/formula/backends/native_loop sde/model/compiled_strider discretize/rules/sparse_steps lib/optimum/ lib/gram/ lib/objectives/envelope lib/geometries/hull lib/linalg/decompositions lib/objectives/curvature_bound sde/accuracy/
+set(warm_code lib/data/factored_vectors lib/formula/backends/native_loop sde/model/compiled_strider discretize/rules/sparse_steps lib/optimum/ lib/gram/ lib/objectives/envelope lib/geometries/hull lib/linalg/decompositions lib/objectives/curvature_bound sde/accuracy/
               sde/integrators/error_controlled sde/integrators/explicit_integrator sde/integrators/integrator
               sde/integrators/rosenbrock sde/model/formula_sde sde/model/observer sde/run/cut_steps sde/run/ensemble
               sde/run/results apps/data/ apps/output/checksum apps/output/csv apps/output/rows

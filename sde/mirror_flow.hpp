@@ -33,6 +33,7 @@ class MirrorFlow final : public Sde {
   const Oracles& oracles() const { return oracles_; }
   const FlowDefinition& definition() const { return definition_; }
   Weights weights(double t) const { return schedule_.at(t); }
+  const Schedule& schedule() const { return schedule_; }
   Index dimension() const { return problem_->dimension(); }
   /// The same problem and noise under another shrinkage.
   std::shared_ptr<const MirrorFlow> with_shrinkage(const Expression& shrinkage) const;

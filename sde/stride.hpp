@@ -6,6 +6,9 @@
 
 namespace mirrorflow {
 
+/// Every rule's first uniform inputs are t, k and dt.
+inline constexpr Index usual_step_numbers = 3;
+
 /// Substeps in a row, all of one size.
 struct StepBlock {
   const TimeGrid& grid;
@@ -13,6 +16,14 @@ struct StepBlock {
   Index first;  ///< how many came before
   Index count;
   Increment noise;  ///< the columns of one substep after those of another
+
+  /// The usual number `index` of each.
+  template <class Column>
+  void write_number(Index index, Column&& out) const {
+    if (index == 2) return void(out.setConstant(noise.duration));
+    for (Index k = 0; k < out.size(); ++k)
+      out[k] = index == 0 ? grid.time(first + k, level) : static_cast<double>(first + k + 1);
+  }
 
   /// Without its noise.
   Step step(Index k) const {

@@ -7,6 +7,7 @@
 #include <fmt/compile.h>
 
 #include <algorithm>
+#include <ranges>
 #include <unordered_map>
 
 namespace mirrorflow {
@@ -110,13 +111,15 @@ void write_paths(const Outcome& outcome, const std::filesystem::path& path) {
       path_columns(results, outcome.experiment.model.flow ? "bound" : "");
   std::vector<std::vector<Index>> sources;  // for each method and column, a row of its kept matrices or -1
   for (const MethodResults& method : results.methods) {
+    // Most columns are the method's states in their order, and there may be millions.
+    const Index same = std::ranges::mismatch(columns, method.state_names).in1 - columns.begin();
     std::unordered_map<std::string_view, Index> rows;
-    Index row = 0;
-    for (const auto* names : {&method.state_names, &method.quantity_names}) {
-      for (const std::string& name : *names) rows.emplace(name, row++);
-    }
-    std::vector<Index>& source = sources.emplace_back();
-    for (const std::string& name : columns) source.push_back(rows.contains(name) ? rows[name] : -1);
+    Index row = same;
+    for (const std::string& name : method.state_names | std::views::drop(same)) rows.emplace(name, row++);
+    for (const std::string& name : method.quantity_names) rows.emplace(name, row++);
+    std::vector<Index>& source = sources.emplace_back(std::from_range, std::views::iota(Index{0}, same));
+    for (const std::string& name : columns | std::views::drop(same))
+      source.push_back(rows.contains(name) ? rows[name] : -1);
   }
   const std::size_t saves = results.saves.size();
   const std::size_t kept = results.methods[0].kept.size();

@@ -7,32 +7,6 @@
 
 namespace mirrorflow {
 
-StepWeights::StepWeights(const MirrorFlow& flow, const Step& step) {
-  const Weights own = flow.weights(step.time);
-  next = flow.weights(step.end);
-  const Weights now = own.on_scale_of(next);
-  const FlowDefinition& definition = flow.definition();
-  const double scale = 1 / next.weight;
-  theta = (next.weight - now.weight) * scale;
-  kept = now.weight * scale;
-  stiffness = now.stiffness(definition.mu) * scale;
-  next_stiffness = next.stiffness(definition.mu) * scale;
-  shrink = (next.shrinkage - now.shrinkage) * scale;
-  divisor = stiffness + definition.mu * theta + (definition.anchored ? shrink : 0);
-}
-
-namespace {
-
-void write_weights(const std::shared_ptr<const MirrorFlow>& flow, const StepBlock& block, TileOut out) {
-  for (Index k = 0; k < block.count; ++k) {
-    const Step step = block.step(k);
-    const StepNumbers numbers = step_numbers(step, {*flow, step});
-    std::copy(numbers.end() - out.rows(), numbers.end(), &out(0, k));
-  }
-}
-
-}  // namespace
-
 MethodProgram::MethodProgram(const MethodRule& written)
     : flow_(written.shared_flow()), rule_(written.rule()), gradients_(needed_gradients(rule_.nexts())) {
   Rule run = rule_;
@@ -68,7 +42,7 @@ MethodProgram::MethodProgram(const MethodRule& written)
   run = with_careful_mirror_maps(std::move(run), flow_->oracles(), own_tile);
   StridingRule striding{.loop = {run, {noise_input, noise_input}, flow_->noise().drivers},
                         .gradient_calls = gradients_->op == Op::constant ? gradients_->value : 0,
-                        .more_numbers = std::bind_front(write_weights, flow_)};
+                        .more_numbers = [flow = flow_](const StepBlock& block, TileOut out) { write_step_numbers(*flow, block, out); }};
   for (const auto& positive : written.positives()) striding.positives.push_back(positive.first);
   sparse_ = SparseSteps::of(*flow_, striding);
   striding.loop.rule = run = with_definitions(std::move(run));
@@ -77,7 +51,10 @@ MethodProgram::MethodProgram(const MethodRule& written)
   for (Rule::State& state : kept.states) state.next = state.start;
   restate_ = Program(kept.variables(), kept.nexts());
   update_ = Program(run.variables(), run.nexts());
-  reads_weights_ = reads_more_numbers(run);
+  reads_weights_ = has_part(run.nexts(), [&run](const Node& part) {
+    return part.op == Op::variable && part.uniform && part.variable.index >= usual_step_numbers &&
+           part.variable.index < run.step_numbers;
+  });
   for (int tile = 0; tile < scheme_tiles; ++tile) columns_.push_back(run.columns(tile));
   while (columns_.back() == 0) columns_.pop_back();
   numbers_ = run.columns(Variable::uniform);

@@ -7,37 +7,33 @@ class SparseSteps::Steps final : public Stride {
  public:
   Steps(const SparseSteps& owner, MethodState& state) : owner_(owner), state_(state), numbers_(state.numbers) {
     for (const Expression& scalar : owner.step_.scalars) numbers_.push_back(state[scalar](0));
-    numbers_.resize(owner.guard_ + 1 + owner.step_.coefficients.size(), 1);
   }
 
   /// Long, since paths that take turns push each other's vectors out of the cache.
-  Index block_steps() const override { return std::max<Index>(4096 / owner_.rule_.loop.drivers, 1); }
+  Index block_steps() const override { return std::max<Index>(2048 / owner_.rule_.loop.drivers, 1); }
 
   void take(const StepBlock& block) override {
     const StridingRule& rule = owner_.rule_;
-    Scratch more(rule.loop.rule.step_numbers - usual_step_numbers, owner_.reads_more_numbers_ ? block.count : 0);
-    if (owner_.reads_more_numbers_) rule.more_numbers(block, more);
-    move(block.count, block.noise.values, [&](Index k) {
-      numbers_[0] = block.grid.time(block.first + k, block.level);
-      numbers_[1] = static_cast<double>(block.first + k + 1);
-      numbers_[2] = block.noise.duration;
-      if (owner_.reads_more_numbers_) std::copy_n(&more(0, k), more.rows(), &numbers_[usual_step_numbers]);
-    });
+    Scratch inputs(block.count, std::ssize(numbers_));
+    for (Index n = 0; n < usual_step_numbers; ++n) block.write_number(n, inputs.col(n));
+    TileOut more = inputs.columns(usual_step_numbers, rule.loop.rule.step_numbers - usual_step_numbers);
+    owner_.reads_more_numbers_ ? rule.more_numbers(block, more) : void(more.setZero());
+    move(inputs, block.noise.values);
     state_.gradient_calls += rule.gradient_calls * static_cast<double>(block.count);
   }
 
   /// The step whose numbers the state has.
   void take_last(TileIn draws) {
-    move(1, draws, [&](Index) {
-      std::copy_n(state_.numbers.begin(), owner_.rule_.loop.rule.step_numbers, numbers_.begin());
-    });
+    Scratch inputs(1, std::ssize(numbers_));
+    std::ranges::copy(state_.numbers, inputs.data());
+    move(inputs, draws);
   }
 
   bool finish() override {
     const auto columns = [this](const Expression& own) {
       return TileOut(state_.tiles[own->variable.tile]).columns(own->variable.index, own->columns());
     };
-    std::copy_n(numbers_.begin(), state_.numbers.size(), state_.numbers.begin());
+    if (owner_.next_numbers_) std::copy_n(numbers_.begin(), state_.numbers.size(), state_.numbers.begin());
     for (std::size_t k = state_.numbers.size(); const Expression& scalar : owner_.step_.scalars)
       columns(scalar).setConstant(numbers_[k++]);
     bool has_failure = false;
@@ -47,25 +43,32 @@ class SparseSteps::Steps final : public Stride {
       state_.factored.write(k, state_.live, columns(vector));
       has_failure = has_failure || has_new_failure(state_[vector], state_);
     }
-    return numbers_[owner_.guard_] == 1 && !has_failure;
+    return are_positive_ && !has_failure;
   }
 
  private:
-  template <class SetNumbers>
-  void move(Index steps, TileIn draws, SetNumbers set_numbers) {
-    Scratch coefficients(std::ssize(owner_.step_.coefficients), steps);
+  /// `inputs` has a row for each step, with its numbers and room for the uniform states.
+  void move(TileOut inputs, TileIn draws) {
+    const Index own = owner_.rule_.loop.rule.step_numbers;
     Program::Frame frame(1);
-    for (Index k = 0; k < steps; ++k) {
-      set_numbers(k);
-      owner_.numbers_.update(numbers_, frame);
-      coefficients.col(k) = Eigen::ArrayXd::Map(&numbers_[owner_.guard_ + 1], coefficients.rows());
+    for (Index k = 0; owner_.next_numbers_ && k < inputs.rows(); ++k) {
+      for (Index n = 0; n < own; ++n) numbers_[n] = inputs(k, n);
+      for (Index n = own; n < inputs.cols(); ++n) inputs(k, n) = numbers_[n];
+      owner_.next_numbers_->update(numbers_, frame);
     }
+    const Index count = std::ssize(owner_.step_.coefficients);
+    Scratch table(inputs.rows(), count + 1);
+    owner_.coefficients_.tabulate(inputs, table);
+    are_positive_ = are_positive_ && (table.col(count) == 1).all();
+    Scratch coefficients(count, inputs.rows());
+    coefficients = table.leftCols(count).transpose();
     state_.factored.advance(owner_.model_, coefficients, draws, state_.live);
   }
 
   const SparseSteps& owner_;
   MethodState& state_;
   std::vector<double> numbers_;
+  bool are_positive_ = true;
 };
 
 std::shared_ptr<const SparseSteps> SparseSteps::of(const MirrorFlow& flow, const StridingRule& rule) {
@@ -81,14 +84,19 @@ std::shared_ptr<const SparseSteps> SparseSteps::of(const MirrorFlow& flow, const
 
 SparseSteps::SparseSteps(const LinearModel& model, LinearStep step, const StridingRule& rule)
     : model_(model), step_(std::move(step)), rule_(rule) {
-  Rule numbers = step_.numbers;
-  guard_ = add_guard(numbers, rule.positives)->variable.index;
-  for (const Expression& coefficient : step_.coefficients) {
-    numbers.add_state("", Variable::uniform, 0);
-    numbers.states.back().next = coefficient;
-  }
-  numbers_ = Program(numbers.variables(), numbers.nexts());
-  reads_more_numbers_ = reads_more_numbers(numbers);
+  std::vector<Expression> outputs = step_.coefficients;
+  outputs.push_back(are_positive(rule.positives));
+  coefficients_ = Program(outputs);
+  const Rule& numbers = step_.numbers;
+  outputs.append_range(numbers.nexts());
+  const auto reads_from = [&](Index first, Index end) {
+    return std::ranges::any_of(outputs, [&](const Expression& output) {
+      return reads(output, [&](Variable input) { return input.index >= first && input.index < end; });
+    });
+  };
+  reads_more_numbers_ = reads_from(usual_step_numbers, numbers.step_numbers);
+  if (!step_.scalars.empty() || reads_from(numbers.step_numbers, numbers.columns(Variable::uniform)))
+    next_numbers_.emplace(numbers.variables(), numbers.nexts());
 }
 
 void SparseSteps::start(MethodState& state) const {

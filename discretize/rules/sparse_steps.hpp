@@ -29,9 +29,9 @@ class SparseSteps final : public Strider {
   const LinearModel& model_;
   LinearStep step_;
   StridingRule rule_;
-  Index guard_;  // the coefficients follow it
   bool reads_more_numbers_;
-  Program numbers_;
+  Program coefficients_;                 // and whether the positives are so
+  std::optional<Program> next_numbers_;  // if a step depends on those of the one before
 };
 
 }  // namespace mirrorflow

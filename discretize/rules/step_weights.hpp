@@ -1,12 +1,14 @@
 #pragma once
 
 #include <mirrorflow/discretize/method_rule.hpp>
+#include <mirrorflow/sde/stride.hpp>
 
 namespace mirrorflow {
 
 /// The flow's weights on one step from t to t+, divided by A+ so that exponential weights do not overflow.
 struct StepWeights {
   StepWeights(const MirrorFlow& flow, const Step& step);
+  StepWeights(const FlowDefinition& definition, const Weights& at_start, const Weights& at_end);
 
   Weights next;           ///< at t+, as the flow gives them
   double theta;           ///< a/A+, with a = A+ - A
@@ -24,19 +26,9 @@ using StepNumbers = std::array<double, step_number_names.size()>;
 
 /// The numbers that an update may read. A, a, S, s and ds share a scale that is 1 until they would overflow,
 /// so their ratios are always right.
-inline StepNumbers step_numbers(const Step& step, const StepWeights& weights) {
-  const double scale = weights.next.weight;
-  return {step.time,
-          static_cast<double>(step.number),
-          step.size(),
-          weights.theta,
-          weights.theta * scale,
-          weights.kept * scale,
-          scale,
-          weights.stiffness * scale,
-          weights.shrink * scale,
-          weights.inverse_step(),
-          weights.next.shrinkage - weights.shrink * scale};
-}
+StepNumbers step_numbers(const Step& step, const StepWeights& weights);
+
+/// For StridingRule::more_numbers.
+void write_step_numbers(const MirrorFlow& flow, const StepBlock& block, TileOut out);
 
 }  // namespace mirrorflow

@@ -83,41 +83,57 @@ struct FactoredStepper {
     for (std::size_t n = 0; n < count + 15; n += 16) __builtin_prefetch(row.columns + n);
   }
 
-  [[gnu::flatten]] static void advance(FactoredVectors& vectors, const LinearModel& model, TileOut coefficients,
-                                       TileIn draws, Index live) {
+  /// Some paths take each step together, so that they share the wait for the loss's slope.
+  [[gnu::flatten]] static void advance_paths(TileOut entries, const LinearModel& model, TileOut coefficients,
+                                             std::span<const Index> rebasing, TileIn numbers) {
     constexpr Index rows_ahead = 4;
+    const Index paths = entries.cols();
+    const Index batch = numbers.cols() / coefficients.cols();
+    std::vector<DataRow> drawn;
+    drawn.reserve(numbers.size() + rows_ahead);
+    Scratch targets(numbers);
+    for (Index i = 0; i < numbers.size(); ++i) {
+      drawn.push_back(model.data().features->row(static_cast<Index>(numbers(i))));
+      targets(i) = model.data().target[static_cast<Index>(numbers(i))];
+    }
+    drawn.resize(numbers.size() + rows_ahead);
+    Scratch slopes(paths, batch);
+    const auto for_rows = [&](Index step, auto visit) {
+      for (Index b = 0, i = 0; b < batch; ++b) {
+        for (Index path = 0; path < paths; ++path, ++i) visit(&drawn[step * slopes.size() + i], path, slopes(i));
+      }
+    };
+    for (Index k = 0; k < coefficients.cols(); ++k) {
+      const auto [query, push, mix] = step_in(coefficients, k);
+      for_rows(k, [&](const DataRow* row, Index path, double& margin) {
+        fetch(row[rows_ahead]);
+        margin = query.dot(products(*row, &entries(0, path)));
+      });
+      model.loss_slope(targets.columns(k * batch, batch), slopes);
+      if (k == rebasing.front()) {
+        rebasing = rebasing.subspan(1);
+        const Square all = mix;
+        for (double* z = entries.data(); z < entries.data() + entries.size(); z += Count)
+          Eigen::Map<Column>{z} = all * Eigen::Map<Column>(z);
+      }
+      const Column share = push / static_cast<double>(batch);
+      for_rows(k, [&](const DataRow* row, Index path, double slope) {
+        add_row(*row, share * slope, &entries(0, path), paths == 1 ? row[1] : DataRow{});
+      });
+    }
+  }
+
+  static void advance(FactoredVectors& vectors, const LinearModel& model, TileOut coefficients, TileIn draws,
+                      Index live) {
+    constexpr Index cached_numbers = 32768;
     const std::vector<Index> rebasing = turn_to_basis(vectors.basis, coefficients);
-    const Index batch = draws.cols() / coefficients.cols();
-    const auto rows = static_cast<double>(model.rows());
-    std::vector<DataRow> drawn(draws.cols());
-    Scratch targets(1, draws.cols());
-    Scratch slopes(1, batch);
-    for (Index lane = 0; lane < live; ++lane) {
-      for (Index i = 0; i < draws.cols(); ++i) {
-        const auto number = static_cast<Index>(draws(lane, i) * rows);
-        drawn[i] = model.data().features->row(number);
-        targets(i) = model.data().target[number];
-      }
-      double* const z = &vectors.entries(0, lane);
-      auto next_rebasing = rebasing.begin();
-      for (Index k = 0, first = 0; k < coefficients.cols(); ++k, first += batch) {
-        const auto [query, push, mix] = step_in(coefficients, k);
-        for (Index b = 0; b < batch; ++b) {
-          fetch(drawn[std::min(first + b + rows_ahead, draws.cols() - 1)]);
-          slopes(b) = query.dot(products(drawn[first + b], z));
-        }
-        model.loss_slope(targets.columns(first, batch), slopes);
-        if (k == *next_rebasing) {
-          ++next_rebasing;
-          const Square all = mix;
-          for (Index at = 0; at < vectors.entries.rows(); at += Count)
-            Eigen::Map<Column>(z + at) = all * Eigen::Map<Column>(z + at);
-        }
-        for (Index b = 0; b < batch; ++b) {
-          const Column change = (push / static_cast<double>(batch)) * slopes(b);
-          add_row(drawn[first + b], change, z, drawn[std::min(first + batch + b, draws.cols() - 1)]);
-        }
-      }
+    const Index size = vectors.entries.rows();
+    const Index together = std::max<Index>(cached_numbers / size, 1);
+    for (Index first = 0; first < live; first += together) {
+      const Index paths = std::min(together, live - first);
+      Scratch numbers(paths, draws.cols());
+      numbers = draws.middleRows(first, paths) * static_cast<double>(model.rows());
+      advance_paths({&vectors.entries(0, first), size, paths}, model, coefficients, rebasing, numbers);
     }
   }
 };

@@ -12,6 +12,11 @@ namespace {
 
 std::atomic<std::uint64_t> schedules_made = 0;
 
+/// Products of two weights must not overflow either.
+bool fits(const std::array<double, 4>& values) {
+  return std::abs(values[0]) + std::abs(values[1]) + std::abs(values[2]) + std::abs(values[3]) < 1e150;
+}
+
 }  // namespace
 
 Weights Weights::on_scale_of(const Weights& other) const {
@@ -51,9 +56,22 @@ Weights Schedule::at(double t) const {
 Weights Schedule::evaluate(double t) const {
   std::array<double, 4> values{};
   program_.run({t}, {}, {values.data(), 1, 4});
-  // Products of two weights must not overflow either.
-  if (std::abs(values[0]) + std::abs(values[1]) + std::abs(values[2]) + std::abs(values[3]) < 1e150)
-    return {values[0], values[1], values[2], values[3]};
+  return fits(values) ? Weights{values[0], values[1], values[2], values[3]} : rescaled(t, values);
+}
+
+std::vector<Weights> Schedule::at_each(TileIn times) const {
+  Scratch table(times.rows(), 4);
+  program_.tabulate(times, table);
+  std::vector<Weights> all;
+  all.reserve(times.rows());
+  for (Index k = 0; k < times.rows(); ++k) {
+    const std::array values{table(k, 0), table(k, 1), table(k, 2), table(k, 3)};
+    all.push_back(fits(values) ? Weights{values[0], values[1], values[2], values[3]} : rescaled(times(k), values));
+  }
+  return all;
+}
+
+Weights Schedule::rescaled(double t, std::array<double, 4> values) const {
   const double log_scale = evaluate_logarithmically(formulas_[0], t).log_size;
   if (!std::isfinite(log_scale)) return {values[0], values[1], values[2], values[3]};
   for (std::size_t k = 0; k < 4; ++k) values[k] = evaluate_logarithmically(formulas_[k], t).over(log_scale);

@@ -28,9 +28,12 @@ class Schedule {
  public:
   Schedule(const Expression& weight, const Expression& shrinkage);
   Weights at(double t) const;
+  /// The same for a column of times, at less cost.
+  std::vector<Weights> at_each(TileIn times) const;
 
  private:
   Weights evaluate(double t) const;
+  Weights rescaled(double t, std::array<double, 4> values) const;
   std::vector<Expression> formulas_;
   Program program_;
   std::uint64_t identity_;  // shared by copies, and never used again

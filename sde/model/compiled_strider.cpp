@@ -34,7 +34,9 @@ struct GuardedRule {
     }
     const Expression probe = loop.rule.add_state("", probe_tile, 0);
     loop.rule.state(probe).next = probe + not_finite;
-    guard = add_guard(loop.rule, written.positives)->variable.index;
+    const Expression so_far = loop.rule.add_state("", Variable::uniform, 1);
+    loop.rule.state(so_far).next = so_far * are_positive(written.positives);
+    guard = so_far->variable.index;
   }
 
   LoopRule loop;
@@ -58,18 +60,14 @@ class CompiledStride final : public Stride {
   Index block_steps() const override { return loop_.block_steps(); }
 
   void take(const StepBlock& block) override {
-    const auto fill = [&](Index number, auto value_at) {
-      auto column = run_->numbers(number, block.count);
-      for (Index k = 0; k < column.size(); ++k) column[k] = value_at(k);
-    };
-    fill(0, [&](Index k) { return block.grid.time(block.first + k, block.level); });
-    fill(1, [&](Index k) { return static_cast<double>(block.first + k + 1); });
-    if (std::exchange(duration_, block.noise.duration) != block.noise.duration) run_->numbers(2, block_steps()).setConstant(duration_);
+    block.write_number(0, run_->numbers(0, block.count));
+    block.write_number(1, run_->numbers(1, block.count));
+    if (std::exchange(duration_, block.noise.duration) != block.noise.duration) block.write_number(2, run_->numbers(2, block_steps()));
     std::optional<Scratch> more;
     for (Index number = usual_step_numbers; number < rule_.loop.rule.step_numbers; ++number) {
       if (run_->numbers(number, 1).size() == 0) continue;
-      if (!more) rule_.more_numbers(block, more.emplace(rule_.loop.rule.step_numbers - usual_step_numbers, block.count));
-      fill(number, [&](Index k) { return (*more)(number - usual_step_numbers, k); });
+      if (!more) rule_.more_numbers(block, more.emplace(block.count, rule_.loop.rule.step_numbers - usual_step_numbers));
+      run_->numbers(number, block.count) = more->col(number - usual_step_numbers);
     }
     run_->take(block.count, block.noise.values, block.noise.area);
     state_.gradient_calls += rule_.gradient_calls * static_cast<double>(block.count);
@@ -126,19 +124,11 @@ class CompiledStrider final : public Strider {
 
 }  // namespace
 
-bool reads_more_numbers(const Rule& rule) {
-  return has_part(rule.nexts(), [&](const Node& part) {
-    return part.op == Op::variable && part.uniform && part.variable.index >= usual_step_numbers &&
-           part.variable.index < rule.step_numbers;
-  });
-}
-
-Expression add_guard(Rule& rule, std::span<const Expression> positives) {
-  Expression guard = rule.add_state("", Variable::uniform, 1);
-  Expression& next = rule.state(guard).next;
-  for (const Expression& value : positives)
-    next = min(next, min(Expression::apply(Op::less, 0, value), Expression::apply(Op::less, value, infinity)));
-  return guard;
+Expression are_positive(std::span<const Expression> values) {
+  Expression all = 1;
+  for (const Expression& value : values)
+    all = all * Expression::apply(Op::less, 0, value) * Expression::apply(Op::less, value, infinity);
+  return all;
 }
 
 std::shared_ptr<const Strider> compiled_strider(StridingRule rule) {

@@ -28,7 +28,10 @@ std::vector<std::string> Outputs::observables_first() const {
 
 std::vector<std::string> numbered(const std::string& stem, Index count) {
   std::vector<std::string> names(count, stem);
-  for (Index j = 0; j < count; ++j) names[j] += fmt::format_int(j + 1).c_str();
+  for (Index j = 0; j < count; ++j) {
+    const fmt::format_int digits(j + 1);
+    names[j].append(digits.data(), digits.size());
+  }
   return names;
 }
 

@@ -4,6 +4,7 @@
 #include <mirrorflow/sde/plan.hpp>
 
 #include <algorithm>
+#include <bit>
 
 namespace mirrorflow {
 
@@ -72,10 +73,13 @@ Index Plan::open_tiles() const {
 Index Plan::tile_width() const {
   if (paths == 1) return 1;
   if (const auto& ends = entries.front().from) return ends->front().state.tiles[0].rows();
-  if (paths <= 8 && entries.front().method->sde().likes_narrow_tiles()) return paths == 2 ? 1 : paths <= 4 ? 2 : 4;
+  const Sde& sde = entries.front().method->sde();
+  if (const Index half = (paths + 1) / 2; half <= 8 && sde.likes_narrow_tiles()) {
+    // Paths that draw rows go one by one, and others must fill a register.
+    return sde.noise().kind == NoiseKind::sampled ? half : static_cast<Index>(std::bit_ceil(static_cast<std::size_t>(half)));
+  }
   // At least four tiles where they are not too narrow, and an even number, so that threads share them evenly.
-  Index tiles = rounded_up(paths, entries.front().method->sde().widest_tile()) /
-                entries.front().method->sde().widest_tile();
+  Index tiles = rounded_up(paths, sde.widest_tile()) / sde.widest_tile();
   tiles = rounded_up(std::max<Index>(tiles, paths >= 128 ? 4 : 2), 2);
   return rounded_up(rounded_up(paths, tiles) / tiles, 8);
 }

@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <map>
+#include <ranges>
 #include <set>
 
 namespace mirrorflow {
@@ -70,12 +71,15 @@ class LoopWriter {
     line("#define lanes {}\n{}", std::max<Index>(lanes_, 2), loop_prelude);
     write_numbers();
     line("extern \"C\" void steps(const Host* __restrict host, const double* __restrict c,");
-    line("const double* __restrict t, double* __restrict z, double* __restrict w,");
-    line("const double* __restrict n0, const double* __restrict n1, long count) {{");
-    for (const LoopPlan::LateScaling& late : plan_.late_scalings)
-      line("const double* from{0} = {1};\ndouble by{0} = 1;", late.state, address(late.state));
-    line("for (long step = 0; step < count; ++step, t += {0}, n0 += {1}, n1 += {1}) {{", plan_.table_columns,
+    line("const double* __restrict t, double* __restrict scalars, double* __restrict vectors,");
+    line("const double* __restrict noise, const double* __restrict n1, long count, long paths, long noise_size) {{");
+    line("for (long step = 0; step < count; ++step, t += {0}, noise += {1}, n1 += {1})", plan_.table_columns,
          plan_.drivers * width_);
+    open_paths();
+    for (const auto& [state, vector, factor, kept] : plan_.late_scalings) {
+      line("const double* const from{} = step == 0 ? {} : {};", state, address(state), address(vector));
+      line("const double by{} = step == 0 ? 1 : z[{}];", state, kept);
+    }
     std::map<std::pair<int, Index>, Pass> passes;
     for (std::size_t id = 0; id < plan_.items.size(); ++id) {
       const LoopPlan::Item& item = plan_.items[id];
@@ -89,14 +93,14 @@ class LoopWriter {
       passes[{write.stage, write.variable->components}].writes.emplace(write.value, &write);
     }
     for (const auto& [key, pass] : passes) write_pass(key.first, key.second, pass);
-    for (const auto& [state, vector, factor] : plan_.late_scalings)
-      line("from{0} = {1};\nby{0} = *({2});", state, address(vector), address(factor));
+    for (const auto& late : plan_.late_scalings) line("z[{}] = *({});", late.kept_factor, address(late.factor));
     line("}}");
-    for (const LoopPlan::LateScaling& late : plan_.late_scalings) {
-      line("for (long j = 0; j < {1}; ++j) ({2})[j] = from{0}[j] * by{0};", late.state, node(late.state).components,
-           address(late.state));
+    open_paths();
+    for (const auto& [state, vector, factor, kept] : plan_.late_scalings) {
+      line("for (long j = 0; j < {}; ++j) ({})[j] = ({})[j] * z[{}];", node(state).components, address(state),
+           address(vector), kept);
     }
-    line("}}");
+    line("}}\n}}");
     return std::move(text_);
   }
 
@@ -113,6 +117,7 @@ class LoopWriter {
     std::string lane;     ///< and in a scalar
     std::function<std::string(std::size_t sum)> total{};
     bool starts_cache_line = false;
+    Index short_count = 0;  ///< if not 0, only so many of its entries lie within the vector
     std::set<std::size_t> named{};
   };
 
@@ -120,6 +125,12 @@ class LoopWriter {
   void line(fmt::format_string<Args...> format, Args&&... args) {
     fmt::format_to(std::back_inserter(text_), format, std::forward<Args>(args)...);
     text_ += '\n';
+  }
+
+  void open_paths() {
+    line("for (long path = 0; path < {}; ++path) {{", plan_.group > 1 ? "paths" : "1");
+    line("double* const z = scalars + path * {0};\ndouble* const w = vectors + path * {0};", plan_.work_size);
+    line("const double* const n0 = noise + path * noise_size;");
   }
 
   const Node& node(std::size_t id) const { return *plan_.graph.values[id].node; }
@@ -144,6 +155,10 @@ class LoopWriter {
       const bool is_vector = node(id).components > 0;
       if (node(id).uniform || (!is_vector && width_ == 1)) {
         line("const {0} v{1} = *({2}) - {0}();", piece.type, id, address(id));
+      } else if (piece.short_count > 0 && plan_.items[id].home.bank != Home::work) {
+        std::vector<std::string> entries;
+        for (Index r = 0; r < piece.short_count; ++r) entries.push_back(fmt::format("({})[{} + {}]", address(id), piece.element, r));
+        line("const Pack v{} = {{{}}};", id, fmt::join(entries, ", "));
       } else if (plan_.items[id].is_scaled_late) {
         line("const {} v{} = {} * by{};", piece.type, id, place(piece, fmt::format("from{}", id), true), id);
       } else {
@@ -183,6 +198,13 @@ class LoopWriter {
     }
   }
 
+  void add_term(std::size_t sum, const std::string& with_term, const Piece& piece) {
+    const std::string total = piece.total(sum);
+    const std::string more = fmt::format(fmt::runtime(with_term), total);
+    if (piece.short_count == 0) return line("{} = {};", total, more);
+    line("{0} = Pack{{{2}}} < {3} ? {1} : {0};", total, more, fmt::join(std::views::iota(0, static_cast<int>(lanes_)), ", "), piece.short_count);
+  }
+
   void define(std::size_t id, Piece& piece) {
     const FusedGraph::Value& value = plan_.graph.values[id];
     const Op op = value.node->op;
@@ -191,8 +213,7 @@ class LoopWriter {
     } else {
       const std::string a = name(value.arguments.front(), piece);
       const std::string b = name(value.arguments.back(), piece);
-      if (op == Op::sum && value.arguments.size() == 1) return line("{0} = {1} + {0};", piece.total(id), a);
-      if (op == Op::sum) return line("{0} = fused({1}, {2}, {0});", piece.total(id), a, b);
+      if (op == Op::sum) return add_term(id, value.arguments.size() == 1 ? a + " + {}" : "fused(" + a + ", " + b + ", {})", piece);
       std::string code = a;
       if (op != Op::spread) {
         code = operation(op).code.empty()
@@ -234,7 +255,9 @@ class LoopWriter {
     };
     line("const double* __restrict row{} = {};", id, row(0));
     // A drawn row is seldom in the cache. The first pass that reads this one fetches the rest of that.
-    line("const double* later{} = {};", id, row(steps_ahead));
+    constexpr Index numbers_under_way = 400;
+    const Index ahead = std::clamp<Index>(numbers_under_way / (node(id).columns() * plan_.group), 1, steps_ahead);
+    line("const double* later{} = {};", id, row(ahead));
     line("__builtin_prefetch(later{} + {});", id, node(id).columns() - 1);
   }
 
@@ -320,10 +343,9 @@ class LoopWriter {
     const auto whole = [&](std::size_t sum, Index r) { return fmt::format("p{}_{}", sum, r / lanes_); };
     const auto single = [&](std::size_t sum, Index r) { return fmt::format("{}[{}]", whole(sum, r), r % lanes_); };
     const auto pieces = [&](const std::string& first, Index count) {
-      for (Index r = 0; r < count; r += r + lanes_ <= count ? lanes_ : 1) {
-        const bool is_whole = r + lanes_ <= count;
-        write_piece(pass, {is_whole ? "Pack" : "double", fmt::format("{} + {}", first, r), "0",
-                           [&](std::size_t sum) { return is_whole ? whole(sum, r) : single(sum, r); }, r % 8 == 0});
+      for (Index r = 0; r < count; r += lanes_) {
+        write_piece(pass, {"Pack", fmt::format("{} + {}", first, r), "0", [&](std::size_t sum) { return whole(sum, r); },
+                           r % 8 == 0, r + lanes_ <= count ? 0 : count - r});
       }
     };
     for (const std::size_t sum : sums) {

@@ -11,20 +11,6 @@
 namespace mirrorflow {
 namespace {
 
-/// Where each path draws its own rows, registers across paths would have to gather them entry by entry.
-bool is_best_path_by_path(const Rule& rule) {
-  constexpr Index shortest_vector = 8;
-  const std::vector<Expression> nexts = rule.nexts();
-  const auto draws_rows = [](const Node& part) {
-    return part.op == Op::call && part.components >= shortest_vector &&
-           (part.function->table.rows > 0 || (part.is(Oracle::noisy_gradient) && part.function->keeps_lanes_apart));
-  };
-  const auto needs_tile = [](const Node& part) {
-    return part.op == Op::call && !part.function->keeps_lanes_apart && !part.arguments.empty();
-  };
-  return has_part(nexts, draws_rows) && !has_part(nexts, needs_tile);
-}
-
 void call_for_loop(const LoopHost* host, long id, const double* const* arguments, double* out) {
   const Index width = host->plan->width;
   const Node& call = *host->plan->graph.values[id].node;
@@ -44,7 +30,7 @@ CompiledCode& code_of(const LoopPlan& plan) {
 
 NativeLoop::NativeLoop(const LoopRule& loop, Index width)
     : width_(width),
-      plan_(loop, is_best_path_by_path(loop.rule) ? 1 : width),
+      plan_(loop, width),
       host_{plan_.addresses.data(), call_for_loop, &plan_},
       code_(code_of(plan_)) {}
 
@@ -64,8 +50,8 @@ bool NativeLoop::is_ready() const {
 
 Index NativeLoop::block_steps() const {
   constexpr Index numbers = 2048;
-  // Paths that take turns lose the rows that were fetched ahead, and may push each other's states out.
-  if (plan_.width < width_) return std::max<Index>(numbers / plan_.drivers / 4, 1);
+  // The first rows of a block are not fetched ahead, and groups of paths may push each other out of the cache.
+  if (plan_.splits_tile) return std::max<Index>(numbers / plan_.drivers / 4, 1);
   // A power of two, since normals are made in groups.
   const auto steps = static_cast<std::size_t>(numbers / (width_ * plan_.drivers + plan_.table_columns / 4 + 1));
   return std::max<Index>(static_cast<Index>(std::bit_floor(steps)), 1);
@@ -88,9 +74,9 @@ NativeLoop::Run::Run(const NativeLoop& loop, std::vector<double*> tiles, std::sp
       shared_(shared),
       numbers_(reinterpret_cast<NumbersFunction*>(loop.code_.symbol("numbers"))),
       steps_(reinterpret_cast<StepsFunction*>(loop.code_.symbol("steps"))),
-      work_(Matrix::Zero((loop.plan_.work_size + 7) / 8 * 8, loop.plan_.width == 1 ? live : 1)),
+      work_(Matrix::Zero(loop.plan_.work_size, loop.plan_.width == 1 ? live : 1)),
       table_(loop.plan_.table_columns, loop.block_steps()) {
-  if (loop.plan_.width == 1) own_noise_.setZero((loop.block_steps() + steps_ahead) * loop.plan_.drivers);
+  if (loop.plan_.width == 1) own_noise_.setZero((loop.block_steps() + steps_ahead) * loop.plan_.drivers, work_.cols());
   for_states([](const auto& state, TileOut work) { work = state; });
 }
 
@@ -101,16 +87,15 @@ Eigen::Map<Vector, 0, Eigen::InnerStride<>> NativeLoop::Run::numbers(Index index
 void NativeLoop::Run::take(Index steps, TileIn noise, TileIn more_noise) {
   const double* const constants = loop_.plan_.constants.data();
   numbers_(&loop_.host_, constants, table_.data(), shared_.data(), steps);
-  for (Index part = 0; part < work_.cols(); ++part) {
-    const bool is_apart = loop_.plan_.width == 1;
-    if (loop_.width_ == 1) {
-      std::copy_n(noise.data(), noise.cols(), own_noise_.data());
-    } else if (is_apart) {
-      own_noise_.head(noise.cols()) = noise.row(part);
-    }
-    double* const work = work_.col(part).data();
-    steps_(&loop_.host_, constants, table_.data(), work, work, is_apart ? own_noise_.data() : noise.data(),
-           more_noise.data(), steps);
+  if (loop_.width_ == 1) std::copy_n(noise.data(), noise.cols(), own_noise_.data());
+  for (Index path = 0; loop_.plan_.splits_tile && path < work_.cols(); ++path)
+    own_noise_.col(path).head(noise.cols()) = noise.row(path);
+  const Index group = loop_.plan_.group;
+  for (Index first = 0; first < work_.cols(); first += group) {
+    double* const work = work_.data() + first * work_.rows();
+    steps_(&loop_.host_, constants, table_.data(), work, work,
+           loop_.plan_.width == 1 ? own_noise_.data() + first * own_noise_.rows() : noise.data(), more_noise.data(), steps,
+           std::min(group, work_.cols() - first), own_noise_.rows());
   }
 }
 

@@ -42,12 +42,12 @@ class NativeLoop {
     StepsFunction* steps_;
     Matrix work_;   // a column for the tile, or for each path
     Matrix table_;  // a column for each step
-    Vector own_noise_;
+    Matrix own_noise_;  // a column for each path that has vectors of its own
   };
 
  private:
   Index width_;
-  LoopPlan plan_;  // for one path, where each goes its own way
+  LoopPlan plan_;
   LoopHost host_;
   CompiledCode& code_;
 };

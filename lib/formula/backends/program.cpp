@@ -22,6 +22,30 @@ double Program::operator()(std::initializer_list<double> uniforms) const {
   return value;
 }
 
+void Program::tabulate(TileIn uniforms, TileOut out) const {
+  constexpr Index most_rows = 128;
+  for (Index first = 0; first < out.rows(); first += most_rows) {
+    const Index rows = std::min(most_rows, out.rows() - first);
+    Scratch slots(rows, slots_);
+    slots.leftCols(uniform_inputs_) = uniforms.block(first, 0, rows, uniform_inputs_);
+    Index next = uniform_inputs_;
+    for (const double constant : constants_) slots.col(next++).setConstant(constant);
+    for (const NumberStep& step : number_steps_) {
+      const double* const a = &slots(0, step.a);
+      const double* const b = &slots(0, step.b);
+      double* const result = &slots(0, next++);
+      // Their kernels round in another way than one number does.
+      if (operation(step.op).is_transcendental) {
+        std::transform(a, a + rows, b, result, step.value);
+      } else {
+        operation(step.op).kernel(false, false)(a, b, result, rows);
+      }
+    }
+    for (const TileStep& fill : tile_steps_)
+      out.col(fill.target.column).segment(first, rows) = slots.col(fill.operands[0].column);
+  }
+}
+
 // These lists are too short for memcpy to repay its call.
 [[gnu::always_inline]] inline void Program::work_out_numbers(const double* uniforms, double* slots) const {
   volatile double* next = slots;

@@ -54,6 +54,9 @@ class Program {
   /// The value of a program with one uniform output.
   double operator()(std::initializer_list<double> uniforms) const;
 
+  /// Of a program whose outputs are all uniform: a row of them for each row of uniform inputs.
+  void tabulate(TileIn uniforms, TileOut out) const;
+
   Index output_columns() const { return output_columns_; }
 
  private:

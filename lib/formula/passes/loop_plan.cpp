@@ -8,6 +8,20 @@
 namespace mirrorflow {
 namespace {
 
+/// Where each path draws its own rows, registers across paths would have to gather them entry by entry.
+bool is_best_path_by_path(const Rule& rule) {
+  constexpr Index shortest_vector = 3;
+  const std::vector<Expression> nexts = rule.nexts();
+  const auto draws_rows = [](const Node& part) {
+    return part.op == Op::call && part.components >= shortest_vector &&
+           (part.function->table.rows > 0 || (part.is(Oracle::noisy_gradient) && part.function->keeps_lanes_apart));
+  };
+  const auto needs_tile = [](const Node& part) {
+    return part.op == Op::call && !part.function->keeps_lanes_apart && !part.arguments.empty();
+  };
+  return has_part(nexts, draws_rows) && !has_part(nexts, needs_tile);
+}
+
 class LoopPlanner {
   using Home = LoopPlan::Home;
   using enum LoopPlan::Kind;
@@ -24,6 +38,7 @@ class LoopPlanner {
     place_writes();
     for (const std::size_t id : live_) place(id);
     if (plan_.width == 1) std::erase_if(plan_.writes, [this](const auto& write) { return scales_late(write); });
+    plan_.work_size = in_cache_lines(plan_.work_size);
   }
 
  private:
@@ -127,11 +142,13 @@ class LoopPlanner {
     }
   }
 
-  Index reserve(Index columns) {
-    constexpr Index cache_line = 8;
-    const Index size = columns * plan_.width;
-    if (size > 1) plan_.work_size = (plan_.work_size + cache_line - 1) / cache_line * cache_line;
-    return std::exchange(plan_.work_size, plan_.work_size + size);
+  static Index in_cache_lines(Index size) { return (size + 7) / 8 * 8; }
+
+  Index reserve(Index components) {
+    if (components == 0 && plan_.width == 1) return plan_.work_size++;
+    const Index first = in_cache_lines(plan_.work_size);
+    plan_.work_size = first + in_cache_lines(std::max<Index>(components, 1) * plan_.width);
+    return first;
   }
 
   Home home_of_variable(const Expression& input) {
@@ -144,7 +161,7 @@ class LoopPlanner {
       if (tile == loop_.noise_tiles[k]) return {static_cast<Home::Bank>(Home::noise + k), index * plan_.width};
     }
     const auto [found, is_new] = state_offsets_.emplace(&*input, 0);
-    if (is_new) plan_.states.push_back({input, found->second = reserve(input->columns())});
+    if (is_new) plan_.states.push_back({input, found->second = reserve(input->components)});
     return {Home::work, found->second};
   }
 
@@ -196,7 +213,7 @@ class LoopPlanner {
       const bool is_elusive = item.home.bank == Home::none || item.home.bank == Home::shared;
       if (travels && is_elusive) item.home = {Home::table, plan_.table_columns++};
     } else if (item.home.bank == Home::none && (travels || plan_.is_call(id))) {
-      item.home = {Home::work, reserve(part.columns())};
+      item.home = {Home::work, reserve(part.components)};
     }
   }
 
@@ -215,7 +232,7 @@ class LoopPlanner {
       return false;
     items_[write.value].is_live = false;
     items_[state->second].is_scaled_late = true;
-    plan_.late_scalings.push_back({state->second, vector, factor});
+    plan_.late_scalings.push_back({state->second, vector, factor, reserve(0)});
     return true;
   }
 
@@ -233,12 +250,15 @@ class LoopPlanner {
 }  // namespace
 
 LoopPlan::LoopPlan(const LoopRule& loop, Index tile_width)
-    : width(tile_width),
+    : width(is_best_path_by_path(loop.rule) ? 1 : tile_width),
+      splits_tile(width < tile_width),
       drivers(loop.drivers),
       step_numbers(loop.rule.step_numbers),
       table_columns(step_numbers),
       reads_number(step_numbers) {
   LoopPlanner(*this, loop).plan();
+  constexpr Index cached_numbers = 512;
+  if (splits_tile) group = std::clamp<Index>(cached_numbers / (work_size + 1), 1, 8);
 }
 
 bool LoopPlan::is_call(std::size_t id) const {

@@ -16,7 +16,8 @@ struct LoopRule {
 /// When each value of a step is computed and where it is kept, for any emitter. A step is a sequence of
 /// stages. A stage is one pass over the tile, so what only it reads never leaves the registers.
 struct LoopPlan {
-  LoopPlan(const LoopRule& loop, Index width);
+  /// Its width is that of the tile, or 1 where each path is better off with vectors of its own.
+  LoopPlan(const LoopRule& loop, Index tile_width);
 
   /// Stages take turns in this order.
   enum Kind : std::uint8_t { calls, scalars, vectors, kinds };
@@ -54,6 +55,7 @@ struct LoopPlan {
     std::size_t state;
     std::size_t vector;
     std::size_t factor;
+    Index kept_factor;  ///< in the work space
   };
   struct State {
     Expression variable;
@@ -68,6 +70,9 @@ struct LoopPlan {
   std::size_t unspread(std::size_t id) const;
 
   Index width;
+  bool splits_tile;
+  /// How many such paths take each step in turn, so that while one waits for a sum the next can go on.
+  Index group = 1;
   Index drivers;
   Index step_numbers;
   FusedGraph graph{{}};
@@ -76,7 +81,7 @@ struct LoopPlan {
   std::vector<LateScaling> late_scalings;
 
   std::vector<State> states;  ///< those that the work space holds
-  Index work_size = 0;
+  Index work_size = 0;  ///< vectors have room to end with a whole register
   Index table_columns;            ///< the step's own numbers come first
   std::vector<bool> reads_number;  ///< for each of those
   std::vector<double> constants;

@@ -12,7 +12,8 @@ namespace {
 class EulerMaruyama final : public ExplicitIntegrator {
  public:
   Expression next(const Equation& e) const override {
-    return e.x + (e.h * e.drift(e.t, e.x) + e.diffuse(e.t, e.x, e.dw));
+    // The drift comes last, since a lone path waits for it longest.
+    return (e.x + e.diffuse(e.t, e.x, e.dw)) + e.h * e.drift(e.t, e.x);
   }
 
   double strong_order(NoiseKind noise) const override { return noise <= NoiseKind::additive ? 1 : 0.5; }
