@@ -32,38 +32,63 @@ class DenseData final : public DataMatrix {
   // Each lane has its own rows, so in these two the vectors run along the components instead.
 
   void drawn_margins(TileIn x, TileIn drawn, TileOut out) const override {
+    constexpr Index rows_ahead = 3;
     Scratch points(x.cols(), x.rows());
-    points = x.transpose();
-    for (Index lane = 0; lane < x.rows(); ++lane) {
-      for (Index k = 0; k < drawn.cols(); ++k) {
-        if (lane + 1 < x.rows()) fetch(drawn_row(drawn(lane + 1, k)).data());
-        out(lane, k) = drawn_row(drawn(lane, k)).dot(points.col(lane).matrix());
+    copy_transposed(x, points);
+    Scratch in_turn(drawn.cols(), drawn.rows());
+    copy_transposed(drawn, in_turn);
+    Index fetched = 1;
+    for (Index lane = 0, i = 0; lane < x.rows(); ++lane) {
+      for (Index k = 0; k < drawn.cols(); ++k, ++i) {
+        for (; fetched < std::min(i + 1 + rows_ahead, in_turn.size()); ++fetched) fetch(drawn_row(in_turn(fetched)).data());
+        out(lane, k) = drawn_row(in_turn(i)).dot(points.col(lane).matrix());
       }
     }
   }
 
   void add_drawn_rows(TileIn weights, TileIn drawn, TileOut out) const override {
     Scratch sums(out.cols(), out.rows());
+    copy_transposed(out, sums);
     for (Index lane = 0; lane < out.rows(); ++lane) {
-      detail::over_lanes(cols(), [&]<class Group>(Group components) {
-        typename Group::Values sum{};
-        for (Index k = 0; k < drawn.cols(); ++k) {
-          components.each([&, values = drawn_row(drawn(lane, k)).data()](Index n, Index j) {
-            sum[n] += weights(lane, k) * load<typename Group::Value>(values + j);
-          });
-        }
-        components.each([&](Index n, Index j) { store(&sums(j, lane), sum[n]); });
-      });
+      Index k = 0;
+      for (; k + 4 <= drawn.cols(); k += 4) add_some<4>(weights, drawn, lane, k, &sums(0, lane));
+      for (; k < drawn.cols(); ++k) add_some<1>(weights, drawn, lane, k, &sums(0, lane));
     }
-    out += sums.transpose();
+    copy_transposed(sums, out);
   }
 
  private:
+  /// Not inlined, so that a lane is rounded alike in a tile of any width.
+  template <int Count>
+  [[gnu::noinline]] void add_some(TileIn weights, TileIn drawn, Index lane, Index first, double* sum) const {
+    std::array<const double*, Count> chosen;
+    std::array<double, Count> factors;
+    for (Index k = 0; k < Count; ++k) {
+      chosen[k] = drawn_row(drawn(lane, first + k)).data();
+      factors[k] = weights(lane, first + k);
+    }
+    detail::over_lanes(cols(), [=]<class Group>(Group components) {
+      components.each([&](Index, Index j) {
+        auto total = load<typename Group::Value>(sum + j);
+        for (Index k = 0; k < Count; ++k) total += factors[k] * load<typename Group::Value>(chosen[k] + j);
+        store(sum + j, total);
+      });
+    });
+  }
+
+  static void copy_transposed(TileIn from, TileOut to) {
+    if (from.rows() == 1 || from.cols() == 1) {
+      std::copy_n(from.data(), from.size(), to.data());
+    } else {
+      to = from.transpose();
+    }
+  }
+
   Matrix::ConstColXpr drawn_row(double number) const { return transposed_.col(static_cast<Index>(number)); }
 
   /// A drawn row is seldom in the cache. The processor follows a long one by itself, once it is under way.
   void fetch(const double* values) const {
-    for (Index j = 0; j < std::min<Index>(cols(), 64); j += 8) __builtin_prefetch(values + j);
+    for (Index j = 0; j < std::min<Index>(cols(), 128); j += 8) __builtin_prefetch(values + j);
   }
 
   Matrix transposed_;

@@ -5,8 +5,12 @@
 namespace mirrorflow {
 namespace {
 
-/// Fewer do not repay the copies of the state that a stride takes.
-constexpr Index shortest_stride = 8;
+/// A stride costs as much as three steps for its copies of the state, and a few microseconds more.
+bool is_worth_a_stride(Index substeps, const MethodState& state) {
+  constexpr Index step_overhead = 32;
+  constexpr Index stride_overhead = 1024;
+  return substeps > 3 + stride_overhead / (step_overhead + state.tiles[0].size());
+}
 
 /// 1 in the lanes that have an entry which is not finite: zero times that is not zero.
 Lanes failed_lanes(TileIn values) {
@@ -78,10 +82,10 @@ bool has_new_failure(TileIn values, const MethodState& state) {
 
 void walk(const Route& route, Walker& walker, Index until_substep) {
   const Index count = until_substep - walker.substeps_done;
-  const bool may_stride = count >= shortest_stride && route.method.strider() != nullptr;
+  const bool may_stride = is_worth_a_stride(count, walker.state) && route.method.strider() != nullptr;
   if (may_stride && try_stride(route, walker, until_substep - 1) == Attempt::troubled) {
     // In parts, so that only the few steps around the trouble are taken singly.
-    constexpr Index parts = 8;
+    const Index parts = std::min<Index>(count, 8);
     for (Index left = parts - 1; left >= 0; --left) walk(route, walker, until_substep - left * (count / parts));
   }
   take_single_steps(route, walker, until_substep);

@@ -34,18 +34,22 @@ NativeLoop::NativeLoop(const LoopRule& loop, Index width)
       host_{plan_.addresses.data(), call_for_loop, &plan_},
       code_(code_of(plan_)) {}
 
-void NativeLoop::announce(double seconds) const {
+void NativeLoop::announce(double seconds) {
   code_.announce(seconds);
   if (wanted_compilation() == Compilation::always && !is_ready())
     refuse("MIRRORFLOW_COMPILE is always, but compiled code would round in another way than this build");
 }
 
-bool NativeLoop::is_ready() const {
+bool NativeLoop::is_ready() {
+  if (steps_ != nullptr) return true;
   // On a processor that the flags describe badly, the last digits would change.
   constexpr double factor = 1 + 0x1p-30;
-  static const double expected = kernels_processor().multiply_add(factor, factor, -1);
   auto* const multiply_add = reinterpret_cast<decltype(Processor::multiply_add)>(code_.symbol("multiply_add"));
-  return multiply_add != nullptr && multiply_add(factor, factor, -1) == expected;
+  if (multiply_add == nullptr || multiply_add(factor, factor, -1) != kernels_processor().multiply_add(factor, factor, -1))
+    return false;
+  numbers_ = reinterpret_cast<NumbersFunction*>(code_.symbol("numbers"));
+  steps_ = reinterpret_cast<StepsFunction*>(code_.symbol("steps"));
+  return true;
 }
 
 Index NativeLoop::block_steps() const {
@@ -72,8 +76,6 @@ NativeLoop::Run::Run(const NativeLoop& loop, std::vector<double*> tiles, std::sp
     : loop_(loop),
       tiles_(std::move(tiles)),
       shared_(shared),
-      numbers_(reinterpret_cast<NumbersFunction*>(loop.code_.symbol("numbers"))),
-      steps_(reinterpret_cast<StepsFunction*>(loop.code_.symbol("steps"))),
       work_(Matrix::Zero(loop.plan_.work_size, loop.plan_.width == 1 ? live : 1)),
       table_(loop.plan_.table_columns, loop.block_steps()) {
   if (loop.plan_.width == 1) own_noise_.setZero((loop.block_steps() + steps_ahead) * loop.plan_.drivers, work_.cols());
@@ -86,14 +88,14 @@ Eigen::Map<Vector, 0, Eigen::InnerStride<>> NativeLoop::Run::numbers(Index index
 
 void NativeLoop::Run::take(Index steps, TileIn noise, TileIn more_noise) {
   const double* const constants = loop_.plan_.constants.data();
-  numbers_(&loop_.host_, constants, table_.data(), shared_.data(), steps);
+  loop_.numbers_(&loop_.host_, constants, table_.data(), shared_.data(), steps);
   if (loop_.width_ == 1) std::copy_n(noise.data(), noise.cols(), own_noise_.data());
   for (Index path = 0; loop_.plan_.splits_tile && path < work_.cols(); ++path)
     own_noise_.col(path).head(noise.cols()) = noise.row(path);
   const Index group = loop_.plan_.group;
   for (Index first = 0; first < work_.cols(); first += group) {
     double* const work = work_.data() + first * work_.rows();
-    steps_(&loop_.host_, constants, table_.data(), work, work,
+    loop_.steps_(&loop_.host_, constants, table_.data(), work, work,
            loop_.plan_.width == 1 ? own_noise_.data() + first * own_noise_.rows() : noise.data(), more_noise.data(), steps,
            std::min(group, work_.cols() - first), own_noise_.rows());
   }

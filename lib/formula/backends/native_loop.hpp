@@ -12,9 +12,9 @@ class NativeLoop {
   NativeLoop(const LoopRule& loop, Index width);
   NativeLoop(const NativeLoop&) = delete;
 
-  /// See CompiledCode::announce().
-  void announce(double seconds) const;
-  bool is_ready() const;
+  /// See CompiledCode::announce(). These two are for one thread at a time.
+  void announce(double seconds);
+  bool is_ready();
   /// How many steps a Run should get at once, so that their noise stays in the nearest cache.
   Index block_steps() const;
 
@@ -38,8 +38,6 @@ class NativeLoop {
     const NativeLoop& loop_;
     std::vector<double*> tiles_;
     std::span<double> shared_;
-    NumbersFunction* numbers_;
-    StepsFunction* steps_;
     Matrix work_;   // a column for the tile, or for each path
     Matrix table_;  // a column for each step
     Matrix own_noise_;  // a column for each path that has vectors of its own
@@ -50,6 +48,8 @@ class NativeLoop {
   LoopPlan plan_;
   LoopHost host_;
   CompiledCode& code_;
+  NumbersFunction* numbers_ = nullptr;
+  StepsFunction* steps_ = nullptr;
 };
 
 }  // namespace mirrorflow
