@@ -76,8 +76,8 @@ struct MethodState {
 
   template <class Archive>
   void serialize(Archive& archive) {
-    archive(first_path, live, tiles, numbers, factored, solver, watched, gradient_calls, largest_residual, incidents,
-            affected);
+    archive(first_path, live, tiles, numbers, factored, solver, watched, gradient_calls, largest_residual,
+            incidents, affected);
   }
 };
 

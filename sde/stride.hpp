@@ -27,7 +27,10 @@ struct StepBlock {
 
   /// Without its noise.
   Step step(Index k) const {
-    return {grid.time(first + k, level), grid.time(first + k + 1, level), first + k + 1, {noise.duration, noise.area}};
+    return {grid.time(first + k, level),
+            grid.time(first + k + 1, level),
+            first + k + 1,
+            {noise.duration, noise.area}};
   }
 };
 

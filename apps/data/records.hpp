@@ -20,7 +20,8 @@ std::size_t comment_mark(std::string_view line);
 class RecordReader {
  public:
   /// `options` says which lines are comments or skipped, and must outlive it.
-  RecordReader(std::string_view text, char delimiter, const DelimitedOptions& options, std::size_t first_line = 1)
+  RecordReader(std::string_view text, char delimiter, const DelimitedOptions& options,
+               std::size_t first_line = 1)
       : rest_(text), delimiter_(delimiter), options_(&options), next_line_(first_line) {}
 
   /// Skips rows with no content; false at the end. It begins no record within the last `left_alone` bytes.

@@ -23,7 +23,8 @@ void RecordsAhead::read_ahead() {
     RecordReader reader({text.begin(), rest_.end()}, delimiter_, options_, first_line);
     std::vector<Row>& rows = parts_[k].rows;
     std::size_t count = 0;
-    for (; reader.next(count < rows.size() ? rows[count] : rows.emplace_back(), rest_.end() - text.end()); ++count) {
+    for (; reader.next(count < rows.size() ? rows[count] : rows.emplace_back(), rest_.end() - text.end());
+         ++count) {
       Row& row = rows[count];
       row.numbers.clear();
       for (const Index column : columns_) {
@@ -36,8 +37,8 @@ void RecordsAhead::read_ahead() {
     parts_[k].next_line = reader.next_line();
   });
   // A piece that began within quotes has been misread, and is read again from where the one before ended.
-  for (part_ = good_parts_ = 0; good_parts_ < pieces.size() && pieces[good_parts_].text.data() == rest_.data();
-       ++good_parts_) {
+  for (part_ = good_parts_ = 0;
+       good_parts_ < pieces.size() && pieces[good_parts_].text.data() == rest_.data(); ++good_parts_) {
     rest_ = parts_[good_parts_].rest;
     next_line_ = parts_[good_parts_].next_line;
   }

@@ -42,7 +42,9 @@ MethodProgram::MethodProgram(const MethodRule& written)
   run = with_careful_mirror_maps(std::move(run), flow_->oracles(), own_tile);
   StridingRule striding{.loop = {run, {noise_input, noise_input}, flow_->noise().drivers},
                         .gradient_calls = gradients_->op == Op::constant ? gradients_->value : 0,
-                        .more_numbers = [flow = flow_](const StepBlock& block, TileOut out) { write_step_numbers(*flow, block, out); }};
+                        .more_numbers = [flow = flow_](const StepBlock& block, TileOut out) {
+                          write_step_numbers(*flow, block, out);
+                        }};
   for (const auto& positive : written.positives()) striding.positives.push_back(positive.first);
   sparse_ = SparseSteps::of(*flow_, striding);
   striding.loop.rule = run = with_definitions(std::move(run));

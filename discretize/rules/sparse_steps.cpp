@@ -5,7 +5,8 @@ namespace mirrorflow {
 
 class SparseSteps::Steps final : public Stride {
  public:
-  Steps(const SparseSteps& owner, MethodState& state) : owner_(owner), state_(state), numbers_(state.numbers) {
+  Steps(const SparseSteps& owner, MethodState& state)
+      : owner_(owner), state_(state), numbers_(state.numbers) {
     for (const Expression& scalar : owner.step_.scalars) numbers_.push_back(state[scalar](0));
   }
 

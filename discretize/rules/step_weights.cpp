@@ -10,7 +10,8 @@ StepWeights::StepWeights(const MirrorFlow& flow, const Step& step) {
 
 // One copy of these two, so that single steps and strides round alike.
 
-[[gnu::noinline]] StepWeights::StepWeights(const FlowDefinition& definition, const Weights& at_start, const Weights& at_end)
+[[gnu::noinline]] StepWeights::StepWeights(const FlowDefinition& definition, const Weights& at_start,
+                                           const Weights& at_end)
     : next(at_end) {
   const Weights now = at_start.log_scale == next.log_scale ? at_start : at_start.on_scale_of(next);
   const double scale = 1 / next.weight;
@@ -44,7 +45,8 @@ void write_step_numbers(const MirrorFlow& flow, const StepBlock& block, TileOut 
   const Step any = block.step(0);
   for (Index k = 0; k < block.count; ++k) {
     const StepNumbers numbers = step_numbers(any, {flow.definition(), weights[k], weights[k + 1]});
-    for (Index n = usual_step_numbers; n < std::ssize(numbers); ++n) out(k, n - usual_step_numbers) = numbers[n];
+    for (Index n = usual_step_numbers; n < std::ssize(numbers); ++n)
+      out(k, n - usual_step_numbers) = numbers[n];
   }
 }
 

@@ -40,7 +40,8 @@ class DenseData final : public DataMatrix {
     Index fetched = 1;
     for (Index lane = 0, i = 0; lane < x.rows(); ++lane) {
       for (Index k = 0; k < drawn.cols(); ++k, ++i) {
-        for (; fetched < std::min(i + 1 + rows_ahead, in_turn.size()); ++fetched) fetch(drawn_row(in_turn(fetched)).data());
+        for (; fetched < std::min(i + 1 + rows_ahead, in_turn.size()); ++fetched)
+          fetch(drawn_row(in_turn(fetched)).data());
         out(lane, k) = drawn_row(in_turn(i)).dot(points.col(lane).matrix());
       }
     }

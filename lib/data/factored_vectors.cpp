@@ -67,7 +67,9 @@ struct FactoredStepper {
 
   /// Meanwhile it fetches the entries of Z that the next row will want.
   static void add_row(DataRow row, const Column& change, double* z, DataRow next) {
-    const auto add = [&](std::size_t n) { Eigen::Map<Column>(z + Index{Count} * row.columns[n]) += row.values[n] * change; };
+    const auto add = [&](std::size_t n) {
+      Eigen::Map<Column>(z + Index{Count} * row.columns[n]) += row.values[n] * change;
+    };
     std::size_t n = 0;
 #pragma GCC unroll 4
     for (; n < std::min(row.values.size(), next.values.size()); ++n) {
@@ -100,7 +102,8 @@ struct FactoredStepper {
     Scratch slopes(paths, batch);
     const auto for_rows = [&](Index step, auto visit) {
       for (Index b = 0, i = 0; b < batch; ++b) {
-        for (Index path = 0; path < paths; ++path, ++i) visit(&drawn[step * slopes.size() + i], path, slopes(i));
+        for (Index path = 0; path < paths; ++path, ++i)
+          visit(&drawn[step * slopes.size() + i], path, slopes(i));
       }
     };
     for (Index k = 0; k < coefficients.cols(); ++k) {

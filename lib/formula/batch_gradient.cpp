@@ -8,8 +8,11 @@ std::shared_ptr<const TileFunction> drawn_from(TileFunction::Table table, Index 
   const auto evaluate = [table](std::span<const TileIn> in, TileOut out) {
     copy_drawn_rows(table.entries, table.rows, in[0], out);
   };
-  return std::make_shared<TileFunction>(TileFunction{
-      .name = "a row", .components = components, .evaluate = evaluate, .keeps_lanes_apart = true, .table = table});
+  return std::make_shared<TileFunction>(TileFunction{.name = "a row",
+                                                     .components = components,
+                                                     .evaluate = evaluate,
+                                                     .keeps_lanes_apart = true,
+                                                     .table = table});
 }
 
 }  // namespace
@@ -36,7 +39,8 @@ decltype(TileFunction::definition) batch_gradient_definition(const LinearModel& 
       const Expression features = Expression::call(row, {draw});
       const Expression wanted = Expression::call(target, {draw});
       const Expression margin = dot(features, in[0]);
-      const Expression weight = model.is_quadratic() ? margin - wanted : Expression::call(slope, {margin, wanted});
+      const Expression weight =
+          model.is_quadratic() ? margin - wanted : Expression::call(slope, {margin, wanted});
       gradient = gradient + features * (weight * (1 / static_cast<double>(batch)));
     }
     return gradient;

@@ -43,8 +43,8 @@ std::span<const Operation> operations();
 /// It must be element-wise.
 const Operation& operation(Op op);
 
-/// gamma (alpha a c + beta b) + delta e, the commonest run of operations. A null c or e is left out. Where the
-/// processor can, the last product of alpha a c and that with gamma are fused with their additions.
+/// gamma (alpha a c + beta b) + delta e, the commonest run of operations. A null c or e is left out. Where
+/// the processor can, the last product of alpha a c and that with gamma are fused with their additions.
 struct Combination {
   const double* a;
   const double* b;
@@ -59,8 +59,8 @@ struct Combination {
   void write(double* out, Index size) const;
 };
 
-/// Component j of a vector goes to the partial sum j modulo this. Then the upper half of those is added to the
-/// lower until one is left. That order fills the registers whether they run across paths or components.
+/// Component j of a vector goes to the partial sum j modulo this. Then the upper half of those is added to
+/// the lower until one is left. That order fills the registers whether they run across paths or components.
 inline constexpr Index partial_sums = 16;
 
 /// For each lane the sum of a or, unless b is null, of a times b.

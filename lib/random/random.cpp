@@ -143,8 +143,9 @@ template <class Put>
     for (Index k = 0; k < 2 * interleaved; ++k)
       bits[k] = Bits::load_aligned(&drawn[group % 2][k % 2][k / 2 * batch_size]);
     alignas(Batch) std::array<std::array<double, group_lanes>, 2> made;
-    make_normals(bits, deviation,
-                 [&](Index k, Index second, Batch value) { value.store_aligned(&made[second][k * batch_size]); });
+    make_normals(bits, deviation, [&](Index k, Index second, Batch value) {
+      value.store_aligned(&made[second][k * batch_size]);
+    });
     // Not xsimd::zip_lo, whose order differs between its versions.
     for (Index i = 0; i < group_lanes; ++i) {
       out[2 * i] = made[0][i];

@@ -1,6 +1,7 @@
 #include <mirrorflow/lib/error.hpp>
 #include <mirrorflow/lib/system/compiled_code.hpp>
 
+#include <boost/crc.hpp>
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <spawn.h>
@@ -12,6 +13,7 @@
 #include <map>
 #include <mutex>
 #include <random>
+#include <sstream>
 
 namespace mirrorflow {
 namespace {
@@ -19,6 +21,26 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr std::chrono::days cache_lifetime{30};
+
+/// It may have to finish alone. $0 is the library's name and a suffix, and the arguments are the command.
+/// Only a whole library gets the name, whoever else is making or loading it, and its last line is its
+/// checksum.
+constexpr const char* compiling_script = R"sh(trap 'rm -f "$0" "$0.cpp"' EXIT HUP INT TERM
+"$@" "$0.cpp" -o "$0" && sum=$(cksum <"$0") && printf '\n%s' "$sum" >>"$0" && mv -f "$0" "${0%.*}")sh";
+
+/// Loading a damaged library would crash, or worse.
+bool is_intact(const fs::path& library) {
+  std::ostringstream stream;
+  stream << std::ifstream(library, std::ios::binary).rdbuf();
+  const std::string_view bytes = stream.view();
+  const std::size_t size = bytes.rfind('\n');
+  if (size == std::string_view::npos) return false;
+  // As POSIX defines cksum.
+  boost::crc_optimal<32, 0x04c11db7, 0, 0xffffffff, false, false> sum;
+  sum.process_bytes(bytes.data(), size);
+  for (std::size_t rest = size; rest > 0; rest >>= 8) sum.process_byte(static_cast<unsigned char>(rest));
+  return bytes.substr(size + 1) == fmt::format("{} {}", sum.checksum(), size);
+}
 
 std::string environment_text(const char* name) {
   const char* value = std::getenv(name);
@@ -39,8 +61,8 @@ fs::path cache_folder() {
   fs::path usual = environment_text("XDG_CACHE_HOME");
   if (!usual.is_absolute()) usual = fs::path(environment_text("HOME")) / ".cache";
   std::error_code ignored;
-  for (const fs::path& folder :
-       {usual / "mirrorflow", fs::temp_directory_path(ignored) / fmt::format("mirrorflow-cache-{}", geteuid())}) {
+  for (const fs::path& folder : {usual / "mirrorflow", fs::temp_directory_path(ignored) /
+                                                           fmt::format("mirrorflow-cache-{}", geteuid())}) {
     if (folder.is_absolute() && is_private_folder(folder)) return folder;
   }
   return {};
@@ -87,13 +109,15 @@ AllCode& all_code() {
 Compilation wanted_compilation() {
   const std::string word = environment_text("MIRRORFLOW_COMPILE");
   if (word.empty() || word == "auto") return Compilation::automatic;
-  if (word != "never" && word != "always") refuse("MIRRORFLOW_COMPILE must be auto, never or always, not {}", word);
+  if (word != "never" && word != "always")
+    refuse("MIRRORFLOW_COMPILE must be auto, never or always, not {}", word);
   return word == "never" ? Compilation::never : Compilation::always;
 }
 
 CompiledCode& CompiledCode::of(const std::string& source, const std::vector<std::string>& flags) {
   const std::string compiler = environment_text("MIRRORFLOW_COMPILER");
-  std::vector<std::string> command{compiler.empty() ? "c++" : compiler, "-shared", "-fPIC", "-nostdlib", "-pipe"};
+  std::vector<std::string> command{compiler.empty() ? "c++" : compiler, "-shared", "-fPIC", "-nostdlib",
+                                   "-pipe"};
   command.append_range(flags);
   const std::scoped_lock lock(all_code().mutex);
   auto& entries = all_code().entries;
@@ -120,7 +144,8 @@ void CompiledCode::announce(double seconds) {
   if (due > progress_ && !library_.empty()) start_compiler(due);
   if (wanted_compilation() != Compilation::always) return;
   look_after_compilers(true);
-  if (library_.empty()) refuse("MIRRORFLOW_COMPILE is always, but there is no private folder for compiled code");
+  if (library_.empty())
+    refuse("MIRRORFLOW_COMPILE is always, but there is no private folder for compiled code");
   if (!load())
     refuse("MIRRORFLOW_COMPILE is always, but {} made nothing that could be loaded from {}", command_[0],
            library_.parent_path().string());
@@ -133,7 +158,7 @@ void* CompiledCode::symbol(const char* name) {
 }
 
 bool CompiledCode::load() {
-  if (handle_ == nullptr && !library_.empty()) handle_ = dlopen(library_.c_str(), RTLD_NOW | RTLD_LOCAL);
+  if (handle_ == nullptr && is_intact(library_)) handle_ = dlopen(library_.c_str(), RTLD_NOW | RTLD_LOCAL);
   return handle_ != nullptr;
 }
 
@@ -142,10 +167,7 @@ void CompiledCode::start_compiler(Progress urgency) {
   drop_old_code(library_.parent_path());
   const std::string draft = fmt::format("{}.{:x}", library_.string(), std::random_device{}());
   std::ofstream(draft + ".cpp") << source_;
-  // Only a whole library gets its name, whoever else is making or loading it.
-  std::vector<std::string> words{
-      "/bin/sh", "-c",
-      R"("$@" "$0.cpp" -o "$0" && sync "$0" && mv -f "$0" "${0%.*}"; rm -f "$0" "$0.cpp")", draft};
+  std::vector<std::string> words{"/bin/sh", "-c", compiling_script, draft};
   if (urgency == Progress::in_spare_time) words.append_range(std::array{"nice", "-n", "19"});
   words.append_range(command_);
   if (const pid_t process = start_apart(std::move(words))) compilers_.push_back(process);

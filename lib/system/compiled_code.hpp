@@ -6,7 +6,8 @@
 
 namespace mirrorflow {
 
-/// What MIRRORFLOW_COMPILE asks for. With `always` a run waits for the compiler, and is refused if that fails.
+/// What MIRRORFLOW_COMPILE asks for. With `always` a run waits for the compiler, and is refused if that
+/// fails.
 enum class Compilation : std::uint8_t { automatic, never, always };
 Compilation wanted_compilation();
 

@@ -11,7 +11,8 @@ namespace {
 /// A method less its state columns, which a pilot would keep for every path.
 class QuantitiesOnly final : public Watched {
  public:
-  explicit QuantitiesOnly(const std::shared_ptr<const Method>& method) : Watched(method, {}), strider_(method->strider()) {}
+  explicit QuantitiesOnly(const std::shared_ptr<const Method>& method)
+      : Watched(method, {}), strider_(method->strider()) {}
 
   const Strider* strider() const override { return strider_; }
 

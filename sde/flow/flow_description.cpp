@@ -69,14 +69,16 @@ TileFunction MirrorFlow::noisy_gradient_function() const {
   const auto evaluate = [this](std::span<const TileIn> in, TileOut out) {
     noisy_gradient({in[2](0), in[2](0) + in[3](0), 0, {in[3](0), in[1]}}, in[0], in[0], out);
   };
-  TileFunction function{.name = "G", .components = dimension(), .evaluate = evaluate, .oracle = Oracle::noisy_gradient};
+  TileFunction function{
+      .name = "G", .components = dimension(), .evaluate = evaluate, .oracle = Oracle::noisy_gradient};
   const GradientNoise& noise = definition_.noise;
   if (noise.batch > 0) {
     const LinearModel* model = problem_->objective().finite_sum()->linear_model();
     function.keeps_lanes_apart = model != nullptr;
     if (model != nullptr) function.definition = batch_gradient_definition(*model, noise.batch);
   } else if (const auto sigma = noise.sigma ? noise.sigma->scalar() : 0.0) {
-    function.definition = [this, size = *sigma * std::sqrt(definition_.delta)](std::span<const Expression> in) {
+    function.definition = [this,
+                           size = *sigma * std::sqrt(definition_.delta)](std::span<const Expression> in) {
       return oracles_.grad(in[0]) + size * pow(in[2], definition_.noise.q) / in[3] * in[1];
     };
   }

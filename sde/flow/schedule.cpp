@@ -66,7 +66,8 @@ std::vector<Weights> Schedule::at_each(TileIn times) const {
   all.reserve(times.rows());
   for (Index k = 0; k < times.rows(); ++k) {
     const std::array values{table(k, 0), table(k, 1), table(k, 2), table(k, 3)};
-    all.push_back(fits(values) ? Weights{values[0], values[1], values[2], values[3]} : rescaled(times(k), values));
+    all.push_back(fits(values) ? Weights{values[0], values[1], values[2], values[3]}
+                               : rescaled(times(k), values));
   }
   return all;
 }

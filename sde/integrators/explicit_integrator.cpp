@@ -53,7 +53,8 @@ class CompiledIntegrator final : public IntegratorRule {
 
 Rule rule_of(const ExplicitIntegrator& integrator, const Sde& sde, Index components) {
   const Equation equation(sde, components);
-  return {equation_numbers, {{"x", equation.x, constant_vector(sde.initial_state()), integrator.next(equation)}}};
+  return {equation_numbers,
+          {{"x", equation.x, constant_vector(sde.initial_state()), integrator.next(equation)}}};
 }
 
 }  // namespace
@@ -103,7 +104,8 @@ ExplicitIntegrator::ExplicitIntegrator() : identity_(++integrators_made) {}
 std::shared_ptr<const IntegratorRule> ExplicitIntegrator::rule_for(const Sde& sde, Index components) const {
   const Rule rule = rule_of(*this, sde, components);
   const SdeFormulas* formulas = sde.as_formulas();
-  const auto inlined = formulas != nullptr ? with_equation_inlined(rule, *formulas, sde.noise().kind) : std::nullopt;
+  const auto inlined =
+      formulas != nullptr ? with_equation_inlined(rule, *formulas, sde.noise().kind) : std::nullopt;
   return std::make_shared<CompiledIntegrator>(rule, inlined, sde.noise().drivers);
 }
 

@@ -12,7 +12,8 @@ using Formulas = std::vector<Expression>;
 /// The formulas of an SDE read these tiles. The integrator's rule has other uses for their numbers.
 enum FormulaTile : std::uint8_t { formula_state, formula_weights, formula_direction };
 
-Formulas replaced(const Formulas& formulas, const std::function<Expression(const Expression& input)>& value_of) {
+Formulas replaced(const Formulas& formulas,
+                  const std::function<Expression(const Expression& input)>& value_of) {
   Rewriter rewriter([&](const Expression& part, const Formulas& inner) {
     return part->op == Op::variable ? value_of(part) : rebuilt(part, inner);
   });
@@ -37,8 +38,8 @@ class EquationInliner {
       result = scalar(whole->arguments[0]);
     } else if (whole->op == Op::call) {
       const auto place = [](const Expression& state) { return state->variable.index; };
-      result = called(whole)[std::ranges::lower_bound(sde_.variables, place(like), {}, place) -
-                             sde_.variables.begin()];
+      result = called(
+          whole)[std::ranges::lower_bound(sde_.variables, place(like), {}, place) - sde_.variables.begin()];
     } else {
       Formulas inner;
       for (const Expression& argument : whole->arguments) inner.push_back(slice(argument, like));
@@ -94,7 +95,8 @@ class EquationInliner {
         if (input->variable.tile != formula_weights) return input;
         return Expression(at_once || input->variable.index == k ? 1 : 0).spread_to(input->components);
       });
-      for (std::size_t i = 0; i < column.size(); ++i) column[i] = column[i].spread_to(sde_.variables[i]->components);
+      for (std::size_t i = 0; i < column.size(); ++i)
+        column[i] = column[i].spread_to(sde_.variables[i]->components);
       const Formulas change = slopes(column, column);
       for (std::size_t i = 0; i < drift.size(); ++i) drift[i] = drift[i] + 0.5 * change[i];
     }

@@ -30,7 +30,8 @@ struct GuardedRule {
     Expression not_finite = 0;
     for (const Rule::State& state : loop.rule.states) {
       const Expression& next = state.next;
-      if (state.variable->variable.tile == 0 && !keeps_failure(state)) not_finite = not_finite + sum(next + -1 * next);
+      if (state.variable->variable.tile == 0 && !keeps_failure(state))
+        not_finite = not_finite + sum(next + -1 * next);
     }
     const Expression probe = loop.rule.add_state("", probe_tile, 0);
     loop.rule.state(probe).next = probe + not_finite;
@@ -62,11 +63,14 @@ class CompiledStride final : public Stride {
   void take(const StepBlock& block) override {
     block.write_number(0, run_->numbers(0, block.count));
     block.write_number(1, run_->numbers(1, block.count));
-    if (std::exchange(duration_, block.noise.duration) != block.noise.duration) block.write_number(2, run_->numbers(2, block_steps()));
+    if (std::exchange(duration_, block.noise.duration) != block.noise.duration)
+      block.write_number(2, run_->numbers(2, block_steps()));
     std::optional<Scratch> more;
     for (Index number = usual_step_numbers; number < rule_.loop.rule.step_numbers; ++number) {
       if (run_->numbers(number, 1).size() == 0) continue;
-      if (!more) rule_.more_numbers(block, more.emplace(block.count, rule_.loop.rule.step_numbers - usual_step_numbers));
+      if (!more)
+        rule_.more_numbers(block,
+                           more.emplace(block.count, rule_.loop.rule.step_numbers - usual_step_numbers));
       run_->numbers(number, block.count) = more->col(number - usual_step_numbers);
     }
     run_->take(block.count, block.noise.values, block.noise.area);

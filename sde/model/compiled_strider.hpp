@@ -8,7 +8,7 @@ namespace mirrorflow {
 /// The rule that a method's Program runs, and what the method does around it.
 struct StridingRule {
   LoopRule loop;
-  double gradient_calls = 0;  ///< of a step
+  double gradient_calls = 0;            ///< of a step
   std::vector<Expression> positives{};  ///< uniform values that the method refuses unless positive and finite
   /// Writes the uniform inputs after the usual ones, a row for each step. It is called if they are read.
   std::function<void(const StepBlock& block, TileOut numbers)> more_numbers{};

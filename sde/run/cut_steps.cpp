@@ -61,10 +61,11 @@ void take_substep(const Route& route, const Substep& substep, Walker& walker) {
   auto& [state, noise, substeps_done] = walker;
   const auto switches = switches_near(route.switches, substep);
   if (switches.empty()) {
-    return method.advance({substep.time, substep.end, substep.number,
-                           substep.fraction == 1 ? noise.next(request, substep.step_length)
-                                                 : noise.beginning_of_next(request, substep.step_length, substep.fraction)},
-                          state);
+    return method.advance(
+        {substep.time, substep.end, substep.number,
+         substep.fraction == 1 ? noise.next(request, substep.step_length)
+                               : noise.beginning_of_next(request, substep.step_length, substep.fraction)},
+        state);
   }
   const auto pieces = pieces_of(substep, switches);
   const double length = request.substep_length(substep.step_length);

@@ -17,9 +17,11 @@ void Pace::note(Index substeps, double seconds) {
   const double each = seconds / static_cast<double>(substeps);
   const bool has_announced = strider_ == nullptr || seconds_spent_ >= sample_seconds;
   if (substeps == 1) single_step_seconds_ = seconds;
-  const double aim = std::max(has_announced ? slice_seconds : sample_seconds / 2, shortest_slice_ * single_step_seconds_);
+  const double aim =
+      std::max(has_announced ? slice_seconds : sample_seconds / 2, shortest_slice_ * single_step_seconds_);
   if (substeps == slice_ || seconds > aim)
-    slice_ = std::max(Index{1}, static_cast<Index>(std::min(aim / each, 8.0 * static_cast<double>(substeps))));
+    slice_ =
+        std::max(Index{1}, static_cast<Index>(std::min(aim / each, 8.0 * static_cast<double>(substeps))));
   if (has_announced) return;
   const double done = substeps_done_ += static_cast<double>(substeps);
   const double before = seconds_spent_.fetch_add(seconds);

@@ -76,7 +76,9 @@ Index Plan::tile_width() const {
   const Sde& sde = entries.front().method->sde();
   if (const Index half = (paths + 1) / 2; half <= 8 && sde.likes_narrow_tiles()) {
     // Paths that draw rows go one by one, and others must fill a register.
-    return sde.noise().kind == NoiseKind::sampled ? half : static_cast<Index>(std::bit_ceil(static_cast<std::size_t>(half)));
+    return sde.noise().kind == NoiseKind::sampled
+               ? half
+               : static_cast<Index>(std::bit_ceil(static_cast<std::size_t>(half)));
   }
   // At least four tiles where they are not too narrow, and an even number, so that threads share them evenly.
   Index tiles = rounded_up(paths, sde.widest_tile()) / sde.widest_tile();

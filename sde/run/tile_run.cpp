@@ -47,13 +47,14 @@ Layout::Layout(const Plan& checked_plan) : plan(checked_plan), width(plan.tile_w
                              .given = plan.increments ? &*plan.increments : nullptr};
     const Index earlier = entry.from ? entry.from->front().substeps_done : 0;
     const auto substeps = static_cast<double>((plan.grid.steps << entry.level) - earlier);
-    parts.push_back({{*entry.method, plan.grid, entry.level, noise, switches_in_time(*entry.method, plan.grid)},
-                     entry.method->outputs(),
-                     plan.saved_names(entry),
-                     entry.inspected_names(),
-                     plan.sampled_paths(entry),
-                     std::make_shared<Pace>(entry.method->strider(), width,
-                                            substeps * static_cast<double>(plan.tile_count()))});
+    parts.push_back(
+        {{*entry.method, plan.grid, entry.level, noise, switches_in_time(*entry.method, plan.grid)},
+         entry.method->outputs(),
+         plan.saved_names(entry),
+         entry.inspected_names(),
+         plan.sampled_paths(entry),
+         std::make_shared<Pace>(entry.method->strider(), width,
+                                substeps * static_cast<double>(plan.tile_count()))});
   }
 }
 
@@ -150,7 +151,8 @@ MethodState TileRun::state_between_steps(const Layout& layout, std::size_t metho
   walk(layout.parts[method].route, side, side.substeps_done + static_cast<Index>(position));
   if (const double fraction = position - std::floor(position); fraction > 0) {
     const double time = grid.time(side.substeps_done, entry.level);
-    take_substep(layout.parts[method].route, {time, save.time, side.substeps_done + 1, grid.length(save.step), fraction}, side);
+    take_substep(layout.parts[method].route,
+                 {time, save.time, side.substeps_done + 1, grid.length(save.step), fraction}, side);
   }
   return side.state;
 }

@@ -53,8 +53,8 @@ void take_single_steps(const Route& route, Walker& walker, Index until_substep) 
     const double end = grid.time(walker.substeps_done, route.level);
     // One cheap path would feel the detour.
     if (route.switches.empty()) {
-      route.method.advance({time, end, walker.substeps_done, walker.noise.next(route.noise, grid.length(step))},
-                           walker.state);
+      route.method.advance(
+          {time, end, walker.substeps_done, walker.noise.next(route.noise, grid.length(step))}, walker.state);
     } else {
       take_substep(route, {time, end, walker.substeps_done, grid.length(step)}, walker);
     }
@@ -86,7 +86,8 @@ void walk(const Route& route, Walker& walker, Index until_substep) {
   if (may_stride && try_stride(route, walker, until_substep - 1) == Attempt::troubled) {
     // In parts, so that only the few steps around the trouble are taken singly.
     const Index parts = std::min<Index>(count, 8);
-    for (Index left = parts - 1; left >= 0; --left) walk(route, walker, until_substep - left * (count / parts));
+    for (Index left = parts - 1; left >= 0; --left)
+      walk(route, walker, until_substep - left * (count / parts));
   }
   take_single_steps(route, walker, until_substep);
 }

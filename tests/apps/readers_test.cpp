@@ -1,6 +1,7 @@
 #include "support.hpp"
 #include <mirrorflow/apps/data/delimited.hpp>
 #include <mirrorflow/apps/data/libsvm.hpp>
+#include <mirrorflow/apps/data/text.hpp>
 #include <mirrorflow/apps/experiment/large_matrix.hpp>
 #include <mirrorflow/apps/output/csv.hpp>
 #include <mirrorflow/apps/output/save.hpp>
@@ -234,6 +235,39 @@ TEST_CASE("users' text stays text in a spreadsheet") {
   CHECK(csv_text("=1+1") == "'=1+1");
   CHECK(csv_text("-x, \"y\"") == "\"'-x, \"\"y\"\"\"");
   CHECK(csv_text("-0.5") == "-0.5");
+}
+
+TEST_CASE("a file that threads share is read as a short one is, wherever its quotes and line ends fall") {
+  std::mt19937 random(4);
+  for (const std::string end : {"\n", "\r\n", "\r"}) {
+    constexpr Index rows = 30'000;
+    std::string table = "note,a,b" + end;
+    std::string sparse;
+    for (Index i = 0; i < rows; ++i) {
+      // Most line ends lie within quotes, and what follows one looks like the start of a quoted cell.
+      const std::string note = random() % 4 == 0 ? "plain" : fmt::format(R"("x{0}y,""{0}{0}z")", end);
+      table += fmt::format("{},{}.5,{}{}{}", note, i, -i, end, random() % 9 == 0 ? end : "");
+      sparse +=
+          fmt::format("{} {}:0.5 9:{}{}{}", -i, 1 + i % 8, i, end, random() % 9 == 0 ? "# so" + end : "");
+    }
+    const Vector counted = Vector::LinSpaced(rows, 0, rows - 1);
+    const auto read = [&] { return DelimitedTable(table, "data.csv").read({2, 1}, false); };
+    const Matrix values = read();
+    REQUIRE(values.cols() == rows);
+    CHECK(values.row(0).transpose() == -counted);
+    CHECK((values.row(1).transpose().array() == counted.array() + 0.5).all());
+    const LibsvmData data = parse_libsvm(sparse, "data.svm");
+    REQUIRE(data.target.size() == rows);
+    CHECK(data.target == -counted);
+    CHECK(sparse_data(data.features)->rows_as_columns(0, rows).row(8).transpose() == counted);
+
+    const auto place = [](const std::string& text) { return fmt::format("line {}", line_ends(text) + 1); };
+    const std::string in_table = place(table);
+    table += "plain,oops,1" + end + table;
+    check_mentions(refusal_of(read), {in_table, "oops"});
+    check_mentions(refusal_of([&] { parse_libsvm(sparse + "1 2:oops" + end + sparse + "no", "data.svm"); }),
+                   {place(sparse), "oops"});
+  }
 }
 
 }  // namespace mirrorflow::testing

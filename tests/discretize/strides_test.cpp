@@ -81,7 +81,9 @@ class Inventor {
     if (depth == 0) return below(6) == 0 ? number() : one_of(parts);
     const Expression a = formula(parts, depth - 1, smooth);
     const Expression b = formula(parts, static_cast<int>(below(depth)), smooth);
-    const auto apply = [&](std::vector<Op> ops, const Expression& at) { return Expression::apply(one_of(ops), at); };
+    const auto apply = [&](std::vector<Op> ops, const Expression& at) {
+      return Expression::apply(one_of(ops), at);
+    };
     const std::vector<std::function<Expression()>> makers{
         [&] { return a + b; },
         [&] { return a - number() * b; },
@@ -113,8 +115,11 @@ std::shared_ptr<const FormulaSde> invented_sde(Inventor& inventor) {
   std::vector<Expression> diagonal;
   for (Index i = 0; i < count; ++i) {
     std::vector<Expression> own{sde.variables[i]};
-    diagonal.push_back(noise == 0 ? 0 : noise == 1 ? 0.3 : 0.3 * Expression::apply(Op::cos, inventor.formula(own, 1, true)));
-    for (int k = 0; k < 2; ++k) rows[i].push_back(0.3 * Expression::apply(Op::sin, inventor.formula(parts, 1, true)));
+    diagonal.push_back(noise == 0   ? 0
+                       : noise == 1 ? 0.3
+                                    : 0.3 * Expression::apply(Op::cos, inventor.formula(own, 1, true)));
+    for (int k = 0; k < 2; ++k)
+      rows[i].push_back(0.3 * Expression::apply(Op::sin, inventor.formula(parts, 1, true)));
   }
   for (Index i = 0; i < count; ++i)
     sde.drift.push_back(Expression::apply(Op::tanh, inventor.formula(parts, 3)) - sde.variables[i]);
@@ -129,7 +134,9 @@ struct Opaque final : Sde {
   Vector initial_state() const override { return sde.initial_state(); }
   NoiseStructure noise() const override { return sde.noise(); }
   void drift(double t, TileIn x, TileOut out) const override { sde.drift(t, x, out); }
-  void diffuse(double t, TileIn x, const Increment& dw, TileOut out) const override { sde.diffuse(t, x, dw, out); }
+  void diffuse(double t, TileIn x, const Increment& dw, TileOut out) const override {
+    sde.diffuse(t, x, dw, out);
+  }
   void diffusion_slope(double t, TileIn x, TileIn along, const Increment& dw, TileOut out) const override {
     sde.diffusion_slope(t, x, along, dw, out);
   }
@@ -171,7 +178,8 @@ void invent_rule(Inventor& inventor, MethodRule& rule) {
   z = inventor.below(2) == 0 ? rule.mirror(z - 0.01 * gradient + 0.1 * bounded()) : rule.x;
   r = choice(is_below(r, 0.3), 0.01 * sum(rule.noisy_gradient(rule.x)), 0.9 * r) + 0.01 * sum(bounded());
   shared = 0.5 * shared + Expression::apply(Op::sin, rule.t);
-  rule.x = rule.mirror(rule.dual(rule.x) - rule.positive(0.1 / sqrt(rule.k), "step") * (gradient + bounded()));
+  rule.x =
+      rule.mirror(rule.dual(rule.x) - rule.positive(0.1 / sqrt(rule.k), "step") * (gradient + bounded()));
 }
 
 constexpr std::array path_counts{1, 2, 3, 7, 12, 50};
@@ -186,8 +194,8 @@ TEST_CASE("generated equations give the same bytes compiled, and the same values
     std::erase_if(integrators, [&](const auto& rule) { return rule->strong_order(sde->noise().kind) == 0; });
     const auto integrator = inventor.one_of(integrators);
     INFO("seed ", seed);
-    Plan plan = plan_of(integrate(sde, integrator), TimeGrid::until(0.1, 0.003, 2), inventor.one_of(path_counts),
-                        static_cast<int>(inventor.below(3)));
+    Plan plan = plan_of(integrate(sde, integrator), TimeGrid::until(0.1, 0.003, 2),
+                        inventor.one_of(path_counts), static_cast<int>(inventor.below(3)));
     const MethodResults inlined = check_both_ways(plan);
     plan.entries[0].method = integrate(std::make_shared<Opaque>(*sde), integrator);
     const Results called = run_with(seed % 4 == 0 ? "always" : "never", plan);
@@ -203,14 +211,21 @@ TEST_CASE("generated methods give the same bytes compiled" * long_run) {
     const Dataset data = dense_and_sparse(60, d, inventor.below(3) == 0 ? (d + 3) / 4 : d, seed)[1];
     const Problem problem(inventor.below(2) == 0 ? least_squares(data, 0.01) : logistic(data, 0.01),
                           inventor.one_of(all_geometries(d)));
-    const GradientNoise noise = inventor.one_of(std::vector<GradientNoise>{
-        {}, {diagonal_sigma(Vector::Constant(d, 0.2)), 0.1}, {.batch = 1}, {.batch = 1}, {.batch = 3}, {.batch = 9}});
-    const auto [flow, grid, scales, weight, shrinkage] = resolve_flow(problem, {.noise = noise, .steps = 700});
-    std::shared_ptr<const Method> method = baseline(flow, [&](MethodRule& rule) { invent_rule(inventor, rule); });
+    const GradientNoise noise =
+        inventor.one_of(std::vector<GradientNoise>{{},
+                                                   {diagonal_sigma(Vector::Constant(d, 0.2)), 0.1},
+                                                   {.batch = 1},
+                                                   {.batch = 1},
+                                                   {.batch = 3},
+                                                   {.batch = 9}});
+    const auto [flow, grid, scales, weight, shrinkage] =
+        resolve_flow(problem, {.noise = noise, .steps = 700});
+    std::shared_ptr<const Method> method =
+        baseline(flow, [&](MethodRule& rule) { invent_rule(inventor, rule); });
     if (seed % 2 == 1) {
-      method = inventor.one_of(std::vector{discretize(flow, hybrid_scheme()), discretize(flow, averaged_scheme()),
-                                           discretize(flow, three_sequence_scheme()), ac_sa(flow, 30),
-                                           stochastic_mirror_descent(flow, 0.01)});
+      method = inventor.one_of(std::vector{
+          discretize(flow, hybrid_scheme()), discretize(flow, averaged_scheme()),
+          discretize(flow, three_sequence_scheme()), ac_sa(flow, 30), stochastic_mirror_descent(flow, 0.01)});
     }
     INFO("seed ", seed);
     CHECK(check_both_ways(plan_of(method, grid, inventor.one_of(path_counts))).failed_paths() == 0);
@@ -225,11 +240,13 @@ TEST_CASE("a stride reports each failure at its step, even one that heals") {
   sde.set_diagonal_diffusion({0.7});
   const TimeGrid grid = TimeGrid::of_steps(0, 0.01, 900);
   const Index escaped =
-      check_both_ways(plan_of(integrate(std::make_shared<FormulaSde>(sde), euler_maruyama()), grid, 40)).failed_paths();
+      check_both_ways(plan_of(integrate(std::make_shared<FormulaSde>(sde), euler_maruyama()), grid, 40))
+          .failed_paths();
   CHECK((escaped > 5 && escaped < 40));
 
   const auto flow = resolve_flow(random_quadratic(euclidean(), 3, 1), {}).flow;
-  const auto healing = baseline(flow, [](MethodRule& rule) { rule.x = min(rule.x, 1) / 2 + 1 / abs(rule.k - 777); });
+  const auto healing =
+      baseline(flow, [](MethodRule& rule) { rule.x = min(rule.x, 1) / 2 + 1 / abs(rule.k - 777); });
   const MethodResults results = check_both_ways(plan_of(healing, TimeGrid::of_steps(1, 1, 900), 1));
   REQUIRE(results.failed_paths() == 1);
   CHECK(results.incident(incident::failed)->step == 777);
@@ -263,7 +280,8 @@ const std::map<std::string, MethodMaker> linear_methods{
     {"fista", typed({{"old = x", "x = z - 0.001*G(z)", "next = (1 + sqrt(1 + 4*c^2))/2",
                       "z = x + (c - 1)/next*(x - old)", "c = if(c > 50, 1, next)"},
                      {{"z", "x0"}, {"c", "1"}}})},
-    {"tail average", typed({{"z = z - 0.1*G(z)", "x = if(k > 100, x + (z - x)/(k - 100), z)"}, {{"z", "x0"}}})}};
+    {"tail average",
+     typed({{"z = z - 0.1*G(z)", "x = if(k > 100, x + (z - x)/(k - 100), z)"}, {{"z", "x0"}}})}};
 
 bool is_factored(const Method& method) {
   MethodState state;
@@ -283,11 +301,13 @@ TEST_CASE("on sparse rows a linear rule takes the steps that it takes on dense o
       for (const Dataset& rows : data) {
         ProblemOptions options;
         options.start = Vector::LinSpaced(400, -0.1, 0.2);
-        const Problem problem(variant % 4 < 2 ? logistic(rows, ridge) : least_squares(rows, ridge), euclidean(), options);
+        const Problem problem(variant % 4 < 2 ? logistic(rows, ridge) : least_squares(rows, ridge),
+                              euclidean(), options);
         const auto flow = resolve_flow(problem, {.noise = {.batch = batch},
                                                  .weight = pow(time_input(), 2),
                                                  .shrinkage = 1 + pow(time_input(), 1.5),
-                                                 .mu = ridge > 0.01 ? ridge : 0}).flow;
+                                                 .mu = ridge > 0.01 ? ridge : 0})
+                              .flow;
         plans.push_back(plan_of(make(flow), TimeGrid::of_steps(0.02, 0.02, 900), 3));
       }
       Entry& sparse = plans[1].entries[0];
@@ -302,11 +322,26 @@ TEST_CASE("on sparse rows a linear rule takes the steps that it takes on dense o
   }
 }
 
+TEST_CASE("steps on sparse rows keep their digits over ten million steps" * long_run) {
+  const std::array data = dense_and_sparse(50, 280, 5, 3);
+  const Compiling scope("always");
+  for (const std::string name : {"sgd", "three-sequence"}) {
+    std::vector<Matrix> ends;
+    for (const Dataset& rows : data) {
+      const auto [flow, grid, scales, weight, shrinkage] = resolve_flow(
+          Problem(logistic(rows, 0.01), euclidean()), {.noise = {.batch = 1}, .steps = 10'000'000});
+      ends.push_back(run(plan_of(linear_methods.at(name)(flow), grid, 1)).methods[0].kept[0].topRows(280));
+    }
+    CHECK_MESSAGE(mismatch(ends[1], ends[0]) < 1e-9, name);
+  }
+}
+
 TEST_CASE("a rule that is not linear in its vectors takes whole steps on sparse rows") {
   const auto loss = logistic(dense_and_sparse(50, 400, 5, 3)[1], 0.01);
   const auto flow = resolve_flow(Problem(loss, euclidean()), {.noise = {.batch = 1}}).flow;
-  for (const char* update : {"x = x - 0.1*G(x)/(1 + norm(x))", "x = x - 0.1*G(x - 0.1*G(x))", "x = x - 0.1*G(x) + 0.001",
-                             "x = x - 0.1*G(x)*G(x)", "x = x - 0.1*(G(x) + grad(x))"})
+  for (const char* update :
+       {"x = x - 0.1*G(x)/(1 + norm(x))", "x = x - 0.1*G(x - 0.1*G(x))", "x = x - 0.1*G(x) + 0.001",
+        "x = x - 0.1*G(x)*G(x)", "x = x - 0.1*(G(x) + grad(x))"})
     CHECK_FALSE(is_factored(*typed({{update}})(flow)));
   const auto on_ball = resolve_flow(Problem(loss, ball(1)), {.noise = {.batch = 1}}).flow;
   CHECK_FALSE(is_factored(*stochastic_mirror_descent(on_ball, 0.1)));

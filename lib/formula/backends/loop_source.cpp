@@ -12,7 +12,8 @@
 namespace mirrorflow {
 namespace {
 
-constexpr std::string_view loop_prelude = R"(typedef double Pack __attribute__((vector_size(8 * lanes), aligned(8)));
+constexpr std::string_view loop_prelude =
+    R"(typedef double Pack __attribute__((vector_size(8 * lanes), aligned(8)));
 struct Host {
   const void* const* addresses;
   void (*call)(const Host*, long, const double* const*, double*);
@@ -72,7 +73,9 @@ class LoopWriter {
     write_numbers();
     line("extern \"C\" void steps(const Host* __restrict host, const double* __restrict c,");
     line("const double* __restrict t, double* __restrict scalars, double* __restrict vectors,");
-    line("const double* __restrict noise, const double* __restrict n1, long count, long paths, long noise_size) {{");
+    line(
+        "const double* __restrict noise, const double* __restrict n1, long count, long paths, long "
+        "noise_size) {{");
     line("for (long step = 0; step < count; ++step, t += {0}, noise += {1}, n1 += {1})", plan_.table_columns,
          plan_.drivers * width_);
     open_paths();
@@ -93,7 +96,8 @@ class LoopWriter {
       passes[{write.stage, write.variable->components}].writes.emplace(write.value, &write);
     }
     for (const auto& [key, pass] : passes) write_pass(key.first, key.second, pass);
-    for (const auto& late : plan_.late_scalings) line("z[{}] = *({});", late.kept_factor, address(late.factor));
+    for (const auto& late : plan_.late_scalings)
+      line("z[{}] = *({});", late.kept_factor, address(late.factor));
     line("}}");
     open_paths();
     for (const auto& [state, vector, factor, kept] : plan_.late_scalings) {
@@ -138,7 +142,8 @@ class LoopWriter {
 
   static std::string address(Home home, bool is_vector) {
     constexpr std::array banks{"", "z", "c", "t", "shared", "n0", "n1"};
-    return fmt::format("{} + {}", home.bank == Home::work && is_vector ? "w" : banks.at(home.bank), home.offset);
+    return fmt::format("{} + {}", home.bank == Home::work && is_vector ? "w" : banks.at(home.bank),
+                       home.offset);
   }
   std::string address(std::size_t id) const {
     const Home home = plan_.items[id].home;
@@ -157,14 +162,16 @@ class LoopWriter {
         line("const {0} v{1} = *({2}) - {0}();", piece.type, id, address(id));
       } else if (piece.short_count > 0 && plan_.items[id].home.bank != Home::work) {
         std::vector<std::string> entries;
-        for (Index r = 0; r < piece.short_count; ++r) entries.push_back(fmt::format("({})[{} + {}]", address(id), piece.element, r));
+        for (Index r = 0; r < piece.short_count; ++r)
+          entries.push_back(fmt::format("({})[{} + {}]", address(id), piece.element, r));
         line("const Pack v{} = {{{}}};", id, fmt::join(entries, ", "));
       } else if (plan_.items[id].is_scaled_late) {
         line("const {} v{} = {} * by{};", piece.type, id, place(piece, fmt::format("from{}", id), true), id);
       } else {
         line("const {} v{} = {};", piece.type, id, place(piece, address(id), is_vector));
       }
-      if (plan_.is_row(id) && piece.starts_cache_line && fetching_pass_.emplace(id, pass_).first->second == pass_)
+      if (plan_.is_row(id) && piece.starts_cache_line &&
+          fetching_pass_.emplace(id, pass_).first->second == pass_)
         line("__builtin_prefetch(later{} + {});", id, piece.element);
     }
     return fmt::format("v{}", id);
@@ -178,7 +185,8 @@ class LoopWriter {
       return fmt::format("{}{}{}", sign < 0 ? "-" : "", has(factor) ? term(factor) + " * " : "", term(which));
     };
     // A factor of 1 loses nothing, so a plain addition rounds as the interpreter's fused one does.
-    const auto assign = [&](double sign, Term factor, const std::string& scaled_part, const std::string& addend) {
+    const auto assign = [&](double sign, Term factor, const std::string& scaled_part,
+                            const std::string& addend) {
       const char* const minus = sign < 0 ? "-" : "";
       if (!has(factor)) return line("v{} = {}{} + {};", id, minus, scaled_part, addend);
       line("v{} = fused({}{}, {}, {});", id, minus, term(factor), scaled_part, addend);
@@ -202,7 +210,8 @@ class LoopWriter {
     const std::string total = piece.total(sum);
     const std::string more = fmt::format(fmt::runtime(with_term), total);
     if (piece.short_count == 0) return line("{} = {};", total, more);
-    line("{0} = Pack{{{2}}} < {3} ? {1} : {0};", total, more, fmt::join(std::views::iota(0, static_cast<int>(lanes_)), ", "), piece.short_count);
+    line("{0} = Pack{{{2}}} < {3} ? {1} : {0};", total, more,
+         fmt::join(std::views::iota(0, static_cast<int>(lanes_)), ", "), piece.short_count);
   }
 
   void define(std::size_t id, Piece& piece) {
@@ -213,7 +222,9 @@ class LoopWriter {
     } else {
       const std::string a = name(value.arguments.front(), piece);
       const std::string b = name(value.arguments.back(), piece);
-      if (op == Op::sum) return add_term(id, value.arguments.size() == 1 ? a + " + {}" : "fused(" + a + ", " + b + ", {})", piece);
+      if (op == Op::sum)
+        return add_term(id, value.arguments.size() == 1 ? a + " + {}" : "fused(" + a + ", " + b + ", {})",
+                        piece);
       std::string code = a;
       if (op != Op::spread) {
         code = operation(op).code.empty()
@@ -239,7 +250,8 @@ class LoopWriter {
       } else if (!node(id).arguments.empty()) {
         define(id, piece);
       }
-      if (home.bank == Home::table && home.offset >= plan_.step_numbers) line("t[{}] = v{};", home.offset, id);
+      if (home.bank == Home::table && home.offset >= plan_.step_numbers)
+        line("t[{}] = v{};", home.offset, id);
     }
     for (const LoopPlan::Write& write : plan_.writes) {
       if (write.variable->uniform) line("shared[{}] = {};", write.home.offset, name(write.value, piece));
@@ -256,7 +268,8 @@ class LoopWriter {
     line("const double* __restrict row{} = {};", id, row(0));
     // A drawn row is seldom in the cache. The first pass that reads this one fetches the rest of that.
     constexpr Index numbers_under_way = 400;
-    const Index ahead = std::clamp<Index>(numbers_under_way / (node(id).columns() * plan_.group), 1, steps_ahead);
+    const Index ahead =
+        std::clamp<Index>(numbers_under_way / (node(id).columns() * plan_.group), 1, steps_ahead);
     line("const double* later{} = {};", id, row(ahead));
     line("__builtin_prefetch(later{} + {});", id, node(id).columns() - 1);
   }
@@ -324,13 +337,15 @@ class LoopWriter {
     }
     const Index parts = std::min(components, partial_sums);
     const auto partial = [&](std::size_t sum, const std::string& number) {
-      return fmt::format("*({}*)(w + {} + {} * {} + l)", lane_type(), plan_.items[sum].partial, number, width_);
+      return fmt::format("*({}*)(w + {} + {} * {} + l)", lane_type(), plan_.items[sum].partial, number,
+                         width_);
     };
     for (const std::size_t sum : sums)
       line("for (long j = 0; j < {}; ++j) {} {} = {}();", parts, over_lanes, partial(sum, "j"), lane_type());
     line("for (long j = 0; j < {}; ++j)\n#pragma GCC unroll 2\n{}", components, over_lanes);
-    write_piece(pass, {lane_type(), fmt::format("j * {} + l", width_), "l",
-                       [&](std::size_t sum) { return partial(sum, fmt::format("(j & {})", partial_sums - 1)); }});
+    write_piece(pass, {lane_type(), fmt::format("j * {} + l", width_), "l", [&](std::size_t sum) {
+                         return partial(sum, fmt::format("(j & {})", partial_sums - 1));
+                       }});
     for (const std::size_t sum : sums) {
       line("{} {{", over_lanes);
       for (Index r = 0; r < parts; ++r) line("{} p{} = {};", lane_type(), r, partial(sum, std::to_string(r)));
@@ -341,11 +356,14 @@ class LoopWriter {
 
   void across_components(const Pass& pass, Index components, const std::vector<std::size_t>& sums) {
     const auto whole = [&](std::size_t sum, Index r) { return fmt::format("p{}_{}", sum, r / lanes_); };
-    const auto single = [&](std::size_t sum, Index r) { return fmt::format("{}[{}]", whole(sum, r), r % lanes_); };
+    const auto single = [&](std::size_t sum, Index r) {
+      return fmt::format("{}[{}]", whole(sum, r), r % lanes_);
+    };
     const auto pieces = [&](const std::string& first, Index count) {
       for (Index r = 0; r < count; r += lanes_) {
-        write_piece(pass, {"Pack", fmt::format("{} + {}", first, r), "0", [&](std::size_t sum) { return whole(sum, r); },
-                           r % 8 == 0, r + lanes_ <= count ? 0 : count - r});
+        write_piece(pass, {"Pack", fmt::format("{} + {}", first, r), "0",
+                           [&](std::size_t sum) { return whole(sum, r); }, r % 8 == 0,
+                           r + lanes_ <= count ? 0 : count - r});
       }
     };
     for (const std::size_t sum : sums) {
@@ -374,7 +392,8 @@ class LoopWriter {
       return;
     }
     std::vector<std::size_t> sums;
-    std::ranges::copy_if(pass.values, std::back_inserter(sums), [&](auto id) { return node(id).op == Op::sum; });
+    std::ranges::copy_if(pass.values, std::back_inserter(sums),
+                         [&](auto id) { return node(id).op == Op::sum; });
     if (width_ > 1) return across_paths(pass, components, sums);
     if (components > 0) return across_components(pass, components, sums);
     write_piece(pass, {"double", "0", "0"});

@@ -17,8 +17,9 @@ using NumbersFunction = void(const LoopHost* host, const double* constants, doub
                              long count);
 /// `steps` then takes them. It gets the work space twice, so that a compiler can tell scalars from vectors.
 /// Where paths take turns, there are `paths` work spaces in a row, and their noise is `noise_size` apart.
-using StepsFunction = void(const LoopHost* host, const double* constants, const double* table, double* scalars,
-                           double* vectors, const double* noise, const double* more_noise, long count, long paths, long noise_size);
+using StepsFunction = void(const LoopHost* host, const double* constants, const double* table,
+                           double* scalars, double* vectors, const double* noise, const double* more_noise,
+                           long count, long paths, long noise_size);
 
 /// The noise must have room for this many steps after the last, whose rows are fetched ahead.
 inline constexpr Index steps_ahead = 4;

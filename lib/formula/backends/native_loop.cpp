@@ -44,8 +44,10 @@ bool NativeLoop::is_ready() {
   if (steps_ != nullptr) return true;
   // On a processor that the flags describe badly, the last digits would change.
   constexpr double factor = 1 + 0x1p-30;
-  auto* const multiply_add = reinterpret_cast<decltype(Processor::multiply_add)>(code_.symbol("multiply_add"));
-  if (multiply_add == nullptr || multiply_add(factor, factor, -1) != kernels_processor().multiply_add(factor, factor, -1))
+  auto* const multiply_add =
+      reinterpret_cast<decltype(Processor::multiply_add)>(code_.symbol("multiply_add"));
+  if (multiply_add == nullptr ||
+      multiply_add(factor, factor, -1) != kernels_processor().multiply_add(factor, factor, -1))
     return false;
   numbers_ = reinterpret_cast<NumbersFunction*>(code_.symbol("numbers"));
   steps_ = reinterpret_cast<StepsFunction*>(code_.symbol("steps"));
@@ -54,10 +56,12 @@ bool NativeLoop::is_ready() {
 
 Index NativeLoop::block_steps() const {
   constexpr Index numbers = 2048;
-  // The first rows of a block are not fetched ahead, and groups of paths may push each other out of the cache.
+  // The first rows of a block are not fetched ahead, and groups of paths may push each other out of the
+  // cache.
   if (plan_.splits_tile) return std::max<Index>(numbers / plan_.drivers / 4, 1);
   // A power of two, since normals are made in groups.
-  const auto steps = static_cast<std::size_t>(numbers / (width_ * plan_.drivers + plan_.table_columns / 4 + 1));
+  const auto steps =
+      static_cast<std::size_t>(numbers / (width_ * plan_.drivers + plan_.table_columns / 4 + 1));
   return std::max<Index>(static_cast<Index>(std::bit_floor(steps)), 1);
 }
 
@@ -66,7 +70,8 @@ void NativeLoop::Run::for_states(Move move) {
   const LoopPlan& plan = loop_.plan_;
   for (const auto& [variable, offset] : plan.states) {
     const Index columns = variable->columns();
-    TileOut state(tiles_[variable->variable.tile] + variable->variable.index * loop_.width_, loop_.width_, columns);
+    TileOut state(tiles_[variable->variable.tile] + variable->variable.index * loop_.width_, loop_.width_,
+                  columns);
     for (Index part = 0; part < work_.cols(); ++part)
       move(state.middleRows(part, plan.width), TileOut(&work_(offset, part), plan.width, columns));
   }
@@ -78,12 +83,14 @@ NativeLoop::Run::Run(const NativeLoop& loop, std::vector<double*> tiles, std::sp
       shared_(shared),
       work_(Matrix::Zero(loop.plan_.work_size, loop.plan_.width == 1 ? live : 1)),
       table_(loop.plan_.table_columns, loop.block_steps()) {
-  if (loop.plan_.width == 1) own_noise_.setZero((loop.block_steps() + steps_ahead) * loop.plan_.drivers, work_.cols());
+  if (loop.plan_.width == 1)
+    own_noise_.setZero((loop.block_steps() + steps_ahead) * loop.plan_.drivers, work_.cols());
   for_states([](const auto& state, TileOut work) { work = state; });
 }
 
 Eigen::Map<Vector, 0, Eigen::InnerStride<>> NativeLoop::Run::numbers(Index index, Index steps) {
-  return {&table_(index, 0), loop_.plan_.reads_number[index] ? steps : 0, Eigen::InnerStride<>(table_.rows())};
+  return {&table_(index, 0), loop_.plan_.reads_number[index] ? steps : 0,
+          Eigen::InnerStride<>(table_.rows())};
 }
 
 void NativeLoop::Run::take(Index steps, TileIn noise, TileIn more_noise) {
@@ -96,8 +103,8 @@ void NativeLoop::Run::take(Index steps, TileIn noise, TileIn more_noise) {
   for (Index first = 0; first < work_.cols(); first += group) {
     double* const work = work_.data() + first * work_.rows();
     loop_.steps_(&loop_.host_, constants, table_.data(), work, work,
-           loop_.plan_.width == 1 ? own_noise_.data() + first * own_noise_.rows() : noise.data(), more_noise.data(), steps,
-           std::min(group, work_.cols() - first), own_noise_.rows());
+                 loop_.plan_.width == 1 ? own_noise_.data() + first * own_noise_.rows() : noise.data(),
+                 more_noise.data(), steps, std::min(group, work_.cols() - first), own_noise_.rows());
   }
 }
 

@@ -24,7 +24,8 @@ class NativeLoop {
     /// Of the tiles, it reads and writes those that its rule names. Lanes from `live` on may be left behind.
     Run(const NativeLoop& loop, std::vector<double*> tiles, std::span<double> shared, Index live);
 
-    /// Where the step's number `index` goes for each step of a block; no entries if the rule does not read it.
+    /// Where the step's number `index` goes for each step of a block; no entries if the rule does not read
+    /// it.
     Eigen::Map<Vector, 0, Eigen::InnerStride<>> numbers(Index index, Index steps);
     /// The noise has the columns of one step after those of another.
     void take(Index steps, TileIn noise, TileIn more_noise);
@@ -38,8 +39,8 @@ class NativeLoop {
     const NativeLoop& loop_;
     std::vector<double*> tiles_;
     std::span<double> shared_;
-    Matrix work_;   // a column for the tile, or for each path
-    Matrix table_;  // a column for each step
+    Matrix work_;       // a column for the tile, or for each path
+    Matrix table_;      // a column for each step
     Matrix own_noise_;  // a column for each path that has vectors of its own
   };
 

@@ -74,9 +74,11 @@ using In = const Expression&;
 
 constexpr std::array operation_table{
     arithmetic(
-        Op::add, "", "{0} + {1}", [](auto a, auto b) { return a + b; }, [](const Change& c) { return c.da + c.db; }),
+        Op::add, "", "{0} + {1}", [](auto a, auto b) { return a + b; },
+        [](const Change& c) { return c.da + c.db; }),
     arithmetic(
-        Op::subtract, "", "{0} - {1}", [](auto a, auto b) { return a - b; }, [](const Change& c) { return c.da - c.db; }),
+        Op::subtract, "", "{0} - {1}", [](auto a, auto b) { return a - b; },
+        [](const Change& c) { return c.da - c.db; }),
     arithmetic(
         Op::multiply, "", "{0} * {1}", [](auto a, auto b) { return a * b; },
         [](const Change& c) { return c.da * c.b + c.a * c.db; }),
@@ -94,14 +96,16 @@ constexpr std::array operation_table{
               {power_kernel<false, false>, power_kernel<true, false>, power_kernel<false, true>}},
     // These two pass on a NaN from either side.
     arithmetic(
-        Op::min, "min", "{1} >= -__builtin_inf() ? ({0} > {1} ? {1} : {0}) : {1}", [](auto a, auto b) { return b >= -infinity ? at_most(a, b) : b; }, nullptr),
+        Op::min, "min", "{1} >= -__builtin_inf() ? ({0} > {1} ? {1} : {0}) : {1}",
+        [](auto a, auto b) { return b >= -infinity ? at_most(a, b) : b; }, nullptr),
     arithmetic(
-        Op::max, "max", "{1} >= -__builtin_inf() ? ({0} < {1} ? {1} : {0}) : {1}", [](auto a, auto b) { return b >= -infinity ? at_least(a, b) : b; }, nullptr),
+        Op::max, "max", "{1} >= -__builtin_inf() ? ({0} < {1} ? {1} : {0}) : {1}",
+        [](auto a, auto b) { return b >= -infinity ? at_least(a, b) : b; }, nullptr),
     arithmetic(Op::chain, "", unless_zero_code, unless_zero,
                [](const Change& c) { return chain(c.da, c.b) + chain(c.a, c.db); }),
     arithmetic(
-        Op::less, "", "{0} < {1} ? 1 - {2}() : {2}()", []<class Value>(Value a, Value b) { return a < b ? spread<Value>(1) : Value{}; },
-        no_change),
+        Op::less, "", "{0} < {1} ? 1 - {2}() : {2}()",
+        []<class Value>(Value a, Value b) { return a < b ? spread<Value>(1) : Value{}; }, no_change),
     arithmetic(
         Op::below, "", "{0} < {1} ? 1 - {2}() : {0} >= {1} ? {2}() : __builtin_nan(\"\") - {2}()",
         []<class Value>(Value a, Value b) {

@@ -114,8 +114,8 @@ class ProgramCompiler {
     if (value.signs) {
       step.kind = Kind::combination;
       step.signs = *value.signs;
-    } else if (node.op == Op::multiply && !is_uniform(value.arguments[0]) && !is_uniform(value.arguments[1]) &&
-               step.operands[1].count < node.columns()) {
+    } else if (node.op == Op::multiply && !is_uniform(value.arguments[0]) &&
+               !is_uniform(value.arguments[1]) && step.operands[1].count < node.columns()) {
       step.kind = Kind::scaling;
     } else if (is_element_wise(node.op)) {
       step.kind = node.op == Op::gate ? Kind::gate : Kind::kernel;

@@ -12,7 +12,8 @@ class Fuser {
   static constexpr std::size_t one = FusedGraph::one;
 
  public:
-  explicit Fuser(FusedGraph& graph) : values_(graph.values), branches_(graph.branches), outputs_(graph.outputs) {}
+  explicit Fuser(FusedGraph& graph)
+      : values_(graph.values), branches_(graph.branches), outputs_(graph.outputs) {}
 
   void fuse(std::span<const Expression> formulas) {
     number(1);

@@ -94,9 +94,11 @@ class LinearReader {
       return total;
     }
     if ((op == Op::multiply || op == Op::gate) && is_number(in[0]))
-      return mapped(form(in[1]), [op, by = number(in[0])](const auto& c) { return Expression::apply(op, by, c); });
+      return mapped(form(in[1]),
+                    [op, by = number(in[0])](const auto& c) { return Expression::apply(op, by, c); });
     if ((op == Op::multiply || op == Op::divide) && is_number(in[1]))
-      return mapped(form(in[0]), [op, by = number(in[1])](const auto& c) { return Expression::apply(op, c, by); });
+      return mapped(form(in[0]),
+                    [op, by = number(in[1])](const auto& c) { return Expression::apply(op, c, by); });
     return not_linear();
   }
 

@@ -14,7 +14,8 @@ bool is_best_path_by_path(const Rule& rule) {
   const std::vector<Expression> nexts = rule.nexts();
   const auto draws_rows = [](const Node& part) {
     return part.op == Op::call && part.components >= shortest_vector &&
-           (part.function->table.rows > 0 || (part.is(Oracle::noisy_gradient) && part.function->keeps_lanes_apart));
+           (part.function->table.rows > 0 ||
+            (part.is(Oracle::noisy_gradient) && part.function->keeps_lanes_apart));
   };
   const auto needs_tile = [](const Node& part) {
     return part.op == Op::call && !part.function->keeps_lanes_apart && !part.arguments.empty();
@@ -37,7 +38,8 @@ class LoopPlanner {
     time_writes();
     place_writes();
     for (const std::size_t id : live_) place(id);
-    if (plan_.width == 1) std::erase_if(plan_.writes, [this](const auto& write) { return scales_late(write); });
+    if (plan_.width == 1)
+      std::erase_if(plan_.writes, [this](const auto& write) { return scales_late(write); });
     plan_.work_size = in_cache_lines(plan_.work_size);
   }
 
@@ -94,7 +96,9 @@ class LoopPlanner {
     stage = std::max(stage, 0);
     return stage + (kind - stage % kinds + kinds) % kinds;
   }
-  static int kind_of(const Node& part) { return part.components > 0 || part.op == Op::sum ? vectors : scalars; }
+  static int kind_of(const Node& part) {
+    return part.components > 0 || part.op == Op::sum ? vectors : scalars;
+  }
   int ready(std::size_t id) const { return items_[id].stage + (node(id).op == Op::sum ? 1 : 0); }
 
   int earliest_stage(std::size_t id) const {
@@ -158,7 +162,8 @@ class LoopPlanner {
       return {index < plan_.step_numbers ? Home::table : Home::shared, index};
     }
     for (int k = 0; k < 2; ++k) {
-      if (tile == loop_.noise_tiles[k]) return {static_cast<Home::Bank>(Home::noise + k), index * plan_.width};
+      if (tile == loop_.noise_tiles[k])
+        return {static_cast<Home::Bank>(Home::noise + k), index * plan_.width};
     }
     const auto [found, is_new] = state_offsets_.emplace(&*input, 0);
     if (is_new) plan_.states.push_back({input, found->second = reserve(input->components)});
@@ -190,7 +195,8 @@ class LoopPlanner {
     const auto is_elsewhere = [&](std::size_t reader) {
       return part.uniform ? !node(reader).uniform : items_[reader].stage != item.stage;
     };
-    const bool travels = std::ranges::any_of(readers_[id], is_elsewhere) || std::ranges::binary_search(copied_, id);
+    const bool travels =
+        std::ranges::any_of(readers_[id], is_elsewhere) || std::ranges::binary_search(copied_, id);
     item.address = std::ssize(plan_.addresses);
     if (part.op == Op::constant || part.op == Op::parameter) {
       item.home = {Home::constants, std::ssize(plan_.constants)};
@@ -205,7 +211,8 @@ class LoopPlanner {
     } else if (is_element_wise(part.op) && operation(part.op).code.empty()) {
       const Operation& entry = operation(part.op);
       const Kernel kernel = entry.kernel(part.arguments.front()->uniform, part.arguments.back()->uniform);
-      plan_.addresses.push_back(part.uniform ? reinterpret_cast<void*>(entry.value) : reinterpret_cast<void*>(kernel));
+      plan_.addresses.push_back(part.uniform ? reinterpret_cast<void*>(entry.value)
+                                             : reinterpret_cast<void*>(kernel));
     } else if (part.op == Op::sum && plan_.width > 1) {
       item.partial = reserve(partial_sums);
     }
@@ -221,13 +228,15 @@ class LoopPlanner {
   bool scales_late(const LoopPlan::Write& write) {
     const FusedGraph::Value& product = plan_.graph.values[write.value];
     const auto state = variables_.find(&*write.variable);
-    if (product.node->op != Op::multiply || product.signs || product.readers != 1 || state == variables_.end())
+    if (product.node->op != Op::multiply || product.signs || product.readers != 1 ||
+        state == variables_.end())
       return false;
     const std::size_t vector = product.arguments[0];
     const std::size_t factor = product.arguments[1];
     const auto is_call = [this](std::size_t reader) { return plan_.is_call(reader); };
-    if (node(vector).components == 0 || node(factor).components > 0 || node(factor).op == Op::variable || !items_[state->second].is_live ||
-        last_read(write.variable) >= items_[vector].stage || items_[vector].stage >= items_[write.value].stage ||
+    if (node(vector).components == 0 || node(factor).components > 0 || node(factor).op == Op::variable ||
+        !items_[state->second].is_live || last_read(write.variable) >= items_[vector].stage ||
+        items_[vector].stage >= items_[write.value].stage ||
         std::ranges::any_of(readers_[state->second], is_call))
       return false;
     items_[write.value].is_live = false;

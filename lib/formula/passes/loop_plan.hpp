@@ -26,11 +26,11 @@ struct LoopPlan {
   struct Home {
     enum Bank : std::uint8_t {
       none,
-      work,       ///< the tile's states and what passes between stages
-      constants,  ///< in the order of `constants`
-      table,      ///< a column of this step's row of uniform numbers
-      shared,     ///< a uniform state
-      noise,      ///< of the two noise tiles, one after the other
+      work,             ///< the tile's states and what passes between stages
+      constants,        ///< in the order of `constants`
+      table,            ///< a column of this step's row of uniform numbers
+      shared,           ///< a uniform state
+      noise,            ///< of the two noise tiles, one after the other
       row = noise + 2,  ///< in the data, where a draw has picked it
     } bank = none;
     Index offset = 0;
@@ -49,8 +49,8 @@ struct LoopPlan {
     Home home{};
     int stage = before_all;
   };
-  /// A state whose next value is `vector` times `factor`, which the next step multiplies as it reads them. That
-  /// saves a pass after each projection onto a ball.
+  /// A state whose next value is `vector` times `factor`, which the next step multiplies as it reads them.
+  /// That saves a pass after each projection onto a ball.
   struct LateScaling {
     std::size_t state;
     std::size_t vector;
@@ -80,9 +80,9 @@ struct LoopPlan {
   std::vector<Write> writes;
   std::vector<LateScaling> late_scalings;
 
-  std::vector<State> states;  ///< those that the work space holds
-  Index work_size = 0;  ///< vectors have room to end with a whole register
-  Index table_columns;            ///< the step's own numbers come first
+  std::vector<State> states;       ///< those that the work space holds
+  Index work_size = 0;             ///< vectors have room to end with a whole register
+  Index table_columns;             ///< the step's own numbers come first
   std::vector<bool> reads_number;  ///< for each of those
   std::vector<double> constants;
   std::vector<const void*> addresses;
