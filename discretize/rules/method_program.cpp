@@ -46,6 +46,7 @@ MethodProgram::MethodProgram(const MethodRule& written)
                           write_step_numbers(*flow, block, out);
                         }};
   for (const auto& positive : written.positives()) striding.positives.push_back(positive.first);
+  for (std::size_t k = 0; k < starts.size(); ++k) striding.loop.rule.states[k].start = starts[k];
   sparse_ = SparseSteps::of(*flow_, striding);
   striding.loop.rule = run = with_definitions(std::move(run));
   strider_ = sparse_ ? sparse_ : compiled_strider(std::move(striding));

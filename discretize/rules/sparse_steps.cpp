@@ -38,10 +38,11 @@ class SparseSteps::Steps final : public Stride {
     for (std::size_t k = state_.numbers.size(); const Expression& scalar : owner_.step_.scalars)
       columns(scalar).setConstant(numbers_[k++]);
     bool has_failure = false;
-    for (Index k = 0; k < std::ssize(owner_.step_.vectors); ++k) {
+    for (Index k = 0; k < owner_.step_.moving; ++k) {
       const Expression& vector = owner_.step_.vectors[k];
-      if (vector->op != Op::variable) continue;
-      state_.factored.write(k, state_.live, columns(vector));
+      Vector weights = Vector::Unit(std::ssize(owner_.step_.vectors), k);
+      if (owner_.step_.is_offset[k]) weights[0] = 1;
+      state_.factored.write(weights, state_.live, columns(vector));
       has_failure = has_failure || has_new_failure(state_[vector], state_);
     }
     return are_positive_ && !has_failure;
@@ -109,7 +110,11 @@ void SparseSteps::start(MethodState& state) const {
     const Expression& vector = step_.vectors[k];
     if (vector->op == Op::call) vector->function->evaluate({}, constant);
     const TileIn values = vector->op == Op::call ? TileIn(constant) : state[vector];
-    for (Index j = 0; j < values.cols(); ++j) state.factored.entries.row(count * j + k) = values.col(j);
+    for (Index j = 0; j < values.cols(); ++j) {
+      auto entries = state.factored.entries.row(count * j + k);
+      entries = values.col(j);
+      if (step_.is_offset[k]) entries -= state.factored.entries.row(count * j);
+    }
   }
 }
 

@@ -8,8 +8,8 @@
 namespace mirrorflow {
 namespace {
 
-/// Terms of basis Z may be this many times as large as their sum, which then has lost four digits. The loss
-/// does not build up, since the basis is multiplied into Z before it gets worse.
+/// Terms of basis Z may be this many times as large as their sum, which then has lost four digits. The basis
+/// is multiplied into Z before that gets worse.
 constexpr double most_cancellation = 1e4;
 /// Z must stay far from overflow while V decays, and from underflow while it grows.
 constexpr double largest_scale = 1e30;
@@ -30,6 +30,18 @@ struct FactoredStepper {
             Eigen::Map<Square>(first + Index{2} * Count)};
   }
 
+  /// The vectors may have units of their own, as a position and a sum of gradients do. So each is measured by
+  /// what a push does to it: within a few steps, and over all that the basis holds.
+  static bool keeps_digits(const Square& basis, const Square& inverse, const Square& mix,
+                           const Column& push) {
+    if (!(basis.cwiseAbs().sum() + inverse.cwiseAbs().sum() < largest_scale)) return false;
+    Column sizes = push.cwiseAbs();
+    for (int steps = 1; steps < Count; ++steps) sizes = sizes.cwiseMax(mix.cwiseAbs() * sizes).eval();
+    sizes += (basis * push).cwiseAbs();
+    return ((basis.cwiseAbs() * (inverse.cwiseAbs() * sizes)).array() <= most_cancellation * sizes.array())
+        .all();
+  }
+
   /// Turns each step's coefficients into those that act on Z. Returns the steps that must still mix it.
   static std::vector<Index> turn_to_basis(Matrix& kept, TileOut coefficients) {
     std::vector<Index> rebasing;
@@ -39,9 +51,10 @@ struct FactoredStepper {
       query = basis.transpose() * query;
       basis = mix * basis;
       const Square inverse = basis.inverse();
-      if ((basis.cwiseAbs() * inverse.cwiseAbs()).sum() < most_cancellation &&
-          basis.cwiseAbs().sum() + inverse.cwiseAbs().sum() < largest_scale) {
-        push = inverse * push;
+      if (keeps_digits(basis, inverse, mix, push)) {
+        // Twice, since an inverse from cofactors may have lost more digits than the basis has.
+        const Column rough = inverse * push;
+        push = Count == 1 ? rough : Column(rough + inverse * (push - basis * rough));
       } else {
         mix = basis;
         basis.setIdentity();
@@ -149,14 +162,15 @@ void FactoredVectors::advance(const LinearModel& model, TileOut coefficients, Ti
   steppers.at(basis.rows() - 1)(*this, model, coefficients, draws, live);
 }
 
-void FactoredVectors::write(Index number, Index live, TileOut out) const {
+void FactoredVectors::write(const Vector& weights, Index live, TileOut out) const {
   constexpr Index block = 256;
   const Index count = basis.rows();
+  const Vector factors = basis.transpose().lazyProduct(weights);
   for (Index first = 0; first < out.cols(); first += block) {
     for (Index lane = 0; lane < live; ++lane) {
       for (Index j = first; j < std::min(first + block, out.cols()); ++j) {
         double sum = 0;
-        for (Index k = 0; k < count; ++k) sum += basis(number, k) * entries(count * j + k, lane);
+        for (Index k = 0; k < count; ++k) sum += factors[k] * entries(count * j + k, lane);
         out(lane, j) = sum;
       }
     }

@@ -17,8 +17,8 @@ struct FactoredVectors {
   /// Takes a step of a LinearStep for each column of `coefficients`, which it overwrites, on the first `live`
   /// paths. `draws` has the uniform numbers that pick the rows: those of one step after those of another.
   void advance(const LinearModel& model, TileOut coefficients, TileIn draws, Index live);
-  /// Writes vector `number` of those paths.
-  void write(Index number, Index live, TileOut out) const;
+  /// Writes a weighted sum of the vectors of those paths.
+  void write(const Vector& weights, Index live, TileOut out) const;
 
   template <class Archive>
   void serialize(Archive& archive) {

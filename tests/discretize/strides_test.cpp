@@ -280,6 +280,8 @@ const std::map<std::string, MethodMaker> linear_methods{
     {"fista", typed({{"old = x", "x = z - 0.001*G(z)", "next = (1 + sqrt(1 + 4*c^2))/2",
                       "z = x + (c - 1)/next*(x - old)", "c = if(c > 50, 1, next)"},
                      {{"z", "x0"}, {"c", "1"}}})},
+    {"four vectors", typed({{"v = 0.9*v + G(z)", "u = 0.5*u + v", "z = z - 0.002*u", "x = x + (z - x)/k"},
+                            {{"z", "x0"}, {"u", "0*x0"}, {"v", "0*x0"}}})},
     {"tail average",
      typed({{"z = z - 0.1*G(z)", "x = if(k > 100, x + (z - x)/(k - 100), z)"}, {{"z", "x0"}}})}};
 
@@ -320,6 +322,53 @@ TEST_CASE("on sparse rows a linear rule takes the steps that it takes on dense o
       check_same(run(plans[1]).methods[0], found);
     }
   }
+}
+
+namespace {
+
+/// The last x of a typed method on least squares, with dense rows and with sparse ones.
+std::vector<Matrix> ends_both_ways(const SchemeFormulas& formulas, Index steps, const Vector& start) {
+  std::vector<Matrix> ends;
+  for (const Dataset& rows : dense_and_sparse(30, 400, 5, 8)) {
+    const Problem problem(least_squares(rows), euclidean(), {.start = start});
+    const auto method = typed(formulas)(resolve_flow(problem, {.noise = {.batch = 1}}).flow);
+    REQUIRE(is_factored(*method) == !ends.empty());
+    ends.push_back(
+        run(plan_of(method, TimeGrid::of_steps(1, 1, steps), 1)).methods[0].kept[0].topRightCorner(400, 1));
+  }
+  return ends;
+}
+
+}  // namespace
+
+TEST_CASE("on sparse rows the units of a method's states cost no digits") {
+  std::mt19937 random(2);
+  for (int trial = 0; trial < 30; ++trial) {
+    const auto unit = [&] { return std::pow(10.0, static_cast<int>(random() % 25) - 12); };
+    const double first = unit();
+    const double second = unit();
+    const double decay = std::array{0.5, 0.9, 0.99}[trial % 3];
+    // With x0 = 0, a user may well start a sum of gradients there.
+    SchemeFormulas formulas{{fmt::format("v = {}*v + {}*G(x)", decay, first)},
+                            {{"v", trial % 4 == 0 ? "x0" : "0*x0"}}};
+    if (trial % 2 == 0) {
+      formulas.updates.push_back(fmt::format("x = x - {}*v", 1e-4 / first));
+    } else {
+      formulas.states.emplace_back("u", "0*x0");
+      formulas.updates.push_back(fmt::format("u = {}*u + {}*v", 0.98 * decay, second / first));
+      formulas.updates.push_back(fmt::format("x = x - {}*u", 1e-6 / second));
+    }
+    const std::vector<Matrix> ends = ends_both_ways(formulas, 3000, Vector::Zero(400));
+    CHECK_MESSAGE((ends[1] - ends[0]).norm() < 1e-10 * ends[0].norm(), fmt::format("{}", formulas.updates));
+  }
+}
+
+TEST_CASE("on sparse rows momentum leaves a feature alone that no row has") {
+  const SchemeFormulas nesterov{{"p = x + (k - 1)/(k + 2)*(x - before)", "before = x", "x = p - 1e-7*G(p)"},
+                                {{"before", "x0"}}};
+  const std::vector<Matrix> ends = ends_both_ways(nesterov, 200'000, Vector::Constant(400, 0.7));
+  CHECK((ends[0].array() == 0.7).count() > 200);
+  CHECK(((ends[1].array() == 0.7) == (ends[0].array() == 0.7)).all());
 }
 
 TEST_CASE("steps on sparse rows keep their digits over ten million steps" * long_run) {

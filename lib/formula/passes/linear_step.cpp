@@ -1,4 +1,4 @@
-#include <mirrorflow/lib/formula/operations.hpp>
+#include <mirrorflow/lib/formula/backends/program.hpp>
 #include <mirrorflow/lib/formula/passes/linear_step.hpp>
 #include <mirrorflow/lib/formula/passes/rewriter.hpp>
 
@@ -13,7 +13,10 @@ class LinearReader {
   static constexpr Index drawn = -1;
 
  public:
-  LinearReader(const Rule& rule, double ridge_slope) : rule_(rule), ridge_slope_(ridge_slope) {}
+  LinearReader(const Rule& rule, double ridge_slope, std::vector<bool> is_offset = {})
+      : rule_(rule), ridge_slope_(ridge_slope) {
+    step_.is_offset = std::move(is_offset);
+  }
 
   std::optional<LinearStep> read() && {
     step_.numbers.step_numbers = rule_.step_numbers;
@@ -28,6 +31,7 @@ class LinearReader {
         step_.numbers.states.push_back(state);
       } else if (has_part(nexts, [&](const Node& part) { return &part == &*state.variable; })) {
         const bool is_vector = state.variable->components > 0;
+        if (is_vector && state.next == state.variable) continue;
         (is_vector ? step_.vectors : step_.scalars).push_back(state.variable);
         (is_vector ? vector_nexts : scalar_nexts).push_back(state.next);
       }
@@ -37,12 +41,17 @@ class LinearReader {
       step_.numbers.add_state("", Variable::uniform, 0);
       step_.numbers.states.back().next = number(next);
     }
+    step_.moving = std::ssize(step_.vectors);
     std::vector<Form> rows;
     for (const Expression& next : vector_nexts) rows.push_back(form(next));
-    if (!is_linear_ || !query_) return std::nullopt;
+    if (!is_linear_ || !query_ || step_.moving == 0) return std::nullopt;
 
     const Index count = std::ssize(step_.vectors);
     while (std::ssize(rows) < count) rows.push_back({{std::ssize(rows), 1}});
+    step_.is_offset.resize(count);
+    for (Index i = 0; i < count; ++i) {
+      if (step_.is_offset[i]) rows[i] = combined(Op::subtract, rows[i], rows[0]);
+    }
     for (Index j = 0; j < count; ++j) step_.coefficients.push_back((*query_)[j]);
     for (Index j = drawn; j < count; ++j) {
       for (Form& row : rows) step_.coefficients.push_back(row[j]);
@@ -72,6 +81,11 @@ class LinearReader {
     return terms;
   }
 
+  static Form combined(Op op, Form total, const Form& other) {
+    for (const auto& [j, factor] : other) total[j] = Expression::apply(op, total[j], factor);
+    return total;
+  }
+
   Form form(const Expression& vector) {
     if (const auto found = forms_.find(&*vector); found != forms_.end()) return found->second;
     return forms_[&*vector] = new_form(vector);
@@ -83,15 +97,15 @@ class LinearReader {
     if (vector.is(0)) return {};
     if (vector->components > 0 && in.empty()) {
       if (std::ranges::count(step_.vectors, vector) == 0) step_.vectors.push_back(vector);
-      return {{std::ranges::find(step_.vectors, vector) - step_.vectors.begin(), 1}};
+      const Index j = std::ranges::find(step_.vectors, vector) - step_.vectors.begin();
+      return j < std::ssize(step_.is_offset) && step_.is_offset[j] ? Form{{0, 1}, {j, 1}} : Form{{j, 1}};
     }
     if (vector.is(Oracle::noisy_gradient)) return gradient_at(form(in[0]));
     if (is_number(vector)) return not_linear();
     if (op == Op::negate) return mapped(form(in[0]), std::negate());
     if (op == Op::add || op == Op::subtract) {
-      Form total = form(in[0]);
-      for (const auto& [j, factor] : form(in[1])) total[j] = Expression::apply(op, total[j], factor);
-      return total;
+      const Form left = form(in[0]);
+      return combined(op, left, form(in[1]));
     }
     if ((op == Op::multiply || op == Op::gate) && is_number(in[0]))
       return mapped(form(in[1]),
@@ -124,10 +138,34 @@ class LinearReader {
   bool is_linear_ = true;
 };
 
+/// The vectors that start where the first does, if a shift of them all only shifts the result. That shows
+/// them to have the same units. It is tested at arbitrary numbers, where two different formulas almost never
+/// agree.
+std::vector<bool> fellows_of_first(Rule rule, const LinearStep& step) {
+  const Index count = std::ssize(step.vectors);
+  const auto start = [&](Index j) { return rule.state(step.vectors[j]).start; };
+  const Vector fellows = Vector::NullaryExpr(
+      count, [&](Index j) { return j < step.moving && start(j) == start(0) ? 1.0 : 0.0; });
+  const Vector numbers = Vector::NullaryExpr(step.numbers.columns(Variable::uniform), [](Index n) {
+    return std::sqrt(0.3 + 1.7 * static_cast<double>(n));
+  });
+  Matrix coefficients(count, count + 2);
+  Program(step.coefficients)
+      .run(std::span(numbers.data(), numbers.size()), {}, {coefficients.data(), 1, coefficients.size()});
+  const Matrix mix = coefficients.rightCols(count);
+  if (!((mix * fellows - fellows).array().abs() <= 1e-12 * (mix.cwiseAbs() * fellows).array()).all())
+    return {};
+  std::vector<bool> is_offset(fellows.begin(), fellows.end());
+  is_offset[0] = false;
+  return is_offset;
+}
+
 }  // namespace
 
 std::optional<LinearStep> linear_step(const Rule& rule, double ridge_slope) {
-  return LinearReader(rule, ridge_slope).read();
+  const auto plain = LinearReader(rule, 0).read();
+  if (!plain) return std::nullopt;
+  return LinearReader(rule, ridge_slope, fellows_of_first(rule, *plain)).read();
 }
 
 }  // namespace mirrorflow

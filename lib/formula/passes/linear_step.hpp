@@ -12,7 +12,11 @@ namespace mirrorflow {
 ///
 /// and all coefficients are the same on every path. What no step reads is left out.
 struct LinearStep {
-  std::vector<Expression> vectors;  ///< states, and constant vectors such as x0
+  std::vector<Expression> vectors;
+  Index moving = 0;  ///< the first so many are states that change, and the rest are constant, as x0 is
+  /// For each of those, whether V_j stands for its difference from the first. Points that a rule subtracts
+  /// from one another are kept so, or rounding in M would push them along even where they should rest.
+  std::vector<bool> is_offset;
   /// The rule's uniform states, and then one for each of `scalars`.
   Rule numbers;
   /// The states that each path keeps for itself, though they have one value.
