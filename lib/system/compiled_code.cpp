@@ -21,6 +21,7 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr std::chrono::days cache_lifetime{30};
+constexpr std::chrono::minutes draft_lifetime{10};
 
 /// It may have to finish alone. $0 is the library's name and a suffix, and the arguments are the command.
 /// Only a whole library gets the name, whoever else is making or loading it, and its last line is its
@@ -68,13 +69,17 @@ fs::path cache_folder() {
   return {};
 }
 
-void drop_old_code(const fs::path& folder) {
-  std::error_code ignored;
-  for (const fs::directory_entry& entry : fs::directory_iterator(folder, ignored)) {
-    if (entry.path().filename().string().starts_with("loop-") &&
-        entry.last_write_time(ignored) < fs::file_time_type::clock::now() - cache_lifetime)
-      fs::remove(entry.path(), ignored);
+/// Those in the library's folder whose names start so, with their ages.
+std::vector<std::pair<fs::path, fs::file_time_type::duration>> files_beside(const fs::path& library,
+                                                                            const std::string& start) {
+  std::vector<std::pair<fs::path, fs::file_time_type::duration>> found;
+  std::error_code error;
+  for (const fs::directory_entry& entry : fs::directory_iterator(library.parent_path(), error)) {
+    if (!entry.path().filename().string().starts_with(start)) continue;
+    const fs::file_time_type written = entry.last_write_time(error);
+    if (!error) found.emplace_back(entry.path(), fs::file_time_type::clock::now() - written);
   }
+  return found;
 }
 
 /// It may outlive this process, so it gets none of its files: no pipe that a reader waits on, and no lock.
@@ -164,7 +169,13 @@ bool CompiledCode::load() {
 
 void CompiledCode::start_compiler(Progress urgency) {
   progress_ = urgency;
-  drop_old_code(library_.parent_path());
+  // On a busy machine, a series of short runs would pile up compilers that never get their turn.
+  for (const auto& [draft, age] : files_beside(library_, library_.filename().string() + ".")) {
+    if (urgency == Progress::in_spare_time && age < draft_lifetime) return;
+  }
+  for (std::error_code ignored; const auto& [path, age] : files_beside(library_, "loop-")) {
+    if (age > cache_lifetime) fs::remove(path, ignored);
+  }
   const std::string draft = fmt::format("{}.{:x}", library_.string(), std::random_device{}());
   std::ofstream(draft + ".cpp") << source_;
   std::vector<std::string> words{"/bin/sh", "-c", compiling_script, draft};

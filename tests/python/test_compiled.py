@@ -6,6 +6,7 @@ import subprocess
 import time
 from pathlib import Path
 
+import mirrorflow
 import numpy as np
 import pytest
 from conftest import PROGRAM, cli, numbers
@@ -93,6 +94,19 @@ def test_a_shared_or_damaged_cache_is_not_trusted():
     next(Path("tmp").glob("mirrorflow-cache-*")).chmod(0o777)
     assert simulate("auto") == expected
     assert "no private folder" in simulate("always", status=2)
+
+
+def test_an_error_in_a_python_function_passes_through_compiled_steps(monkeypatch):
+    def drift(t, x):
+        if t > 0.7:
+            raise KeyError("too late")
+        return -x
+
+    monkeypatch.setenv("MIRRORFLOW_COMPILE", "always")
+    run = {"methods": ["euler-maruyama"], "dt": 1e-4, "steps": 10_000, "save_steps": [10_000], "paths": 1}
+    with pytest.raises(KeyError, match="too late"):
+        mirrorflow.simulate(sde={"x0": [1.0], "drift": drift}, run=run)
+    assert libraries()
 
 
 @pytest.mark.parametrize("features", [20, 600])
