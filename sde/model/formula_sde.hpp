@@ -69,7 +69,8 @@ class FormulaSde final : public Sde {
   const Problem* problem_if_any() const override { return formulas_.problem.get(); }
   const SdeFormulas* as_formulas() const override { return &formulas_; }
   Index widest_tile() const override {
-    return formulas_.problem ? tile_width_for(*formulas_.problem) : Sde::widest_tile();
+    // Each scalar state has operations of its own, which cost more to interpret than to do on a narrow tile.
+    return formulas_.problem ? tile_width_for(*formulas_.problem) : std::max<Index>(Sde::widest_tile(), 32);
   }
   bool likes_narrow_tiles() const override { return !formulas_.problem; }
   Index pilot_paths() const override { return formulas_.has_vectors() ? 32 : Sde::pilot_paths(); }
