@@ -4,6 +4,7 @@
 #include <mirrorflow/lib/linalg/product.hpp>
 #include <mirrorflow/lib/random/random.hpp>
 #include <mirrorflow/lib/system/interrupt.hpp>
+#include <mirrorflow/lib/system/parallel.hpp>
 
 namespace mirrorflow {
 
@@ -22,7 +23,15 @@ class DenseData final : public DataMatrix {
   }
 
   void margins(TileIn x, Index first, TileOut out) const override {
-    multiply(x, view(transposed_).columns(first, out.cols()), out);
+    constexpr Index cached_entries = 1 << 21;
+    constexpr Index long_row = 32;
+    if (x.rows() > 1 || stored_entries() < cached_entries || cols() < long_row)
+      return multiply(x, view(transposed_).columns(first, out.cols()), out);
+    // A product reads several rows at once, which the processor does not foresee as it does one stream.
+    for (Index k = 0; k < out.cols(); ++k) {
+      if (first + k + 2 < rows()) fetch(row(first + k + 2).values.data());
+      out(k) = transposed_.col(first + k).dot(TileIn(x.data(), cols(), 1).col(0).matrix());
+    }
   }
 
   void add_rows(TileIn weights, Index first, TileOut out) const override {
@@ -194,9 +203,19 @@ Matrix DataMatrix::gram(const Vector& weights) const {
     return outer_square(rows_as_columns(first, count) *
                         weights.segment(first, count).cwiseSqrt().asDiagonal());
   };
-  Matrix sum = of_block(0);
-  for (Index first = block_rows; first < rows(); first += block_rows) sum += of_block(first);
-  return sum;
+  // A large square is shared among threads as it is, and its copies would take much memory.
+  constexpr Index largest_copied = 512;
+  constexpr Index most_parts = 8;
+  const Index parts =
+      cols() > largest_copied ? 1 : std::min((rows() + block_rows - 1) / block_rows, most_parts);
+  std::vector<Matrix> sums(parts);
+  parallel_for(parts, [&](std::size_t part) {
+    Index first = static_cast<Index>(part) * block_rows;
+    sums[part] = of_block(first);
+    while ((first += parts * block_rows) < rows()) sums[part] += of_block(first);
+  });
+  for (Index part = 1; part < parts; ++part) sums[0] += sums[part];
+  return std::move(sums[0]);
 }
 
 void copy_drawn_rows(const double* entries, Index rows, TileIn draws, TileOut out) {

@@ -14,6 +14,19 @@ Spectrum spectrum(const Matrix& symmetric) {
   return {solver.eigenvalues(), solver.eigenvectors()};
 }
 
+Vector eigenvalues(const Matrix& symmetric) { return Tridiagonal(symmetric).eigenvalues(); }
+
+Vector tridiagonal_eigenvalues(const Vector& diagonal, const Vector& beside) {
+  const double scale = std::max({diagonal.cwiseAbs().maxCoeff(), beside.norm(), 1e-300});
+  return scale * Eigen::SelfAdjointEigenSolver<Matrix>()
+                     .computeFromTridiagonal(diagonal / scale, beside / scale, Eigen::EigenvaluesOnly)
+                     .eigenvalues();
+}
+
+Vector absolute_product(const Matrix& symmetric, const Vector& v) {
+  return symmetric.transpose().cwiseAbs().lazyProduct(v.cwiseAbs());
+}
+
 Vector shortest_solution(const Matrix& matrix, const Vector& right_side) {
   const FixedBlocking blocking;
   Eigen::CompleteOrthogonalDecomposition<Matrix> factors;

@@ -4,7 +4,6 @@
 #include <mirrorflow/lib/system/parallel.hpp>
 
 #include <Eigen/Cholesky>
-#include <Eigen/Eigenvalues>
 #include <Eigen/Householder>
 
 namespace mirrorflow {
@@ -37,15 +36,6 @@ void add_outer_square(double sign, const Eigen::Ref<const Matrix>& factor, Eigen
 
 }  // namespace
 
-Vector eigenvalues(const Matrix& symmetric) { return Tridiagonal(symmetric).eigenvalues(); }
-
-Vector Tridiagonal::eigenvalues() const {
-  const double scale = std::max({diagonal_.cwiseAbs().maxCoeff(), beside_.norm(), 1e-300});
-  return scale * Eigen::SelfAdjointEigenSolver<Matrix>()
-                     .computeFromTridiagonal(diagonal_ / scale, beside_ / scale, Eigen::EigenvaluesOnly)
-                     .eigenvalues();
-}
-
 Matrix Tridiagonal::axes() const {
   Matrix result = Matrix::Identity(reflectors_.rows(), reflectors_.rows());
   over_blocks(result.cols(), [&](Index first, Index count) {
@@ -56,10 +46,6 @@ Matrix Tridiagonal::axes() const {
   });
   result.conservativeResize(diagonal_.size(), diagonal_.size());
   return result;
-}
-
-Vector absolute_product(const Matrix& symmetric, const Vector& v) {
-  return symmetric.transpose().cwiseAbs().lazyProduct(v.cwiseAbs());
 }
 
 Matrix outer_square(const Matrix& factor) {

@@ -15,6 +15,7 @@ struct Spectrum {
 
 Spectrum spectrum(const Matrix& symmetric);
 Vector eigenvalues(const Matrix& symmetric);
+Vector tridiagonal_eigenvalues(const Vector& diagonal, const Vector& beside);
 
 /// symmetric = axes() T axes()', with T tridiagonal. It serves as well as an eigenbasis for products in O(d),
 /// and is the cheap first part of finding one.
@@ -24,7 +25,7 @@ class Tridiagonal {
 
   const Vector& diagonal() const { return diagonal_; }
   const Vector& beside() const { return beside_; }
-  Vector eigenvalues() const;
+  Vector eigenvalues() const { return tridiagonal_eigenvalues(diagonal_, beside_); }
   Matrix axes() const;
 
  private:

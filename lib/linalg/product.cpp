@@ -1,5 +1,6 @@
 #include <mirrorflow/lib/lanewise.hpp>
 #include <mirrorflow/lib/linalg/product.hpp>
+#include <mirrorflow/lib/system/parallel.hpp>
 
 namespace mirrorflow {
 
@@ -115,7 +116,18 @@ void PackedMatrix::multiply(TileIn x, const Vector& shift, TileOut out) const {
   const Product product{x, panels, block_columns * matrix_.rows(), out.data(), shift.data(), 1};
   for (Index lane = work_lanes(product); lane < x.rows(); ++lane) {
     out.row(lane) = shift;
-    add_to_lane(x, view(matrix_), lane, out);
+    // One lane reads the whole matrix for little arithmetic, so a large one is worth every core's cache.
+    constexpr Index shared_entries = 1 << 16;
+    const Index share = (shared_entries / matrix_.rows() / 8 + 1) * 8;
+    if (matrix_.cols() < 2 * share) {
+      add_to_lane(x, view(matrix_), lane, out);
+      continue;
+    }
+    parallel_for((matrix_.cols() + share - 1) / share, [&](std::size_t part) {
+      const Index first = static_cast<Index>(part) * share;
+      const Index count = std::min(share, matrix_.cols() - first);
+      add_to_lane(x, view(matrix_).columns(first, count), lane, out.columns(first, count));
+    });
   }
 }
 

@@ -48,9 +48,12 @@ class LinearModel : public Objective, public FiniteSum {
   Vector all_margins(const Vector& x) const;
 
  private:
-  template <class Visit>
-  void for_row_blocks(TileIn x, Visit visit) const;
-  double largest_gram_eigenvalue() const;
+  template <class Add>
+  void sum_over_rows(TileIn x, TileOut out, Add add) const;
+  template <class Use>
+  void with_targets(Index first, TileIn margins, Use use) const;
+  /// out = A'A x.
+  void times_gram(TileIn x, TileOut out) const;
 
   Dataset data_;
   double ridge_;

@@ -34,8 +34,9 @@ class TridiagonalQuadratic final : public Objective {
   void curvature(TileIn /*x*/, TileIn direction, TileOut out) const override { apply(direction, zero_, out); }
 
   std::optional<CurvatureBound> curvature_bound() const override {
-    const Matrix q = hessian(zero_);
-    return CurvatureBound::of(q, above_.isZero(0) ? diagonal_ : eigenvalues(q));
+    return CurvatureBound::of(
+        hessian(zero_),
+        above_.isZero(0) ? diagonal_ : tridiagonal_eigenvalues(diagonal_, above_.head(above_.size() - 1)));
   }
 
  private:

@@ -15,7 +15,9 @@ void parallel_for(std::size_t count, const std::function<void(std::size_t)>& job
     job(number);
   };
   if (count == 1) return stoppable(0);
-  tbb::parallel_for(std::size_t{0}, count, stoppable, tbb::simple_partitioner());
+  // A thread that waits here must not take up an outer loop's job, which could last much longer.
+  tbb::this_task_arena::isolate(
+      [&] { tbb::parallel_for(std::size_t{0}, count, stoppable, tbb::simple_partitioner()); });
 }
 
 void with_threads(int threads, const std::function<void()>& work) {
