@@ -37,7 +37,7 @@ find_path(XSIMD_INCLUDE xsimd/xsimd.hpp REQUIRED)
 include(GNUInstallDirs)
 
 if(MIRRORFLOW_PORTABLE AND CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
-  set(wider_engines v3 v4)
+  set(wider_engines ON)
 endif()
 set(optimised "$<OR:$<CONFIG:>,$<CONFIG:Release>>")
 # GCC fuses multiplications and additions only with the second flag, and copies of one inline function must agree.
@@ -87,19 +87,31 @@ function(mirrorflow_reuse_headers target)
   endif()
 endfunction()
 
-# Hot code runs on every step. It is all that is not listed here, and the Python package builds it for each processor.
-# Warm code works on large inputs once, only passes a step on or waits for memory, and cold code does little work, so they are built more
-# cheaply.
-set(warm_code lib/data/factored_vectors lib/formula/backends/native_loop sde/model/compiled_strider discretize/rules/sparse_steps lib/optimum/ lib/gram/ lib/objectives/envelope lib/geometries/hull lib/linalg/decompositions lib/objectives/curvature_bound sde/accuracy/
-              sde/integrators/error_controlled sde/integrators/explicit_integrator sde/integrators/integrator
-              sde/integrators/rosenbrock sde/model/formula_sde sde/model/observer sde/run/cut_steps sde/run/ensemble
-              sde/run/results apps/data/ apps/output/checksum apps/output/csv apps/output/rows
-              apps/experiment/large_matrix)
-set(cold_code lib/system/ lib/formula/[a-z_]*.cpp lib/formula/passes/ lib/formula/backends/loop_source sde/integrators/inlined_equation sde/run/pace lib/linalg/fixed_blocking
-              lib/objectives/formula_objective lib/tile/fits sde/flow/flow_defaults sde/flow/flow_description
-              sde/model/outputs sde/run/plan sde/run/time_grid discretize/kinds/ discretize/rules/baseline
-              discretize/rules/formula_scheme discretize/rules/method_rule discretize/search/ discretize/study/
-              discretize/verify/ apps/ tests/)
+# Hot code passes over a tile on every step. It is all that is not listed here, and the Python package builds it for
+# each processor. Warm code works on large inputs once, passes a step on or waits for memory. Cold code does little
+# work. A later list goes before an earlier one.
+set(cold_code
+    lib/formula/[a-z_]*.cpp lib/formula/backends/loop_source lib/formula/passes/ lib/linalg/fixed_blocking
+    lib/objectives/formula_objective lib/system/ lib/tile/fits
+    sde/accuracy/ sde/flow/flow_defaults sde/flow/flow_description sde/integrators/inlined_equation sde/model/outputs
+    sde/run/pace sde/run/plan sde/run/time_grid
+    discretize/observers/discrete_claim
+    discretize/kinds/ discretize/rules/baseline discretize/rules/formula_scheme discretize/rules/method_rule
+    discretize/search/ discretize/study/ discretize/verify/
+    apps/ tests/)
+set(warm_code
+    lib/data/factored_vectors lib/formula/backends/native_loop lib/geometries/hull lib/gram/ lib/linalg/decompositions
+    lib/objectives/curvature_bound lib/objectives/envelope lib/objectives/least_squares
+    lib/objectives/linear_model_constants lib/objectives/objective lib/optimum/ lib/tile/tile.cpp
+    sde/accuracy/discrepancy sde/accuracy/linear_moments sde/accuracy/modes sde/flow/schedule
+    sde/integrators/error_controlled sde/integrators/explicit_integrator sde/integrators/integrator
+    sde/integrators/rosenbrock sde/model/compiled_strider sde/model/formula_sde sde/model/observer
+    sde/model/rule_observer sde/model/watched_strider
+    sde/noise/brownian_path sde/noise/noise_source sde/run/cut_steps sde/run/ensemble sde/run/results sde/run/tile_run
+    discretize/moves/scheme.cpp discretize/observers/path_watchers discretize/observers/premises
+    discretize/observers/window_means discretize/rules/method_program discretize/rules/rule_scheme
+    discretize/rules/sparse_steps discretize/rules/step_weights
+    apps/data/ apps/experiment/large_matrix apps/output/checksum apps/output/csv apps/output/rows)
 # These are cold too, in small units of their own, so that an edit rebuilds quickly.
 set(methods_code sde/integrators/rules/ discretize/schemes/ discretize/baselines/)
 set(proofs_code discretize/prove/ discretize/study/pro discretize/study/refutation discretize/study/witness
@@ -170,18 +182,20 @@ function(mirrorflow_cold_program name source library)
 endfunction()
 
 # A project that adds this one as a subdirectory may have set these.
-foreach(group hot lib sde discretize)
+foreach(group kernel step lib sde discretize)
   set(${group}_sources "")
 endforeach()
 foreach(layer lib sde discretize)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${layer}/*.cpp)
   foreach(source IN LISTS sources)
     mirrorflow_heat(${source} heat)
-    if(heat STREQUAL hot)
-      list(APPEND hot_sources ${source})
+    if(heat STREQUAL hot AND layer STREQUAL lib)
+      list(APPEND kernel_sources ${source})
+    elseif(heat STREQUAL hot)
+      list(APPEND step_sources ${source})
     endif()
-    # The Python package links all layers, so the top one takes all hot code, as one unit.
-    if(SKBUILD AND heat STREQUAL hot)
+    # The Python package links all layers, so the top one takes all hot code as one unit, and all warm code.
+    if(SKBUILD AND heat MATCHES "hot|warm")
       list(APPEND discretize_sources ${source})
     else()
       list(APPEND ${layer}_sources ${source})

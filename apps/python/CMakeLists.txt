@@ -29,18 +29,24 @@ if(TARGET nanobind-static)
   set_target_properties(nanobind-static PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 endif()
 
-# A portable package also has the hot code built for wider vectors, and picks one set at import.
+function(mirrorflow_objects_for level name)
+  add_library(${name} OBJECT ${ARGN})
+  target_link_libraries(${name} PRIVATE mirrorflow_discretize)
+  target_include_directories(${name} SYSTEM PRIVATE ${XSIMD_INCLUDE})
+  mirrorflow_compile_options(${name})
+  target_compile_options(${name} PRIVATE -march=x86-64-${level})
+  mirrorflow_compile_together(${name})
+endfunction()
+
+# A portable package also has the hot code built for wider vectors, and picks one set at import. Only that of lib is
+# built for AVX-512: the normals, functions, products and formulas, and through those the compiled steps.
 if(wider_engines)
-  foreach(level IN LISTS wider_engines)
-    add_library(numerics_${level} OBJECT ${hot_sources})
-    target_link_libraries(numerics_${level} PRIVATE mirrorflow_discretize)
-    target_include_directories(numerics_${level} SYSTEM PRIVATE ${XSIMD_INCLUDE})
-    mirrorflow_compile_options(numerics_${level})
-    target_compile_options(numerics_${level} PRIVATE -march=x86-64-${level})
-    mirrorflow_compile_together(numerics_${level})
+  mirrorflow_objects_for(v3 steps_v3 ${step_sources})
+  foreach(level v3 v4)
+    mirrorflow_objects_for(${level} kernels_${level} ${kernel_sources})
     # These objects come first, so the portable ones with the same symbols are not linked.
-    mirrorflow_module(python_engine_${level} _engine _${level} $<TARGET_OBJECTS:numerics_${level}>
-                      $<TARGET_OBJECTS:python_engine>)
+    mirrorflow_module(python_engine_${level} _engine _${level} $<TARGET_OBJECTS:kernels_${level}>
+                      $<TARGET_OBJECTS:steps_v3> $<TARGET_OBJECTS:python_engine>)
     target_link_libraries(python_engine_${level} PRIVATE mirrorflow_apps)
   endforeach()
 endif()
