@@ -2,7 +2,22 @@
 
 #include <mirrorflow/sde/method.hpp>
 
+#include <optional>
+#include <typeinfo>
+
 namespace mirrorflow {
+
+/// What lets an observer keep up with a method's strides: see rule_observer().
+class Follower {
+ public:
+  virtual ~Follower() = default;
+  /// The parts of the method's state that it reads.
+  virtual const std::vector<Expression>& watched() const = 0;
+  /// Its steps, on its own tiles, with a record of those parts for their noise.
+  virtual const Strider& strider() const = 0;
+  /// Notes the incidents of a stride. False if single steps must find one.
+  virtual bool catch_up(MethodState& state, const std::vector<Tile>& own) const = 0;
+};
 
 /// Watches a method step by step, to measure quantities or to note incidents. It changes nothing else of the
 /// method's state, so any number of them may watch one. It is immutable, and keeps what changes in `own`.
@@ -25,6 +40,12 @@ class Observer {
   /// Whether an error-controlled solver should halt in the middle of each step, and call midway().
   virtual bool wants_midpoint() const { return false; }
   virtual void midway(const Step& /*step*/, MethodState& /*state*/, Tiles& /*own*/) const {}
+
+  /// If it can do without some steps: the number of the first after these that it must see. It is shown
+  /// others too, among them each on which a path is the first to have an incident, and the last before
+  /// observe().
+  virtual std::optional<Index> next_look(Index /*done*/) const { return std::nullopt; }
+  virtual const Follower* follower() const { return nullptr; }
 };
 
 using Observers = std::vector<std::shared_ptr<const Observer>>;
@@ -40,6 +61,10 @@ class Watched : public Method {
   void advance(const Step& step, MethodState& state) const override;
   void observe(double t, const MethodState& state, TileOut quantities) const override;
 
+  const Strider* strider() const override {
+    // A subclass may have changed the step.
+    return typeid(*this) == typeid(Watched) ? strider_.get() : nullptr;
+  }
   std::vector<Expression> formulas_in_time() const override;
   const Method& unwatched() const override { return method_->unwatched(); }
   const Sde& sde() const override { return method_->sde(); }
@@ -64,6 +89,7 @@ class Watched : public Method {
   Index own_quantities_;
   std::vector<std::vector<Index>> columns_;  // of each observer's quantities
   bool halts_midway_;
+  std::shared_ptr<const Strider> strider_;
 };
 
 inline std::shared_ptr<const Method> watch(std::shared_ptr<const Method> method, Observers observers) {

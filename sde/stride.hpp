@@ -24,15 +24,11 @@ struct StepBlock {
     for (Index k = 0; k < out.size(); ++k)
       out[k] = index == 0 ? grid.time(first + k, level) : static_cast<double>(first + k + 1);
   }
-
-  /// Without its noise.
-  Step step(Index k) const {
-    return {grid.time(first + k, level),
-            grid.time(first + k + 1, level),
-            first + k + 1,
-            {noise.duration, noise.area}};
-  }
 };
+
+inline void write_step_ends(const StepBlock& block, TileOut ends) {
+  for (Index k = 0; k < block.count; ++k) ends(k) = block.grid.time(block.first + k + 1, block.level);
+}
 
 /// One stretch of steps on one tile.
 class Stride {
@@ -41,6 +37,8 @@ class Stride {
   /// The most that a block may have.
   virtual Index block_steps() const = 0;
   virtual void take(const StepBlock& block) = 0;
+  /// See Strider::recording(). It has the columns of each step of the last block, one after another.
+  virtual TileIn record() const { return {nullptr, 0, 0}; }
   /// False if something happened that single steps must find and report; the state is then spoiled. Otherwise
   /// one single step must follow, which brings what only observers read up to date.
   virtual bool finish() = 0;
@@ -53,6 +51,12 @@ class Strider {
   virtual void announce(Index /*width*/, double /*seconds*/) const {}
   /// A stride should last as long as this many single steps, or its beginning and its end will cost much.
   virtual double shortest_slice() const { return 0; }
+  /// The number of the first step after these that must be a single one.
+  virtual Index next_single_step(Index /*done*/) const { return std::numeric_limits<Index>::max(); }
+  /// The same strides with a record of these parts of the state; null if it cannot keep one.
+  virtual std::shared_ptr<const Strider> recording(const std::vector<Expression>& /*variables*/) const {
+    return nullptr;
+  }
   /// Null if it is not ready. The state must outlive the result.
   virtual std::unique_ptr<Stride> begin(MethodState& state) const = 0;
 };

@@ -1,99 +1,26 @@
 #include <mirrorflow/discretize/observers/claim.hpp>
 #include <mirrorflow/lib/formula/backends/program.hpp>
+#include <mirrorflow/sde/model/rule_observer.hpp>
 
 #include <utility>
 
 namespace mirrorflow {
 namespace {
 
-/// V, the rate at which it may change, and whether the state is in the domain.
-Program terms_of(const LyapunovClaim& claim) {
-  return Program({claim.energy, claim.offset - claim.rate * claim.energy, claim.inside()});
+Expression allowed_rate(const LyapunovClaim& claim) { return claim.offset - claim.rate * claim.energy; }
+
+/// 1 or 0, also where a side has no value.
+Expression surely_below(const Expression& a, const Expression& b) {
+  return Expression::apply(Op::less, a, b);
 }
-
-class DiscreteClaim final : public Observer {
- public:
-  DiscreteClaim(const LyapunovClaim& claim, const Resolution& resolution, Index first_step)
-      : terms_(terms_of(claim)),
-        rounding_({resolution.error_of(claim.energy)}),
-        first_step_(first_step),
-        has_domain_(!claim.inside().is(1)) {
-    std::ranges::copy_if(claim.variables, std::back_inserter(further_states_),
-                         [](const Expression& v) { return v->variable.tile > 0; });
-  }
-
-  std::vector<std::string> quantities() const override {
-    return {name_of(Role::claimed_energy), "_V_compensated", "_V_rounding"};
-  }
-
-  void start(double t0, MethodState& state, Tiles& own) const override {
-    own = {Tile::Zero(state.tiles[0].rows(), columns)};
-    evaluate_on(terms_, t0, first_step_, state, TileOut(own[0]).columns(energy, 3));
-  }
-
-  void after_step(const Step& step, MethodState& state, Tiles& own) const override {
-    TileOut sums = own[0];
-    const Lanes allowed = sums.col(energy) + step.size() * sums.col(allowed_rate);
-    Lanes size = sums.col(energy).abs() + allowed.abs();
-    const Lanes was_inside = sums.col(inside);
-    evaluate_on(terms_, step.end, step.number, state, sums.columns(energy, 3));
-    Lanes rise = sums.col(energy) - allowed;
-    if (has_domain_) {
-      rise = (was_inside > 0).select(rise, 0.0);
-      size = (was_inside > 0).select(size, 0.0);
-      state.note(incident::left_domain, step.number - 1, step.time, 1 - was_inside, Lanes::Zero(rise.size()));
-    }
-    Lanes tolerance = 1e-13 * size;
-    // Under noise single steps rise all the time; only the first on each path is of interest.
-    const auto seen = state.affected.find(incident::claim_fails);
-    const bool all_seen = seen != state.affected.end() && std::cmp_equal(seen->second.count(), state.live);
-    if (!all_seen && !(rise <= tolerance).all()) {
-      Lanes error(rise.size());
-      evaluate_on(rounding_, step.end, step.number, state, error);
-      tolerance += finite_or_zero(error);
-      const Tile visible = visible_state(state);
-      state.note(incident::claim_fails, step.number, step.end, rise, tolerance, visible);
-      const Lanes undefined = (rise.isNaN() && visible.abs().rowwise().sum() < 1e30).cast<double>();
-      state.note(incident::claim_undefined, step.number, step.end, undefined, Lanes::Zero(rise.size()),
-                 visible);
-    }
-    sums.col(compensated) += rise;
-    sums.col(rounding) += tolerance;
-  }
-
-  void observe(double /*t*/, const MethodState& /*state*/, const Tiles& own, TileIn /*measured*/,
-               TileOut out) const override {
-    Index next = 0;
-    for (const Column column : {energy, compensated, rounding}) out.col(next++) = own[0].col(column);
-  }
-
- private:
-  enum Column : std::uint8_t { energy, allowed_rate, inside, compensated, rounding, columns };
-
-  Tile visible_state(const MethodState& state) const {
-    Tile visible = state.tiles[0];
-    for (const Expression& variable : further_states_) {
-      visible.conservativeResize(Eigen::NoChange, visible.cols() + variable->columns());
-      visible.rightCols(variable->columns()) = state[variable];
-    }
-    return visible;
-  }
-
-  Program terms_;
-  Program rounding_;
-  Index first_step_;
-  bool has_domain_;
-  std::vector<Expression> further_states_;  // beyond the first tile
-};
 
 class StepInequality final : public Inequality {
  public:
   StepInequality(const Method& method, const LyapunovClaim& claim, const Resolution& resolution)
       : method_(method),
-        terms_(terms_of(claim)),
+        terms_({claim.energy, allowed_rate(claim), claim.inside()}),
         energy_({claim.energy}),
-        rounding_({resolution.error_of(claim.energy),
-                   resolution.error_of(claim.offset - claim.rate * claim.energy)}) {}
+        rounding_({resolution.error_of(claim.energy), resolution.error_of(allowed_rate(claim))}) {}
 
   Margins test(const Step& step, MethodState& state, bool with_rounding) const override {
     Lanes rounding = Lanes::Zero(state.tiles[0].rows());
@@ -124,7 +51,51 @@ class StepInequality final : public Inequality {
 
 std::shared_ptr<const Observer> discrete_claim(const LyapunovClaim& claim, const Resolution& resolution,
                                                Index first_step) {
-  return std::make_shared<DiscreteClaim>(claim, resolution, first_step);
+  WatchingRule rule(claim.variables);
+  rule.first_step = first_step;
+  const auto last = [&rule](const Expression& formula) {
+    const Expression state = rule.state(rule.after(formula));
+    rule.assign(state, rule.after(formula));
+    return state;
+  };
+  const Expression energy = last(claim.energy);
+  const Expression allowed = energy + WatchingRule::step_length() * last(allowed_rate(claim));
+  Expression rise = rule.after(claim.energy) - allowed;
+  Expression size = abs(energy) + abs(allowed);
+  if (!claim.inside().is(1)) {
+    const Expression was_inside = last(claim.inside());
+    rise = chain(surely_below(0, was_inside), rise);
+    size = chain(surely_below(0, was_inside), size);
+    const Expression has_left = rule.state(0);
+    rule.assign(has_left, max(has_left, surely_below(was_inside, 1)));
+    rule.alarms.push_back({incident::left_domain, has_left, has_left, true});
+  }
+
+  // Under noise single steps rise all the time; only the first on each path is worth a bound on its rounding.
+  const Expression has_failed = rule.state(0);
+  const Expression least_tolerance = 1e-13 * size;
+  const Expression in_doubt = surely_below(has_failed + surely_below(is_below(least_tolerance, rise), 1), 1);
+  const Expression error = resolution.error_of(claim.energy);
+  const Expression tolerance =
+      least_tolerance + gated(in_doubt, rule.seldom(chain(surely_below(abs(error), infinity), error)));
+  rule.assign(has_failed, max(has_failed, surely_below(tolerance, rise)));
+  rule.alarms.push_back({incident::claim_fails, has_failed, rule.finding(rise)});
+
+  Expression reach = 0;
+  for (const Expression& variable : claim.variables) reach = reach + sum(abs(variable));
+  const Expression has_no_value = surely_below(surely_below(rise, 1) + surely_below(0, rise), 1);
+  const Expression was_undefined = rule.state(0);
+  rule.assign(
+      was_undefined,
+      max(was_undefined, gated(in_doubt, gated(has_no_value, rule.seldom(surely_below(reach, 1e30))))));
+  rule.alarms.push_back({incident::claim_undefined, was_undefined, was_undefined});
+
+  rule.quantities = {{name_of(Role::claimed_energy), energy}};
+  for (const auto& [name, term] : {std::pair("_V_compensated", rise), std::pair("_V_rounding", tolerance)}) {
+    const Expression total = rule.quantities.emplace_back(name, rule.state(0)).second;
+    rule.assign(total, total + term);
+  }
+  return rule_observer(rule);
 }
 
 std::shared_ptr<const Inequality> step_inequality(const Method& method, const LyapunovClaim& claim,

@@ -31,18 +31,27 @@ class SetWatcher final : public Observer {
 class CurvatureWatcher final : public Observer {
  public:
   CurvatureWatcher(const Method& method, const Resolution& resolution, double t1)
-      : method_(method), scheme_(scheme_of(method)), resolution_(resolution), t1_(t1) {}
+      : method_(method),
+        scheme_(scheme_of(method)),
+        resolution_(resolution),
+        t1_(t1),
+        is_noisy_(method.sde().noise().kind != NoiseKind::none) {}
+
+  /// A look costs more than a step, so later steps are sampled.
+  std::optional<Index> next_look(Index done) const override {
+    const Index period = done >= 4096 ? 61 : is_noisy_ && done >= 32 ? 16 : 1;
+    return (done / period + 1) * period;
+  }
 
   void after_step(const Step& step, MethodState& state, Tiles& /*own*/) const override {
-    // A look costs more than a step, so later steps are sampled, unless one of them is the first to fail.
-    const bool is_noisy = method_.sde().noise().kind != NoiseKind::none;
+    // Steps between the samples are looked at too if they are the first to fail.
     const auto fails_now = [&](const std::string& kind) {
       const auto rise = state.incidents.find(kind);
       return rise != state.incidents.end() && rise->second.step == step.number;
     };
-    const bool is_sampled =
-        step.number <= (is_noisy ? 32 : 4096) || step.number % (step.number <= 4096 ? 16 : 61) == 0;
-    if (!is_sampled && (is_noisy || !(fails_now(incident::rise) || fails_now(incident::claim_fails)))) return;
+    const bool is_sampled = next_look(step.number - 1) == step.number;
+    if (!is_sampled && (is_noisy_ || !(fails_now(incident::rise) || fails_now(incident::claim_fails))))
+      return;
     std::vector<Tile> points{method_.position(state)};
     if (scheme_ != nullptr) points.emplace_back(scheme_->query(state));
     const Lanes found = Premises{method_.sde().problem_if_any(), &resolution_, true, 0, 1e-6}.fail(points);
@@ -59,6 +68,7 @@ class CurvatureWatcher final : public Observer {
   const Scheme* scheme_;
   Resolution resolution_;
   double t1_;
+  bool is_noisy_;
 };
 
 }  // namespace

@@ -44,13 +44,8 @@ class WindowMeans final : public Observer {
   void after_step(const Step& step, MethodState& state, Tiles& own) const override {
     Tile& mark = own[marks_tile];
     mark(0, last_step) = static_cast<double>(step.number);
-    // Of late steps one in each block is taken, at random, so that no period fits them.
-    const auto number = static_cast<std::uint64_t>(step.number);
-    const int block_bits = static_cast<int>(std::bit_width(number >> density_bits_));
-    const std::uint64_t within = (std::uint64_t{1} << block_bits) - 1;
-    if ((number & within) != (scramble(golden_gamma * (number & ~within)) & within) || step.size() == 0)
-      return;
-    const double length = std::ldexp(step.size(), block_bits);
+    if (step.number != sampled_in_block_of(step.number) || step.size() == 0) return;
+    const double length = step.size() * static_cast<double>(block_length(step.number));
     if (mark(0, weight) == 0 || step.middle() > mark(0, window_end)) {
       const auto bound = std::ranges::lower_bound(bounds_, step.middle(), {}, &SavePoint::time);
       mark(0, window_end) = bound == bounds_.end() ? infinity : bound->time;
@@ -63,6 +58,11 @@ class WindowMeans final : public Observer {
     for (Index j = 0; j < std::ssize(columns_); ++j)
       own[sums_tile].col(j) += length * values.col(columns_[j]);
     mark(0, weight) += length;
+  }
+
+  std::optional<Index> next_look(Index done) const override {
+    const Index near = sampled_in_block_of(done + 1);
+    return near > done ? near : sampled_in_block_of(done + 1 + block_length(done + 1));
   }
 
   void observe(double t, const MethodState& state, const Tiles& own, TileIn measured,
@@ -92,6 +92,16 @@ class WindowMeans final : public Observer {
  private:
   enum OwnTile : std::uint8_t { sums_tile, marks_tile };
   enum Mark : std::uint8_t { weight, window_end, last_step, marks };
+
+  Index block_length(Index number) const {
+    return Index{1} << std::bit_width(static_cast<std::uint64_t>(number) >> density_bits_);
+  }
+  /// Of late steps one in each block is taken, at random, so that no period fits them.
+  Index sampled_in_block_of(Index number) const {
+    const Index within = block_length(number) - 1;
+    const Index first = number & ~within;
+    return first + static_cast<Index>(scramble(golden_gamma * first) & within);
+  }
 
   const Method& method_;
   Resolution resolution_;

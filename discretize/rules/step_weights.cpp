@@ -42,7 +42,7 @@ void write_step_numbers(const MirrorFlow& flow, const StepBlock& block, TileOut 
   Scratch times(block.count + 1, 1);
   for (Index k = 0; k <= block.count; ++k) times(k) = block.grid.time(block.first + k, block.level);
   const std::vector<Weights> weights = flow.schedule().at_each(times);
-  const Step any = block.step(0);
+  const Step any{.noise = block.noise};
   for (Index k = 0; k < block.count; ++k) {
     const StepNumbers numbers = step_numbers(any, {flow.definition(), weights[k], weights[k + 1]});
     for (Index n = usual_step_numbers; n < std::ssize(numbers); ++n)

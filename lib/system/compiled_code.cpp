@@ -83,15 +83,17 @@ std::vector<std::pair<fs::path, fs::file_time_type::duration>> files_beside(cons
 }
 
 /// It may outlive this process, so it gets none of its files: no pipe that a reader waits on, and no lock.
-/// Returns its number, or 0.
-pid_t start_apart(std::vector<std::string> words) {
+/// One that is waited for may keep the stream for errors. Returns its number, or 0.
+pid_t start_apart(std::vector<std::string> words, bool shows_errors) {
   std::vector<char*> arguments;
   for (std::string& word : words) arguments.push_back(word.data());
   arguments.push_back(nullptr);
   posix_spawn_file_actions_t files;
   posix_spawn_file_actions_init(&files);
-  for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO})
-    posix_spawn_file_actions_addopen(&files, stream, "/dev/null", O_RDWR, 0);
+  for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
+    if (stream != STDERR_FILENO || !shows_errors)
+      posix_spawn_file_actions_addopen(&files, stream, "/dev/null", O_RDWR, 0);
+  }
   posix_spawn_file_actions_addclosefrom_np(&files, STDERR_FILENO + 1);
   pid_t process = 0;
   const int error = posix_spawnp(&process, arguments[0], &files, nullptr, arguments.data(), environ);
@@ -127,7 +129,9 @@ CompiledCode& CompiledCode::of(const std::string& source, const std::vector<std:
   const std::scoped_lock lock(all_code().mutex);
   auto& entries = all_code().entries;
   for (auto& entry : entries) entry.second.look_after_compilers(false);
-  return entries.emplace(std::pair(source, command), CompiledCode(source, command)).first->second;
+  const std::pair key(source, command);
+  if (const auto found = entries.find(key); found != entries.end()) return found->second;
+  return entries.emplace(key, CompiledCode(source, command)).first->second;
 }
 
 CompiledCode::CompiledCode(std::string source, std::vector<std::string> command)
@@ -181,7 +185,8 @@ void CompiledCode::start_compiler(Progress urgency) {
   std::vector<std::string> words{"/bin/sh", "-c", compiling_script, draft};
   if (urgency == Progress::in_spare_time) words.append_range(std::array{"nice", "-n", "19"});
   words.append_range(command_);
-  if (const pid_t process = start_apart(std::move(words))) compilers_.push_back(process);
+  if (const pid_t process = start_apart(std::move(words), wanted_compilation() == Compilation::always))
+    compilers_.push_back(process);
 }
 
 void CompiledCode::look_after_compilers(bool wait) {

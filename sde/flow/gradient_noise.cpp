@@ -22,9 +22,8 @@ class DiagonalSigma final : public Sigma {
 
   Index drivers() const override { return entries_.size(); }
   void check_size(Index variables) const override { check_rows(entries_.size(), variables); }
-  bool is_isotropic() const override { return entries_.minCoeff() == entries_.maxCoeff(); }
   std::optional<double> scalar() const override {
-    return is_isotropic() ? std::optional(entries_[0]) : std::nullopt;
+    return entries_.minCoeff() == entries_.maxCoeff() ? std::optional(entries_[0]) : std::nullopt;
   }
   Vector variances(double /*t*/, const Vector& /*x*/) const override { return variances_; }
 

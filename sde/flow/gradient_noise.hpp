@@ -16,10 +16,7 @@ class Sigma {
   /// Those that it is made of, if any.
   virtual std::vector<Expression> formulas() const { return {}; }
   virtual bool has_jumps() const { return false; }
-  /// Whether it is a multiple of the identity, and so the same in any basis.
-  virtual bool is_isotropic() const { return false; }
-
-  /// The number c, if it is c times the identity.
+  /// The number c, if it is c times the identity, and so the same in any basis.
   virtual std::optional<double> scalar() const { return std::nullopt; }
 
   /// Refuses if it is not made for a problem in this many variables.
@@ -60,7 +57,7 @@ struct GradientNoise {
   void check(const Problem& problem) const;
   bool is_present() const { return sigma || batch > 0; }
   bool depends_on_point() const { return batch > 0 || (sigma && sigma->depends_on_state()); }
-  bool allows_rotation() const { return batch == 0 && (!sigma || sigma->is_isotropic()); }
+  bool allows_rotation() const { return batch == 0 && (!sigma || sigma->scalar()); }
   double growth(double t) const { return q == 0 ? 1 : std::pow(t, q); }
 };
 

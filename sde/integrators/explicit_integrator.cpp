@@ -24,12 +24,9 @@ class CompiledIntegrator final : public IntegratorRule {
       : IntegratorRule(std::move(rule)), drifts_(needed_gradients(kept.nexts())) {
     const Rule run = inlined ? with_definitions(*inlined) : kept;
     program_ = Program(run.variables(), run.nexts());
-    const auto write_ends = [](const StepBlock& block, TileOut ends) {
-      for (Index k = 0; k < block.count; ++k) ends(k) = block.step(k).end;
-    };
     strider_ = compiled_strider({.loop = {run, {equation_increments, equation_areas}, drivers},
                                  .gradient_calls = drifts_->value,
-                                 .more_numbers = write_ends});
+                                 .more_numbers = write_step_ends});
   }
 
   const Strider* strider() const override { return strider_.get(); }

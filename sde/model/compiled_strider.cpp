@@ -77,6 +77,8 @@ class CompiledStride final : public Stride {
     state_.gradient_calls += rule_.gradient_calls * static_cast<double>(block.count);
   }
 
+  TileIn record() const override { return run_->record(); }
+
   bool finish() override {
     run_->finish();
     std::copy_n(shared_.begin(), state_.numbers.size(), state_.numbers.begin());
@@ -109,6 +111,16 @@ class CompiledStrider final : public Strider {
     const std::scoped_lock lock(mutex_);
     if (!guarded_) guarded_.emplace(rule_);
     loops_.try_emplace(width, guarded_->loop, width).first->second.announce(seconds);
+  }
+
+  std::shared_ptr<const Strider> recording(const std::vector<Expression>& variables) const override {
+    const std::vector<Expression> states = rule_.loop.rule.variables();
+    if (!std::ranges::all_of(variables,
+                             [&](const Expression& v) { return std::ranges::contains(states, v); }))
+      return nullptr;
+    StridingRule recorder = rule_;
+    recorder.loop.recorded = variables;
+    return compiled_strider(std::move(recorder));
   }
 
   std::unique_ptr<Stride> begin(MethodState& state) const override {

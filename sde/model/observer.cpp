@@ -1,6 +1,6 @@
 #include <mirrorflow/lib/error.hpp>
 #include <mirrorflow/sde/integrator.hpp>
-#include <mirrorflow/sde/observer.hpp>
+#include <mirrorflow/sde/model/watched_strider.hpp>
 
 #include <algorithm>
 
@@ -34,6 +34,7 @@ Watched::Watched(std::shared_ptr<const Method> method, Observers observers)
       columns.push_back(std::ranges::find(names, name) - names.begin());
   }
   halts_midway_ = is_error_controlled(*method_) && std::ranges::any_of(observers_, &Observer::wants_midpoint);
+  strider_ = watched_strider(*method_, observers_);
 }
 
 std::vector<Expression> Watched::formulas_in_time() const {

@@ -63,6 +63,19 @@ void take_single_steps(const Route& route, Walker& walker, Index until_substep) 
   }
 }
 
+/// The last step is a single one.
+void stride_to(const Route& route, Walker& walker, Index until_substep) {
+  const Index count = until_substep - walker.substeps_done;
+  if (is_worth_a_stride(count, walker.state) &&
+      try_stride(route, walker, until_substep - 1) == Attempt::troubled) {
+    // In parts, so that only the few steps around the trouble are taken singly.
+    const Index parts = std::min<Index>(count, 8);
+    for (Index left = parts - 1; left >= 0; --left)
+      stride_to(route, walker, until_substep - left * (count / parts));
+  }
+  take_single_steps(route, walker, until_substep);
+}
+
 }  // namespace
 
 void note_failures(TileIn values, Index step, double time, MethodState& state) {
@@ -81,15 +94,10 @@ bool has_new_failure(TileIn values, const MethodState& state) {
 }
 
 void walk(const Route& route, Walker& walker, Index until_substep) {
-  const Index count = until_substep - walker.substeps_done;
-  const bool may_stride = is_worth_a_stride(count, walker.state) && route.method.strider() != nullptr;
-  if (may_stride && try_stride(route, walker, until_substep - 1) == Attempt::troubled) {
-    // In parts, so that only the few steps around the trouble are taken singly.
-    const Index parts = std::min<Index>(count, 8);
-    for (Index left = parts - 1; left >= 0; --left)
-      walk(route, walker, until_substep - left * (count / parts));
-  }
-  take_single_steps(route, walker, until_substep);
+  const Strider* strider = route.method.strider();
+  if (strider == nullptr) return take_single_steps(route, walker, until_substep);
+  while (walker.substeps_done < until_substep)
+    stride_to(route, walker, std::min(until_substep, strider->next_single_step(walker.substeps_done)));
 }
 
 }  // namespace mirrorflow

@@ -73,9 +73,8 @@ class LoopWriter {
     write_numbers();
     line("extern \"C\" void steps(const Host* __restrict host, const double* __restrict c,");
     line("const double* __restrict t, double* __restrict scalars, double* __restrict vectors,");
-    line(
-        "const double* __restrict noise, const double* __restrict n1, long count, long paths, long "
-        "noise_size) {{");
+    line("const double* __restrict noise, const double* __restrict n1, long count, long paths,");
+    line("long noise_size, double* __restrict record, long record_width) {{");
     line("for (long step = 0; step < count; ++step, t += {0}, noise += {1}, n1 += {1})", plan_.table_columns,
          plan_.drivers * width_);
     open_paths();
@@ -98,6 +97,7 @@ class LoopWriter {
     for (const auto& [key, pass] : passes) write_pass(key.first, key.second, pass);
     for (const auto& late : plan_.late_scalings)
       line("z[{}] = *({});", late.kept_factor, address(late.factor));
+    write_record();
     line("}}");
     open_paths();
     for (const auto& [state, vector, factor, kept] : plan_.late_scalings) {
@@ -135,6 +135,17 @@ class LoopWriter {
     line("for (long path = 0; path < {}; ++path) {{", plan_.group > 1 ? "paths" : "1");
     line("double* const z = scalars + path * {0};\ndouble* const w = vectors + path * {0};", plan_.work_size);
     line("const double* const n0 = noise + path * noise_size;");
+  }
+
+  /// The record is a tile of all paths, also where each has a work space of its own.
+  void write_record() {
+    for (Index column = 0; const auto& [variable, offset] : plan_.recorded) {
+      line("for (long j = 0; j < {}; ++j) for (long l = 0; l < {}; ++l)", variable->columns(), width_);
+      line("record[(step * {} + {} + j) * {} + path + l] = ({})[j * {} + l];", plan_.record_columns, column,
+           plan_.splits_tile ? "record_width" : std::to_string(width_),
+           address({Home::work, offset}, variable->components > 0), width_);
+      column += variable->columns();
+    }
   }
 
   const Node& node(std::size_t id) const { return *plan_.graph.values[id].node; }
@@ -262,7 +273,7 @@ class LoopWriter {
   void pick_row(std::size_t id) {
     const auto row = [&, &item = plan_.items[id]](Index ahead) {
       return fmt::format("(const double*)host->addresses[{}] + (long)(({})[{}] * c[{}]) * {}", item.address,
-                         address(plan_.graph.values[id].arguments[0]), ahead * plan_.drivers, item.partial,
+                         address(plan_.graph.values[id].arguments[0]), ahead * plan_.drivers, item.rows,
                          node(id).columns());
     };
     line("const double* __restrict row{} = {};", id, row(0));
@@ -299,7 +310,8 @@ class LoopWriter {
   /// A state's old value is loaded before the new one takes its place, in case the piece still needs it.
   void write_state(const LoopPlan::Write& write, Piece& piece) {
     const std::string value = name(write.value, piece);
-    if (const auto old = variables_.find(&*write.variable); old != variables_.end()) name(old->second, piece);
+    const auto old = plan_.variables.find(&*write.variable);
+    if (old != plan_.variables.end() && plan_.items[old->second].is_live) name(old->second, piece);
     const bool is_vector = write.variable->components > 0;
     line("{} = {};", place(piece, address(write.home, is_vector), is_vector), value);
   }
@@ -334,6 +346,21 @@ class LoopWriter {
     if (components == 0) {
       line("{}", over_lanes);
       return write_piece(pass, {lane_type(), "l", "l"});
+    }
+    if (components <= partial_sums && !sums.empty()) {
+      // Each part of a sum has one term, so all stay in registers.
+      const auto part = [](std::size_t sum, Index j) { return fmt::format("p{}_{}", sum, j); };
+      line("{} {{", over_lanes);
+      for (Index j = 0; j < components; ++j) {
+        for (const std::size_t sum : sums) line("{} {}{{}};", lane_type(), part(sum, j));
+        write_piece(pass, {lane_type(), fmt::format("{} + l", j * width_), "l",
+                           [&](std::size_t sum) { return part(sum, j); }});
+      }
+      for (const std::size_t sum : sums) {
+        fold(components, [&](Index j) { return part(sum, j); });
+        line("*({}*)({} + l) = {};", lane_type(), address(sum), part(sum, 0));
+      }
+      return line("}}");
     }
     const Index parts = std::min(components, partial_sums);
     const auto partial = [&](std::size_t sum, const std::string& number) {
@@ -399,18 +426,9 @@ class LoopWriter {
     write_piece(pass, {"double", "0", "0"});
   }
 
-  std::map<const Node*, std::size_t> live_variables() const {
-    std::map<const Node*, std::size_t> found;
-    for (std::size_t id = 0; id < plan_.items.size(); ++id) {
-      if (plan_.items[id].is_live && node(id).op == Op::variable) found[&node(id)] = id;
-    }
-    return found;
-  }
-
   const LoopPlan& plan_;
   Index width_;
   Index lanes_;
-  std::map<const Node*, std::size_t> variables_ = live_variables();
   int pass_ = 0;
   std::map<std::size_t, int> fetching_pass_;  // of each row
   std::string text_;

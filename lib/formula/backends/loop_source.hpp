@@ -19,7 +19,7 @@ using NumbersFunction = void(const LoopHost* host, const double* constants, doub
 /// Where paths take turns, there are `paths` work spaces in a row, and their noise is `noise_size` apart.
 using StepsFunction = void(const LoopHost* host, const double* constants, const double* table,
                            double* scalars, double* vectors, const double* noise, const double* more_noise,
-                           long count, long paths, long noise_size);
+                           long count, long paths, long noise_size, double* record, long record_width);
 
 /// The noise must have room for this many steps after the last, whose rows are fetched ahead.
 inline constexpr Index steps_ahead = 4;

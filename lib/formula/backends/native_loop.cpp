@@ -56,12 +56,13 @@ bool NativeLoop::is_ready() {
 
 Index NativeLoop::block_steps() const {
   constexpr Index numbers = 2048;
+  const Index of_record = width_ * plan_.record_columns / 4;
   // The first rows of a block are not fetched ahead, and groups of paths may push each other out of the
   // cache.
-  if (plan_.splits_tile) return std::max<Index>(numbers / plan_.drivers / 4, 1);
+  if (plan_.splits_tile) return std::max<Index>(numbers / (4 * plan_.drivers + of_record / 4), 1);
   // A power of two, since normals are made in groups.
   const auto steps =
-      static_cast<std::size_t>(numbers / (width_ * plan_.drivers + plan_.table_columns / 4 + 1));
+      static_cast<std::size_t>(numbers / (width_ * plan_.drivers + plan_.table_columns / 4 + of_record + 1));
   return std::max<Index>(static_cast<Index>(std::bit_floor(steps)), 1);
 }
 
@@ -82,7 +83,8 @@ NativeLoop::Run::Run(const NativeLoop& loop, std::vector<double*> tiles, std::sp
       tiles_(std::move(tiles)),
       shared_(shared),
       work_(Matrix::Zero(loop.plan_.work_size, loop.plan_.width == 1 ? live : 1)),
-      table_(loop.plan_.table_columns, loop.block_steps()) {
+      table_(loop.plan_.table_columns, loop.block_steps()),
+      record_(Tile::Zero(loop.width_, loop.block_steps() * loop.plan_.record_columns)) {
   if (loop.plan_.width == 1)
     own_noise_.setZero((loop.block_steps() + steps_ahead) * loop.plan_.drivers, work_.cols());
   for_states([](const auto& state, TileOut work) { work = state; });
@@ -104,8 +106,10 @@ void NativeLoop::Run::take(Index steps, TileIn noise, TileIn more_noise) {
     double* const work = work_.data() + first * work_.rows();
     loop_.steps_(&loop_.host_, constants, table_.data(), work, work,
                  loop_.plan_.width == 1 ? own_noise_.data() + first * own_noise_.rows() : noise.data(),
-                 more_noise.data(), steps, std::min(group, work_.cols() - first), own_noise_.rows());
+                 more_noise.data(), steps, std::min(group, work_.cols() - first), own_noise_.rows(),
+                 record_.size() == 0 ? nullptr : record_.data() + first, loop_.width_);
   }
+  recorded_steps_ = steps;
 }
 
 void NativeLoop::Run::finish() {

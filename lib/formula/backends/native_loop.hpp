@@ -29,6 +29,8 @@ class NativeLoop {
     Eigen::Map<Vector, 0, Eigen::InnerStride<>> numbers(Index index, Index steps);
     /// The noise has the columns of one step after those of another.
     void take(Index steps, TileIn noise, TileIn more_noise);
+    /// What the last take() recorded, one step after another.
+    TileIn record() const { return TileIn(record_).columns(0, recorded_steps_ * loop_.plan_.record_columns); }
     /// Puts the states back. Those that no step reads are not brought up to date.
     void finish();
 
@@ -42,6 +44,8 @@ class NativeLoop {
     Matrix work_;       // a column for the tile, or for each path
     Matrix table_;      // a column for each step
     Matrix own_noise_;  // a column for each path that has vectors of its own
+    Tile record_;
+    Index recorded_steps_ = 0;
   };
 
  private:

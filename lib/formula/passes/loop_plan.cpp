@@ -38,6 +38,10 @@ class LoopPlanner {
     time_writes();
     place_writes();
     for (const std::size_t id : live_) place(id);
+    for (const Expression& variable : loop_.recorded) {
+      plan_.recorded.push_back({variable, home_of_variable(variable).offset});
+      plan_.record_columns += variable->columns();
+    }
     if (plan_.width == 1)
       std::erase_if(plan_.writes, [this](const auto& write) { return scales_late(write); });
     plan_.work_size = in_cache_lines(plan_.work_size);
@@ -45,6 +49,9 @@ class LoopPlanner {
 
  private:
   const Node& node(std::size_t id) const { return *plan_.graph.values[id].node; }
+  bool is_recorded(const Expression& variable) const {
+    return std::ranges::contains(loop_.recorded, variable);
+  }
 
   /// What must be there before it: its arguments and, for a call, the conditions under which it is made.
   std::vector<std::size_t> needs(std::size_t id) const {
@@ -74,10 +81,11 @@ class LoopPlanner {
     items_.resize(count);
     readers_.resize(count);
     for (std::size_t id = 0; id < count; ++id) {
-      if (node(id).op == Op::variable) variables_[&node(id)] = id;
+      if (node(id).op == Op::variable) plan_.variables[&node(id)] = id;
     }
     for (const auto& [state, value] : std::views::zip(changing, plan_.graph.outputs)) {
-      if (state.variable->variable.tile != 0 && !variables_.contains(&*state.variable)) continue;
+      const bool is_read = plan_.variables.contains(&*state.variable) || is_recorded(state.variable);
+      if (state.variable->variable.tile != 0 && !is_read) continue;
       plan_.writes.push_back({plan_.unspread(value), state.variable});
       items_[plan_.writes.back().value].is_live = true;
     }
@@ -110,8 +118,8 @@ class LoopPlanner {
 
   int last_read(const Expression& variable) const {
     int last = LoopPlan::before_all;
-    const auto found = variables_.find(&*variable);
-    if (found == variables_.end()) return last;
+    const auto found = plan_.variables.find(&*variable);
+    if (found == plan_.variables.end()) return last;
     for (const std::size_t reader : readers_[found->second]) last = std::max(last, items_[reader].stage);
     if (const auto copied = copied_until_.find(found->second); copied != copied_until_.end())
       last = std::max(last, copied->second);
@@ -205,7 +213,7 @@ class LoopPlanner {
       item.home = home_of_variable(plan_.graph.values[id].node);
     } else if (plan_.is_row(id)) {
       item.home = {Home::row};
-      item.partial = std::ssize(plan_.constants);
+      item.rows = std::ssize(plan_.constants);
       plan_.constants.push_back(static_cast<double>(part.function->table.rows));
       plan_.addresses.push_back(part.function->table.entries);
     } else if (is_element_wise(part.op) && operation(part.op).code.empty()) {
@@ -227,9 +235,9 @@ class LoopPlanner {
   /// It can if all that reads the state is a loop, and is over before the vector is made again.
   bool scales_late(const LoopPlan::Write& write) {
     const FusedGraph::Value& product = plan_.graph.values[write.value];
-    const auto state = variables_.find(&*write.variable);
+    const auto state = plan_.variables.find(&*write.variable);
     if (product.node->op != Op::multiply || product.signs || product.readers != 1 ||
-        state == variables_.end())
+        state == plan_.variables.end() || is_recorded(write.variable))
       return false;
     const std::size_t vector = product.arguments[0];
     const std::size_t factor = product.arguments[1];
@@ -252,7 +260,6 @@ class LoopPlanner {
   std::vector<std::vector<std::size_t>> readers_;
   std::vector<std::size_t> copied_;  // to a state, in another stage than their own
   std::map<std::size_t, int> copied_until_;
-  std::map<const Node*, std::size_t> variables_;
   std::map<const Node*, Index> state_offsets_;
 };
 

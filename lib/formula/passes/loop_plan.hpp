@@ -3,6 +3,8 @@
 #include <mirrorflow/lib/formula/passes/fusion.hpp>
 #include <mirrorflow/lib/formula/rule.hpp>
 
+#include <map>
+
 namespace mirrorflow {
 
 /// A rule that is to run for many steps in a row.
@@ -11,6 +13,8 @@ struct LoopRule {
   /// The tiles that are no state but new in each step, and how many columns each has.
   std::array<int, 2> noise_tiles{};
   Index drivers = 0;
+  /// States whose values after each step go side by side into a record.
+  std::vector<Expression> recorded{};
 };
 
 /// When each value of a step is computed and where it is kept, for any emitter. A step is a sequence of
@@ -41,7 +45,8 @@ struct LoopPlan {
     int stage = before_all;
     Home home{};
     Index address = 0;  ///< in `addresses`, of its function or data
-    Index partial = 0;  ///< in the work space, where a sum keeps its parts; or in `constants`, a table's rows
+    Index partial = 0;  ///< in the work space, where a sum keeps its parts
+    Index rows = 0;     ///< in `constants`, how many a table has
   };
   struct Write {
     std::size_t value;
@@ -79,6 +84,9 @@ struct LoopPlan {
   std::vector<Item> items;  ///< for each value
   std::vector<Write> writes;
   std::vector<LateScaling> late_scalings;
+  std::map<const Node*, std::size_t> variables;  ///< the value of each that the graph reads
+  std::vector<State> recorded;
+  Index record_columns = 0;
 
   std::vector<State> states;       ///< those that the work space holds
   Index work_size = 0;             ///< vectors have room to end with a whole register
