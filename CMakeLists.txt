@@ -45,8 +45,12 @@ set(cheaply "$<${optimised}:-O1>;$<$<CXX_COMPILER_ID:GNU>:-fexpensive-optimizati
 
 # The flags of the project's own code.
 function(mirrorflow_compile_options target)
-  target_compile_options(${target} PRIVATE -Wall -Wextra -Wno-psabi -fno-math-errno -fno-semantic-interposition
-                                           -ffp-contract=fast "$<$<CONFIG:>:-O3;-DNDEBUG>")
+  target_compile_options(${target} PRIVATE -Wno-psabi -fno-math-errno -fno-semantic-interposition -ffp-contract=fast
+                                           "$<$<CONFIG:>:-O3;-DNDEBUG>")
+  # pip shows no warnings, so it need not wait for them.
+  if(NOT SKBUILD)
+    target_compile_options(${target} PRIVATE -Wall -Wextra)
+  endif()
   if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
     # False alarms that come and go with inlining: in Eigen's arrays of fixed capacity, and in moved vectors.
     target_compile_options(${target} PRIVATE -Wno-maybe-uninitialized -Wno-free-nonheap-object)
@@ -94,10 +98,9 @@ set(cold_code
     lib/formula/[a-z_]*.cpp lib/formula/backends/loop_source lib/formula/passes/ lib/linalg/fixed_blocking
     lib/objectives/formula_objective lib/system/ lib/tile/fits
     sde/accuracy/ sde/flow/flow_defaults sde/flow/flow_description sde/integrators/inlined_equation sde/model/outputs
-    sde/run/pace sde/run/plan sde/run/time_grid
-    discretize/observers/discrete_claim
-    discretize/kinds/ discretize/rules/baseline discretize/rules/formula_scheme discretize/rules/method_rule
-    discretize/search/ discretize/study/ discretize/verify/
+    sde/model/watched_strider sde/run/pace sde/run/plan sde/run/time_grid
+    discretize/kinds/ discretize/observers/discrete_claim discretize/rules/baseline discretize/rules/formula_scheme
+    discretize/rules/method_rule discretize/search/ discretize/study/ discretize/verify/
     apps/ tests/)
 set(warm_code
     lib/data/factored_vectors lib/formula/backends/native_loop lib/geometries/hull lib/gram/ lib/linalg/decompositions
@@ -106,11 +109,12 @@ set(warm_code
     sde/accuracy/discrepancy sde/accuracy/linear_moments sde/accuracy/modes sde/flow/schedule
     sde/integrators/error_controlled sde/integrators/explicit_integrator sde/integrators/integrator
     sde/integrators/rosenbrock sde/model/compiled_strider sde/model/formula_sde sde/model/observer
-    sde/model/rule_observer sde/model/watched_strider
-    sde/noise/brownian_path sde/noise/noise_source sde/run/cut_steps sde/run/ensemble sde/run/results sde/run/tile_run
-    discretize/moves/scheme.cpp discretize/observers/path_watchers discretize/observers/premises
-    discretize/observers/window_means discretize/rules/method_program discretize/rules/rule_scheme
-    discretize/rules/sparse_steps discretize/rules/step_weights
+    sde/model/rule_observer sde/noise/brownian_path sde/noise/noise_source sde/run/cut_steps sde/run/ensemble
+    sde/run/results sde/run/tile_run
+    discretize/moves/scheme.cpp discretize/observers/barriers discretize/observers/generator
+    discretize/observers/path_watchers discretize/observers/premises discretize/observers/window_means
+    discretize/rules/method_program discretize/rules/rule_scheme discretize/rules/sparse_steps
+    discretize/rules/step_weights
     apps/data/ apps/experiment/large_matrix apps/output/checksum apps/output/csv apps/output/rows)
 # These are cold too, in small units of their own, so that an edit rebuilds quickly.
 set(methods_code sde/integrators/rules/ discretize/schemes/ discretize/baselines/)
@@ -182,7 +186,7 @@ function(mirrorflow_cold_program name source library)
 endfunction()
 
 # A project that adds this one as a subdirectory may have set these.
-foreach(group kernel step lib sde discretize)
+foreach(group kernel step lib sde discretize apps)
   set(${group}_sources "")
 endforeach()
 foreach(layer lib sde discretize)
@@ -194,9 +198,11 @@ foreach(layer lib sde discretize)
     elseif(heat STREQUAL hot)
       list(APPEND step_sources ${source})
     endif()
-    # The Python package links all layers, so the top one takes all hot code as one unit, and all warm code.
-    if(SKBUILD AND heat MATCHES "hot|warm")
+    # The Python package links all layers, so one can take all hot code as a unit, and one all warm code.
+    if(SKBUILD AND heat STREQUAL hot)
       list(APPEND discretize_sources ${source})
+    elseif(SKBUILD AND heat STREQUAL warm)
+      list(APPEND apps_sources ${source})
     else()
       list(APPEND ${layer}_sources ${source})
     endif()

@@ -6,7 +6,7 @@ find_path(CEREAL_INCLUDE cereal/cereal.hpp REQUIRED)
 
 # What the command line, the Python module and users of mirrorflow::files share: experiment files in, results out.
 file(GLOB shared CONFIGURE_DEPENDS data/*.cpp experiment/*.cpp output/*.cpp report/*.cpp session/*.cpp sweep/*.cpp)
-mirrorflow_layer(apps ${shared})
+mirrorflow_layer(apps ${shared} ${apps_sources})
 target_include_directories(mirrorflow_apps SYSTEM PUBLIC $<BUILD_INTERFACE:${TOMLPLUSPLUS_INCLUDE}>
                            PRIVATE ${CEREAL_INCLUDE} ${CMAKE_CURRENT_BINARY_DIR}/generated)
 target_link_libraries(mirrorflow_apps PUBLIC mirrorflow_discretize

@@ -10,7 +10,7 @@ namespace mirrorflow {
 namespace {
 
 /// exp(x) takes one step for each unit of x, and its square overflows from 355 on.
-constexpr int max_steps = 400;
+constexpr int most_newton_steps = 400;
 /// A loss that flattens exponentially creeps toward a distant edge, with values that no longer matter.
 constexpr int creeping_steps = 300;
 constexpr double rounding = 16 * epsilon;
@@ -25,7 +25,7 @@ class NewtonSearch {
   std::optional<Vector> run() {
     double least_gain = infinity;
     int idle_steps = 0;
-    for (int count = 0; count < max_steps; ++count) {
+    for (int count = 0; count < most_newton_steps; ++count) {
       stop_if_interrupted();
       const std::optional<Vector> target = propose();
       if (!target) return std::nullopt;
