@@ -76,6 +76,39 @@ def sgd(rng: np.random.Generator, paths: int, steps: int, features: Array, targe
 
 
 @jit
+def watched_sgd(
+    rng: np.random.Generator, paths: int, steps: int, features: Array, target: Array, best: Array
+) -> float:
+    rows, size = features.shape
+    losses = 0.0
+    for _ in range(paths):
+        x, energy, rises = np.zeros(size), np.sum(best**2), 0.0
+        for _ in range(steps):
+            i = int(rows * rng.random())
+            prediction = 0.0
+            for j in range(size):
+                prediction += features[i, j] * x[j]
+            push = 1e-3 * (target[i] - prediction)
+            before, energy = energy, 0.0
+            for j in range(size):
+                x[j] += push * features[i, j]
+                energy += (x[j] - best[j]) ** 2
+            rises += max(energy - before - 1, 0.0)
+        losses += half_mean_square(features, target, x) + rises
+    return losses
+
+
+@jit
+def logistic_descent(steps: int, features: Array, labels: Array) -> float:
+    """Its products are those of the BLAS, on all cores."""
+    x = np.zeros(features.shape[1])
+    for _ in range(steps):
+        slopes = -labels / (1 + np.exp(labels * (features @ x)))
+        x -= 1e-3 * (slopes @ features / len(labels) + 2e-3 * x)
+    return float(np.mean(np.log1p(np.exp(-labels * (features @ x)))) + 1e-3 * (x @ x))
+
+
+@jit
 def three_sequence(
     rng: np.random.Generator,
     paths: int,

@@ -20,6 +20,7 @@ class Shape:
     quantity: str
     path: Callable[[np.random.Generator, int, int], float]  # the sum of the quantity over some paths
     files: dict[str, str] = field(default_factory=dict)
+    command: str = "simulate"
 
     def experiment(self) -> str:
         ends = f"paths = {self.paths}\nsteps = {self.steps}\nsave_steps = [{self.steps}]\n"
@@ -69,19 +70,20 @@ def lorenz96(size: int, paths: int, steps: int) -> Shape:
     )
 
 
-def regression(rows: int, size: int) -> tuple[Array, Array, dict[str, str]]:
+def as_file(features: Array, target: Array) -> dict[str, str]:
+    rows = np.column_stack([features, target]).tolist()
+    return {"rows.csv": "".join(",".join(map(repr, row)) + "\n" for row in rows)}
+
+
+def regression(rows: int, size: int) -> tuple[Array, Array]:
     rng = np.random.default_rng([rows, size])
     features = np.round(rng.standard_normal((rows, size)), 4)
     target = np.round(features @ rng.standard_normal(size) + rng.standard_normal(rows), 4)
-    lines = [
-        ",".join(map(repr, [*row, wanted]))
-        for row, wanted in zip(features.tolist(), target.tolist(), strict=True)
-    ]
-    return features, target, {"rows.csv": "\n".join(lines) + "\n"}
+    return features, target
 
 
 def sgd(name: str, rows: int, size: int, paths: int, steps: int) -> Shape:
-    features, target, files = regression(rows, size)
+    features, target = regression(rows, size)
     tables = '[problem]\ndata = "rows.csv"\n[noise]\nbatch = 1\n[method.sgd]\nstep = 1e-3'
     return Shape(
         f"{name}, {rows} × {size}",
@@ -91,12 +93,12 @@ def sgd(name: str, rows: int, size: int, paths: int, steps: int) -> Shape:
         steps,
         "objective",
         lambda *job: loops.sgd(*job, features, target),
-        files,
+        as_file(features, target),
     )
 
 
 def three_sequence(rows: int, size: int, paths: int, steps: int) -> Shape:
-    features, target, files = regression(rows, size)
+    features, target = regression(rows, size)
     radius = 2 * size**0.5
     tables = f'[problem]\ndata = "rows.csv"\ngeometry = "ball"\nradius = {radius}\n[noise]\nbatch = 1\n'
     t = np.arange(1.0, steps + 1)
@@ -109,7 +111,7 @@ def three_sequence(rows: int, size: int, paths: int, steps: int) -> Shape:
         steps,
         "objective",
         lambda *job: loops.three_sequence(*job, features, target, mixes, gains, radius),
-        files,
+        as_file(features, target),
     )
 
 
@@ -132,6 +134,35 @@ def sparse_sgd(rows: int, size: int, filled: int, paths: int, steps: int) -> Sha
         "objective",
         lambda *job: loops.sparse_sgd(*job, places, entries, labels, size),
         {"rows.svm": "\n".join(lines) + "\n"},
+    )
+
+
+def full_gradients(rows: int, size: int, steps: int) -> Shape:
+    features, target = regression(rows, size)
+    labels = np.where(target * np.random.default_rng(0).normal(1, 1, rows) > 0, 1.0, -1.0)
+    tables = '[problem]\ndata = "rows.csv"\nobjective = "logistic"\nridge = 1e-3\n'
+    return Shape(
+        f"logistic, {rows} × {size}",
+        tables + '[method.descent]\nupdate = ["x = x - 1e-3*G(x)"]',
+        'methods = ["descent"]',
+        1,
+        steps,
+        "objective",
+        lambda _rng, _paths, count: loops.logistic_descent(count, features, labels),
+        as_file(features, labels),
+    )
+
+
+def verified_sgd(rows: int, size: int, paths: int, steps: int) -> Shape:
+    """The peer only adds up the rises of the energy; `verify` also tests their means, and searches."""
+    plain = sgd("`verify` of sgd", rows, size, paths, steps)
+    features, target = regression(rows, size)
+    best = np.linalg.lstsq(features, target)[0]
+    return replace(
+        plain,
+        tables=plain.tables + '\nenergy = "norm(x - optimum)^2"\noffset = 1e3\ndomain = "norm(x) < 100"',
+        path=lambda *job: loops.watched_sgd(*job, features, target, best),
+        command="verify",
     )
 
 
@@ -161,11 +192,19 @@ def other_shapes() -> Iterator[Shape]:
     yield sparse_sgd(10000, 200000, 100, 2, 3_000_000)
 
 
+def other_work() -> Iterator[Shape]:
+    yield full_gradients(60, 4, 2_000_000)
+    yield full_gradients(3000, 40, 20_000)
+    yield full_gradients(30_000, 120, 1000)
+    yield verified_sgd(500, 8, 1, 20_000_000)
+    yield verified_sgd(1000, 30, 32, 500_000)
+
+
 def race(shape: Shape) -> None:
     for name, text in shape.files.items():
         (SCRATCH / name).write_text(text)
-    first = first_time("simulate", shape.experiment())
-    own = program_time("simulate", shape.experiment())
+    first = first_time(shape.command, shape.experiment())
+    own = program_time(shape.command, shape.experiment())
     mean, error = last_mean(shape.quantity)
     replace(shape, steps=1).peer()  # compiles it
     answers: list[float] = []
@@ -203,7 +242,7 @@ def race(shape: Shape) -> None:
 
 
 def compare_shapes() -> None:
-    for shapes in (main_shapes(), other_shapes()):
+    for shapes in (main_shapes(), other_shapes(), other_work()):
         print_header("workload", "paths", "steps", "Numba", "mirrorflow", "first run", "ratio", "answers")
         for shape in shapes:
             race(shape)
