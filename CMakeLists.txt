@@ -40,8 +40,17 @@ if(MIRRORFLOW_PORTABLE AND CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   set(wider_engines ON)
 endif()
 set(optimised "$<OR:$<CONFIG:>,$<CONFIG:Release>>")
-# GCC fuses multiplications and additions only with the second flag, and copies of one inline function must agree.
-set(cheaply "$<${optimised}:-O1>;$<$<CXX_COMPILER_ID:GNU>:-fexpensive-optimizations>")
+set(cheaply "$<${optimised}:-O1>")
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+  # These passes take a sixth of the time, and gain little outside loops. Without them GCC cannot see that a vector
+  # which is assigned a list stays in bounds.
+  list(APPEND cheaply -fno-inline-functions-called-once -fno-tree-pta -fno-tree-dominator-opts -fno-thread-jumps
+       -fno-ipa-modref -fno-dse -fno-forward-propagate -fno-shrink-wrap -Wno-array-bounds)
+  # GCC fuses multiplications and additions only with this, and copies of one inline function must agree.
+  if(NOT wider_engines)
+    list(APPEND cheaply -fexpensive-optimizations)
+  endif()
+endif()
 
 # The flags of the project's own code.
 function(mirrorflow_compile_options target)
@@ -193,7 +202,7 @@ foreach(layer lib sde discretize)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${layer}/*.cpp)
   foreach(source IN LISTS sources)
     mirrorflow_heat(${source} heat)
-    if(heat STREQUAL hot AND layer STREQUAL lib)
+    if(heat STREQUAL hot AND layer STREQUAL lib AND NOT source MATCHES "/linalg/(linear_algebra|tridiagonal)")
       list(APPEND kernel_sources ${source})
     elseif(heat STREQUAL hot)
       list(APPEND step_sources ${source})

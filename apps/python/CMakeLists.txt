@@ -38,8 +38,8 @@ function(mirrorflow_objects_for level name)
   mirrorflow_compile_together(${name})
 endfunction()
 
-# A portable package also has the hot code built for wider vectors, and picks one set at import. Only that of lib is
-# built for AVX-512: the normals, functions, products and formulas, and through those the compiled steps.
+# A portable package also has the hot code built for wider vectors, and picks one set at import. Only the kernels
+# are built for AVX-512: the normals, functions, products and formulas, and through those the compiled steps.
 if(wider_engines)
   mirrorflow_objects_for(v3 steps_v3 ${step_sources})
   foreach(level v3 v4)
