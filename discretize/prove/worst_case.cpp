@@ -4,6 +4,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <ranges>
 
 namespace mirrorflow::proof {
 namespace {
@@ -57,6 +58,7 @@ Bound solved_bound(const Form& form, const UnknownProblem& problem, const std::v
   std::vector<std::size_t> used = likely(premises);
   Bound best{.why_none = "rounding kept the solver from a certificate"};
   gram::GramMatrix example;
+  std::vector<double> best_sizes;
   bool is_reached = false;
   // A limit on the total length keeps each round finite. While it binds, the sizes were too small.
   const double room = 10 * static_cast<double>(sizes.size());
@@ -72,17 +74,23 @@ Bound solved_bound(const Form& form, const UnknownProblem& problem, const std::v
                  premises, used, will_do);
     const gram::Solution& solution = found.solution;
     const bool grows = is_held(solution) && solution.error < 1e-3;
+    // A small program is worth more rounds for its last digits.
+    const bool is_small = found.used.size() < 200;
     if (Bound bound = certified_bound(form, found, premises, problem.symbols, sizes);
         bound.proof && !(bound.value > best.value)) {
       best = std::move(bound);
       example = solution.gram;
-      // A small program is worth another round for its last digits.
-      const double enough = found.used.size() < 200 ? 1e-7 : 1e-4;
+      best_sizes = sizes;
+      const double enough = is_small ? 1e-7 : 1e-4;
       if (!grows &&
           best.value - (is_reached ? solution.bound : solution.value) <= enough * std::abs(best.value))
         break;
     } else if (best.proof && !grows) {
-      break;
+      if (!is_small || solution.error < 1e-6) break;
+      // Where no function attains the bound, more room only stalls the solver sooner.
+      for (double& size : best_sizes | std::views::drop(1)) size /= 2;
+      sizes = best_sizes;
+      continue;
     }
     if (!best.proof && grows) best.why_none = "no finite bound was found, and there may be none";
     used = found.used;

@@ -128,6 +128,18 @@ TEST_CASE("random rules reach their bounds, in any units" * long_run) {
   }
 }
 
+TEST_CASE("a small worst case keeps its last digits, whichever premises are tried first") {
+  const std::string rule =
+      typed_rule({"v = x - old", "old = x",
+                  "x = mirror(x + 0.5312052692417706*v - 0.31343213681893056/L*G(x + 0.8728739017744506*v))"},
+                 with_old);
+  const Settings common{proof_steps(7), "prove.constraint=convex-set"};
+  const double plain = proved(rule, common).worst_case;
+  for (const double smoothness : {3e-5, 0.01, 7.0, 1234.0})
+    check_worst_case(proved(rule, common + Settings{fmt::format("prove.L={}", smoothness)}),
+                     plain * smoothness);
+}
+
 TEST_CASE("fast convergence costs no digits" * long_run) {
   for (const double mu : {0.5, 0.99, 0.996}) {
     const double rate = (1 - mu) / (1 + mu);
