@@ -14,6 +14,9 @@ Expression surely_below(const Expression& a, const Expression& b) {
   return Expression::apply(Op::less, a, b);
 }
 
+/// A bound on rounding has no value at a kink, and must not then excuse everything.
+Expression if_finite(const Expression& error) { return chain(surely_below(abs(error), infinity), error); }
+
 class StepInequality final : public Inequality {
  public:
   StepInequality(const Method& method, const LyapunovClaim& claim, const Resolution& resolution)
@@ -62,10 +65,10 @@ std::shared_ptr<const Observer> discrete_claim(const LyapunovClaim& claim, const
   const Expression allowed = energy + WatchingRule::step_length() * last(allowed_rate(claim));
   Expression rise = rule.after(claim.energy) - allowed;
   Expression size = abs(energy) + abs(allowed);
+  Expression next_size = abs(rule.after(claim.energy));
   if (!claim.inside().is(1)) {
     const Expression was_inside = last(claim.inside());
-    rise = chain(surely_below(0, was_inside), rise);
-    size = chain(surely_below(0, was_inside), size);
+    for (Expression* term : {&rise, &size, &next_size}) *term = chain(surely_below(0, was_inside), *term);
     const Expression has_left = rule.state(0);
     rule.assign(has_left, max(has_left, surely_below(was_inside, 1)));
     rule.alarms.push_back({incident::left_domain, has_left, has_left, true});
@@ -74,27 +77,37 @@ std::shared_ptr<const Observer> discrete_claim(const LyapunovClaim& claim, const
   // Under noise single steps rise all the time; only the first on each path is worth a bound on its rounding.
   const Expression has_failed = rule.state(0);
   const Expression least_tolerance = 1e-13 * size;
-  const Expression in_doubt = surely_below(has_failed + surely_below(is_below(least_tolerance, rise), 1), 1);
-  const Expression error = resolution.error_of(claim.energy);
+  const Expression error = if_finite(resolution.error_of(claim.energy));
   const Expression tolerance =
-      least_tolerance + gated(in_doubt, rule.seldom(chain(surely_below(abs(error), infinity), error)));
-  rule.assign(has_failed, max(has_failed, surely_below(tolerance, rise)));
+      least_tolerance +
+      gated(surely_below(has_failed, surely_below(least_tolerance, rise)), rule.seldom(error));
+  // An infinite V may be a weight that has overflowed, times rounding, so it refutes nothing.
+  const Expression has_value = surely_below(max(next_size, rise), infinity);
+  rule.assign(has_failed, max(has_failed, has_value * surely_below(tolerance, rise)));
   rule.alarms.push_back({incident::claim_fails, has_failed, rule.finding(rise)});
 
+  // A path whose first tile overflows is reported as failed instead.
   Expression reach = 0;
-  for (const Expression& variable : claim.variables) reach = reach + sum(abs(variable));
-  const Expression has_no_value = surely_below(surely_below(rise, 1) + surely_below(0, rise), 1);
+  for (const Expression& variable : claim.variables) {
+    if (variable->variable.tile == 0) reach = reach + sum(abs(variable));
+  }
   const Expression was_undefined = rule.state(0);
-  rule.assign(
-      was_undefined,
-      max(was_undefined, gated(in_doubt, gated(has_no_value, rule.seldom(surely_below(reach, 1e30))))));
+  rule.assign(was_undefined, max(was_undefined, gated(surely_below(has_failed + has_value, 1),
+                                                      rule.seldom(surely_below(reach, 1e30)))));
   rule.alarms.push_back({incident::claim_undefined, was_undefined, was_undefined});
 
-  rule.quantities = {{name_of(Role::claimed_energy), energy}};
-  for (const auto& [name, term] : {std::pair("_V_compensated", rise), std::pair("_V_rounding", tolerance)}) {
-    const Expression total = rule.quantities.emplace_back(name, rule.state(0)).second;
-    rule.assign(total, total + term);
-  }
+  const auto total = [&rule](const Expression& term) {
+    const Expression state = rule.state(0);
+    rule.assign(state, state + term);
+    return state;
+  };
+  // A run that has come to rest at rounding level leaves this in the sum of the rises, on every path.
+  const Expression elapsed = rule.after(time_input()) - rule.state(rule.after(time_input()));
+  const Expression resting =
+      rule.after(error) + elapsed * rule.after(if_finite(resolution.error_of(claim.rate * claim.energy)));
+  rule.quantities = {{name_of(Role::claimed_energy), energy},
+                     {"_V_compensated", total(rise)},
+                     {"_V_rounding", total(tolerance) + resting}};
   return rule_observer(rule);
 }
 

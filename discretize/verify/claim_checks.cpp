@@ -151,17 +151,24 @@ Verdict check_discrete_claim(const Evidence& evidence, const LyapunovClaim& clai
                                                 located(*rise), rise->size, claim.describe(rise->state));
   if (!evidence.is_noisy() && rise != nullptr) return verdict(Status::violated, example);
   if (const Incident* undefined = evidence.results.incident(incident::claim_undefined)) {
-    return verdict(Status::inconclusive, fmt::format("{}: V has no value at {}", located(*undefined),
-                                                     claim.describe(undefined->state)));
+    return verdict(Status::inconclusive,
+                   fmt::format("{}: V, its rate or its offset has no finite value at {}", located(*undefined),
+                               claim.describe(undefined->state)));
   }
-  if (!evidence.is_noisy()) return verdict(Status::holds, "V+ - V <= (-rate V + offset) dt on every step");
+  if (!evidence.is_noisy()) {
+    const bool has_left = evidence.results.incident(incident::left_domain) != nullptr;
+    return verdict(Status::holds, fmt::format("V+ - V <= (-rate V + offset) dt on every step{}",
+                                              has_left ? " from within the domain" : ""));
+  }
   if (const auto check = evidence.doubt("decay", evidence.entered("rise"))) return {{*check}, std::nullopt};
   if (const auto excess = first_mean_rise(evidence)) {
-    return verdict(
-        Status::violated,
-        fmt::format("between t = {:.6g} and {:.6g} the mean of V rose by {:.3g} more than "
-                    "the claim allows ({:.3g} could be sampling error). The first such step is on {}",
-                    excess->from, excess->to, excess->mean, excess->allowed, example));
+    // A path's first rise is most often ordinary noise, long before.
+    const bool is_in_span = rise != nullptr && rise->time > excess->from && rise->time <= excess->to;
+    return verdict(Status::violated,
+                   fmt::format("between t = {:.6g} and {:.6g} the mean of V rose by {:.3g} more than "
+                               "the claim allows ({:.3g} could be sampling error){}",
+                               excess->from, excess->to, excess->mean, excess->allowed,
+                               is_in_span ? ". One rise in that time is on " + example : ""));
   }
   return {{{"decay", Status::holds, "V+ - V <= (-rate V + offset) dt in the mean between the times inspected",
             least_rise_caught(evidence)}}};

@@ -8,6 +8,8 @@ namespace {
 
 class RuleObserver final : public Observer, public Follower {
   using enum WatchingRule::OwnTile;
+  static constexpr int last_step_tile = found_tile + 1;
+  using Numbers = std::array<double, WatchingRule::numbers>;
 
  public:
   explicit RuleObserver(const WatchingRule& written)
@@ -18,6 +20,9 @@ class RuleObserver final : public Observer, public Follower {
     std::vector<Expression> starts;
     for (const Rule::State& state : written.rule.states) starts.push_back(state.start);
     start_ = Program(written.rule.variables(), starts);
+    std::vector<Expression> measures;
+    for (const auto& quantity : written.quantities) measures.push_back(quantity.second);
+    measure_ = Program(measures);
   }
 
   std::vector<std::string> quantities() const override {
@@ -29,12 +34,14 @@ class RuleObserver final : public Observer, public Follower {
   void start(double t0, MethodState& state, Tiles& own) const override {
     const Index width = state.tiles[0].rows();
     own = {Tile(width, 0), Tile(width, written_.rule.columns(kept_tile)),
-           Tile(width, written_.rule.columns(found_tile))};
-    run(start_, {t0, static_cast<double>(written_.first_step), 0, t0}, state, own);
+           Tile(width, written_.rule.columns(found_tile)),
+           Tile::Constant(1, 1, static_cast<double>(written_.first_step))};
+    update(start_, {t0, own[last_step_tile](0), 0, t0}, state, own);
   }
 
   void after_step(const Step& step, MethodState& state, Tiles& own) const override {
-    run(update_, {step.time, static_cast<double>(step.number), step.size(), step.end}, state, own);
+    own[last_step_tile](0) = static_cast<double>(step.number);
+    update(update_, {step.time, own[last_step_tile](0), step.size(), step.end}, state, own);
     for (const WatchingRule::Alarm& alarm : written_.alarms) {
       if (newly_raised(alarm, state, own) == 0) continue;
       const Lanes threshold = infinity * (1 - 2 * column(own, alarm.is_raised).col(0));
@@ -47,10 +54,12 @@ class RuleObserver final : public Observer, public Follower {
     }
   }
 
-  void observe(double /*t*/, const MethodState& /*state*/, const Tiles& own, TileIn /*measured*/,
+  void observe(double t, const MethodState& state, const Tiles& own, TileIn /*measured*/,
                TileOut out) const override {
-    for (Index next = 0; const auto& quantity : written_.quantities)
-      out.columns(next++, 1) = column(own, quantity.second);
+    Scratch seen(out.rows(), written_.seen_columns);
+    Program::Frame frame = frame_seeing(state, seen);
+    measure_.run(Numbers{t, own[last_step_tile](0), 0, t}, frame.reading(kept_tile, own[kept_tile].data()),
+                 out);
   }
 
   const Follower* follower() const override { return this; }
@@ -82,14 +91,17 @@ class RuleObserver final : public Observer, public Follower {
     return known == state.affected.end() ? raised : raised - static_cast<Index>(known->second.count());
   }
 
-  void run(const Program& program, std::array<double, WatchingRule::numbers> numbers,
-           const MethodState& state, Tiles& own) const {
-    Scratch seen(state.tiles[0].rows(), written_.seen_columns);
+  Program::Frame frame_seeing(const MethodState& state, TileOut seen) const {
     for (double* next = seen.data(); const Expression& variable : written_.watched)
       next = std::copy_n(state[variable].data(), state[variable].size(), next);
-    Program::Frame frame(seen.rows());
-    frame.writing(kept_tile, own[kept_tile].data()).writing(found_tile, own[found_tile].data());
-    program.update(numbers, frame.reading(seen_tile, seen.data()));
+    return Program::Frame(seen.rows()).reading(seen_tile, seen.data());
+  }
+
+  void update(const Program& program, Numbers numbers, const MethodState& state, Tiles& own) const {
+    Scratch seen(state.tiles[0].rows(), written_.seen_columns);
+    Program::Frame frame = frame_seeing(state, seen);
+    program.update(
+        numbers, frame.writing(kept_tile, own[kept_tile].data()).writing(found_tile, own[found_tile].data()));
   }
 
   /// The first tile, and the watched parts beyond it.
@@ -106,6 +118,7 @@ class RuleObserver final : public Observer, public Follower {
   WatchingRule written_;
   Program start_;
   Program update_;
+  Program measure_;
   std::shared_ptr<const Strider> strider_;
 };
 

@@ -38,7 +38,7 @@ class WatchingRule {
   Index seen_columns = 0;  ///< those of the watched variables, side by side
   Rule rule{numbers};
   std::vector<Alarm> alarms{};
-  std::vector<std::pair<std::string, Expression>> quantities{};  ///< each a state
+  std::vector<std::pair<std::string, Expression>> quantities{};  ///< in the states, and after() a step
   Index first_step = 0;                                          ///< how many came before the run
 };
 

@@ -1,7 +1,9 @@
 // Slow rises are found, and a transient, rounding or a constant that we chose refutes no claim.
 
 #include "verdict_support.hpp"
+#include <mirrorflow/discretize/baseline.hpp>
 #include <mirrorflow/discretize/scheme.hpp>
+#include <mirrorflow/lib/objectives/linear_model.hpp>
 
 #include <random>
 
@@ -114,6 +116,60 @@ TEST_CASE("a default mu is not the user's claim") {
     check_status(entry.second["decay"], Status::inconclusive, {"use the flow \"accelerated\"", "flow.mu"});
   for (const auto& entry : verified(problem, {"flow.mu=1"}).verdicts)
     check_violated(entry.second["decay"], {"mu = 1 is too large"});
+}
+
+TEST_CASE("an energy that is infinite on the run is neither refuted nor confirmed") {
+  const std::string descent =
+      "[problem]\nQ = [[1, 0], [0, 0.6]]\nb = [1, 0.7]\n[run]\nmethods = ['m']\n"
+      "[method.m]\nupdate = ['x = x - G(x)/L']\n";
+  const auto decay_of = [&](const std::string& energy, const Settings& settings = {}) {
+    return verdict_of(descent + "energy = '" + energy + "'", settings)["decay"];
+  };
+  check_status(decay_of("(1 - mu/L)^(-k)*gap(x)", {"run.steps=700"}), Status::holds);
+  check_status(decay_of("(1 - mu/L)^(-k)*gap(x)"), Status::inconclusive, {"step 775", "no finite value"});
+  check_status(
+      decay_of("w*gap(x)", {"method.m.state={w=1}", "method.m.update=['x = x - G(x)/L', 'w = 2.5*w']"}),
+      Status::inconclusive, {"step 775"});
+  for (const int step : {500, 1000}) {
+    for (const char sign : {'-', '+'}) {
+      check_status(decay_of(fmt::format("gap(x) {} if(k == {}, exp(1000 + gap(x)), 0)", sign, step),
+                            {"run.steps=1000"}),
+                   Status::inconclusive, {fmt::format("step {}", step)});
+    }
+  }
+}
+
+TEST_CASE("a weight on what rounding has left of the distance is no rise of the mean") {
+  // The rows are all signs of 3 entries, so a step takes 0.1 (2 - 0.3) of the mean squared error.
+  Matrix rows(8, 3);
+  for (Index i = 0; i < rows.size(); ++i) rows(i % 8, i / 8) = (i % 8 >> (i / 8) & 1) == 0 ? 1 : -1;
+  const Problem problem(
+      least_squares({dense_data(rows.transpose()), rows.lazyProduct(Vector{{3.0, -7.0, 11.0}})}),
+      euclidean());
+  const auto flow = resolve_flow(problem, {.noise = {.batch = 1}}).flow;
+  const auto method = stochastic_mirror_descent(flow, 0.1);
+  const Expression x = method->layout()[0].variable;
+  const Expression error = x - flow->oracles().optimum();
+  const TimeGrid grid = TimeGrid::of_steps(1, 1, 5000);
+  const auto decay_with = [&](double growth) {
+    Claims claims;
+    claims.energies.emplace("sgd", LyapunovClaim{dot(error, error) * pow(growth, step_input()), 0, 0, {x}});
+    return verify({.entries = {{"sgd", method}}, .grid = grid, .saves = saves_every(grid, 5000), .paths = 50},
+                  claims)
+        .verdicts.at("sgd")["decay"];
+  };
+  check_status(decay_with(1.05), Status::holds);
+  check_violated(decay_with(1.4));
+}
+
+TEST_CASE("a rise of the mean names no step from outside its time") {
+  const Check decay = verdict_of(
+      "[problem]\nQ = [[1, 0], [0, 0.5]]\nx0 = [1, 1]\n[noise]\nsigma = 1\n"
+      "[method.m]\nupdate = ['x = x - 0.1*G(x) + if(k == 1543, 3, 0)']\n"
+      "energy = 'norm(x)^2'\nrate = 0.0975\noffset = 0.02\n"
+      "[run]\nmethods = ['m']\nsteps = 2000\ndt = 1\nt0 = 1\npaths = 4096\n")["decay"];
+  check_violated(decay, {"the mean of V rose"});
+  CHECK_MESSAGE(!decay.detail.contains("(step "), decay.detail);
 }
 
 TEST_CASE("the implicit solve soon gives up on a gradient in single precision") {
