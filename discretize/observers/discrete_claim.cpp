@@ -107,7 +107,8 @@ std::shared_ptr<const Observer> discrete_claim(const LyapunovClaim& claim, const
       rule.after(error) + elapsed * rule.after(if_finite(resolution.error_of(claim.rate * claim.energy)));
   rule.quantities = {{name_of(Role::claimed_energy), energy},
                      {"_V_compensated", total(rise)},
-                     {"_V_rounding", total(tolerance) + resting}};
+                     {"_V_rounding", total(tolerance)},
+                     {"_V_resting", resting}};
   return rule_observer(rule);
 }
 

@@ -161,7 +161,7 @@ Verdict check_discrete_claim(const Evidence& evidence, const LyapunovClaim& clai
                                               has_left ? " from within the domain" : ""));
   }
   if (const auto check = evidence.doubt("decay", evidence.entered("rise"))) return {{*check}, std::nullopt};
-  if (const auto excess = first_mean_rise(evidence)) {
+  if (const auto excess = first_mean_rise(evidence, evidence.entered("resting"))) {
     // A path's first rise is most often ordinary noise, long before.
     const bool is_in_span = rise != nullptr && rise->time > excess->from && rise->time <= excess->to;
     return verdict(Status::violated,
@@ -169,6 +169,13 @@ Verdict check_discrete_claim(const Evidence& evidence, const LyapunovClaim& clai
                                "the claim allows ({:.3g} could be sampling error){}",
                                excess->from, excess->to, excess->mean, excess->allowed,
                                is_in_span ? ". One rise in that time is on " + example : ""));
+  }
+  if (const auto excess = first_mean_rise(evidence)) {
+    return verdict(
+        Status::inconclusive,
+        fmt::format("between t = {:.6g} and {:.6g} the mean of V rose by {:.3g}, but by then the state "
+                    "is at rounding level, which V magnifies. End the run before that",
+                    excess->from, excess->to, excess->mean));
   }
   return {{{"decay", Status::holds, "V+ - V <= (-rate V + offset) dt in the mean between the times inspected",
             least_rise_caught(evidence)}}};

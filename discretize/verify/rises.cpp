@@ -23,7 +23,7 @@ std::string rise_name(Book book, int level) {
   return entered(book, level == 0 ? "rise" : fmt::format("rise{}", level));
 }
 
-std::vector<Rise> all_rises(const Evidence& evidence) {
+std::vector<Rise> all_rises(const Evidence& evidence, const std::string& excuse = "") {
   std::vector<std::pair<std::size_t, int>> spans;  // their ends and levels
   for (std::size_t end = 0; end < evidence.plan.inspections.size(); ++end) {
     for (int level = 0; level < span_levels(evidence.plan, evidence.entry); ++level) {
@@ -34,8 +34,9 @@ std::vector<Rise> all_rises(const Evidence& evidence) {
   std::vector<Rise> rises;
   for (const auto& [end, level] : spans) {
     const Moments& rise = evidence.means().at(end, rise_name(evidence.book, level));
-    const double allowed =
-        threshold * rise.standard_error() + evidence.means().at(end, evidence.entered("rounding")).mean;
+    const double allowed = threshold * rise.standard_error() +
+                           evidence.means().at(end, evidence.entered("rounding")).mean +
+                           (excuse.empty() ? 0 : evidence.means().at(end, excuse).mean);
     if (rise.count > 0)
       rises.push_back({evidence.time(span_start(end, level)), evidence.time(end), rise.mean, allowed});
   }
@@ -71,8 +72,8 @@ void watch_rises(Plan& plan, std::size_t entry, Book book, const std::string& su
   }
 }
 
-std::optional<Rise> first_mean_rise(const Evidence& evidence) {
-  const std::vector<Rise> rises = all_rises(evidence);
+std::optional<Rise> first_mean_rise(const Evidence& evidence, const std::string& excuse) {
+  const std::vector<Rise> rises = all_rises(evidence, excuse);
   const auto found = std::ranges::find_if(rises, [](const Rise& rise) { return rise.mean > rise.allowed; });
   return found == rises.end() ? std::nullopt : std::optional(*found);
 }

@@ -21,8 +21,9 @@ struct Rise {
   double allowed;
 };
 
-/// The first rise of the mean that sampling and rounding do not explain, over the shortest span.
-std::optional<Rise> first_mean_rise(const Evidence& evidence);
+/// The first rise of the mean that sampling and rounding do not explain, over the shortest span. The mean of
+/// the quantity `excuse` at the end of a span, if there is one, is allowed too.
+std::optional<Rise> first_mean_rise(const Evidence& evidence, const std::string& excuse = "");
 
 /// The least rise on every step that it would have found.
 double least_rise_caught(const Evidence& evidence);

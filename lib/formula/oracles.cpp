@@ -109,7 +109,11 @@ Oracles::Oracles(std::shared_ptr<const Problem> problem)
   const auto coupling = [p = problem_](Tiles in, TileOut out) {
     Scratch w(in[0]);
     p->geometry().to_primal(in[0], w);
-    out = p->coupling({w, in[0]});
+    // On the simplex y may drift far along (1, 1, ...), which would cancel and leave its rounding.
+    Scratch y(in[0]);
+    y = in[0];
+    p->geometry().drop_idle_part(w, y);
+    out = p->coupling({w, y});
   };
   coupling_ = make(Oracle::coupling, "coupling", 0, coupling, along(mirror_, optimum_),
                    geometry.is_projection() ? 0 : 16);

@@ -139,7 +139,7 @@ TEST_CASE("an energy that is infinite on the run is neither refuted nor confirme
   }
 }
 
-TEST_CASE("a weight on what rounding has left of the distance is no rise of the mean") {
+TEST_CASE("a weight on what rounding has left of the distance decides nothing") {
   // The rows are all signs of 3 entries, so a step takes 0.1 (2 - 0.3) of the mean squared error.
   Matrix rows(8, 3);
   for (Index i = 0; i < rows.size(); ++i) rows(i % 8, i / 8) = (i % 8 >> (i / 8) & 1) == 0 ? 1 : -1;
@@ -150,16 +150,29 @@ TEST_CASE("a weight on what rounding has left of the distance is no rise of the 
   const auto method = stochastic_mirror_descent(flow, 0.1);
   const Expression x = method->layout()[0].variable;
   const Expression error = x - flow->oracles().optimum();
-  const TimeGrid grid = TimeGrid::of_steps(1, 1, 5000);
-  const auto decay_with = [&](double growth) {
+  const auto decay_with = [&](double growth, Index steps) {
+    const TimeGrid grid = TimeGrid::of_steps(1, 1, steps);
     Claims claims;
     claims.energies.emplace("sgd", LyapunovClaim{dot(error, error) * pow(growth, step_input()), 0, 0, {x}});
-    return verify({.entries = {{"sgd", method}}, .grid = grid, .saves = saves_every(grid, 5000), .paths = 50},
-                  claims)
+    return verify(
+               {.entries = {{"sgd", method}}, .grid = grid, .saves = saves_every(grid, steps), .paths = 50},
+               claims)
         .verdicts.at("sgd")["decay"];
   };
-  check_status(decay_with(1.05), Status::holds);
-  check_violated(decay_with(1.4));
+  check_status(decay_with(1.05, 200), Status::holds);
+  check_status(decay_with(1.05, 5000), Status::inconclusive, {"rounding level"});
+  check_violated(decay_with(1.4, 1000));
+}
+
+TEST_CASE("the coupling on the simplex falls however far y drifts along (1, 1, 1)") {
+  for (const double drift : {0.0, 10.0, 1e4}) {
+    const std::string text = fmt::format(
+        "[problem]\nQ = [[1, 0, 0], [0, 1, 0], [0, 0, 1]]\nb = [{}, {}, {}]\ngeometry = 'simplex'\n"
+        "[method.m]\nupdate = ['y = y - 0.5*G(x)', 'x = mirror(y)']\nenergy = 'coupling(y)'\n"
+        "[run]\nmethods = ['m']\nsteps = 20000\n",
+        drift + 0.5, drift + 0.3, drift + 0.2);
+    check_status(verdict_of(text)["decay"], Status::holds);
+  }
 }
 
 TEST_CASE("a rise of the mean names no step from outside its time") {
