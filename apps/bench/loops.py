@@ -82,7 +82,7 @@ def watched_sgd(
     rows, size = features.shape
     losses = 0.0
     for _ in range(paths):
-        x, energy, rises = np.zeros(size), np.sum(best**2), 0.0
+        x, energy, rises = np.zeros(size), float(np.sum(best**2)), 0.0
         for _ in range(steps):
             i = int(rows * rng.random())
             prediction = 0.0
