@@ -2,6 +2,7 @@
 
 #include <mirrorflow/lib/tile.hpp>
 
+#include <cmath>
 #include <vector>
 
 namespace mirrorflow {
@@ -21,7 +22,8 @@ struct TimeGrid {
   static TimeGrid until(double start, double step_size, double end);
 
   double time(Index step) const {
-    return step == steps ? end : start + static_cast<double>(step) * step_size;
+    // Spelled out, since the Python package joins code for processors that fuse this and that do not.
+    return step == steps ? end : std::fma(static_cast<double>(step), step_size, start);
   }
   /// The same where each step is cut into 2^level equal substeps.
   double time(Index substep, int level) const {

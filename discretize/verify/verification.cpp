@@ -16,7 +16,7 @@ SavePoints bounds_of(const Plan& plan) {
   for (int k = 1; k <= 20 * each_doubling; ++k) {
     const double step =
         std::round(static_cast<double>(plan.grid.steps) * std::exp2(static_cast<double>(k) / each_doubling));
-    const double time = plan.grid.start + step * plan.grid.step_size;
+    const double time = std::fma(step, plan.grid.step_size, plan.grid.start);
     if (step > max_steps || !(plan.grid.step_size > 1e3 * epsilon * std::abs(time))) break;
     if (step > static_cast<double>(bounds.back().step)) bounds.push_back({static_cast<Index>(step), time});
   }

@@ -24,7 +24,7 @@ void check_size(double start, double step_size, double steps) {
 
 TimeGrid TimeGrid::of_steps(double start, double step_size, Index steps) {
   check_size(start, step_size, static_cast<double>(steps));
-  return {start, step_size, steps, start + static_cast<double>(steps) * step_size};
+  return {start, step_size, steps, std::fma(static_cast<double>(steps), step_size, start)};
 }
 
 TimeGrid TimeGrid::until(double start, double step_size, double end) {
